@@ -1,0 +1,51 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: help venv test lint format demo sandbox soak bench image lock
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+venv: $(READY) ## Make the virtual environment
+
+$(READY): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pdbctl needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --require-hashes -r requirements.lock
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	@touch $@
+
+test: $(READY) ## Run all tests; ARGS goes to pytest
+	$(BIN)/python -m tests.sandbox.binaries
+	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
+
+lint: $(READY) ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY) ## Format the code
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+demo: $(READY) ## Show pdbctl at work on a local control plane
+	@exec $(BIN)/python -m tests.sandbox.demo
+
+sandbox: $(READY) ## Leave a local control plane running
+	@exec $(BIN)/python -m tests.sandbox
+
+soak: $(READY) ## Random changes and faults against two replicas; SEED, SECONDS
+	@exec $(BIN)/python -m tests.soak --seed $(or $(SEED),1) --seconds $(or $(SECONDS),300)
+
+bench: $(READY) ## Measure; PEER names the peer's binary, ARGS picks parts
+	@exec $(BIN)/python -m tests.bench $(if $(PEER),--peer $(PEER)) $(ARGS)
+
+image: $(READY) ## Build the image with buildah and try it on a local control plane; BASE_IMAGE
+	@exec $(BIN)/python -m tests.image $(if $(BASE_IMAGE),--base $(BASE_IMAGE))
+
+lock: $(READY) ## Update requirements.lock
+	echo hatchling | $(BIN)/uv pip compile --quiet --upgrade --universal --generate-hashes --python-version 3.11 \
+		--no-header --no-annotate pyproject.toml - -o requirements.lock

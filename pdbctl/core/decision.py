@@ -1,0 +1,139 @@
+"""The one write, if any, that takes a workload's PDB towards its verdict."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from pdbctl.core import marks, naming, overlap
+from pdbctl.core.marks import Desired
+from pdbctl.core.model import Budget, WorkloadKey
+from pdbctl.core.policy import Source, resolve
+from pdbctl.core.selectors import Selector
+from pdbctl.core.verdict import Cause, Reason, Verdict, judge
+from pdbctl.core.view import NamespaceView
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    UPDATE = "update"
+    DELETE = "delete"
+
+
+class Create(Struct, frozen=True):
+    name: str
+    desired: Desired
+    action = Action.CREATE
+
+
+class Update(Struct, frozen=True):
+    name: str
+    desired: Desired
+    seen: Budget
+    changes: list[str]
+    narrows: bool
+    action = Action.UPDATE
+
+
+class Delete(Struct, frozen=True):
+    name: str
+    seen: Budget
+    cause: Cause | Reason
+    action = Action.DELETE
+
+
+Write = Create | Update | Delete
+
+
+class Decision(Struct, frozen=True):
+    verdict: Verdict
+    write: Write | None = None
+    in_the_way: tuple[str, ...] = ()  # our other PDBs that must make room before the write
+    leaving: Budget | None = None  # its PDB whose delete has yet to show
+
+
+class Notice(NamedTuple):
+    """Something that the workload's owner should hear about."""
+
+    reason: str
+    message: str
+    about_namespace: bool = False
+
+
+def decide(view: NamespaceView, key: WorkloadKey, now: float) -> Decision:
+    verdict = judge(view, key, now)
+    budgets = view.own.of(key)
+    if verdict.unknown:
+        return Decision(verdict)
+    if leaving := next((budget for budget in budgets if budget.deleting), None):
+        return Decision(verdict, leaving=leaving)
+    desired = verdict.desired
+    if budgets and (desired is None or len(budgets) > 1):
+        cause = Cause.DUPLICATE if desired else verdict.cause or verdict.reason
+        return Decision(verdict, Delete(budgets[-1].name, budgets[-1], cause))
+    if desired is None:
+        return Decision(verdict)
+
+    wanted = selector_of(desired)
+    if not budgets:
+        blockers = tuple(overlap.in_the_way(view, key, wanted, None))
+        return Decision(verdict, Create(_free_name(view, key, now), desired), blockers)
+    held = budgets[0]
+    if not (changes := marks.differences(held, desired)):
+        return Decision(verdict)
+    current = held.spec.selector
+    blockers = tuple(overlap.in_the_way(view, key, wanted, current))
+    if blockers and overlap.trespasses(view, current, wanted):
+        # Two PDBs that hold each other's pods would otherwise wait for each other for ever.
+        return Decision(verdict, Delete(held.name, held, Reason.SELECTOR_OVERLAP))
+    narrows = current is not None and wanted.narrows(current)
+    return Decision(verdict, Update(held.name, desired, held, changes, narrows), blockers)
+
+
+def selector_of(desired: Desired) -> Selector:
+    assert desired.spec.selector is not None
+    return desired.spec.selector
+
+
+def notices(view: NamespaceView, key: WorkloadKey, verdict: Verdict) -> list[Notice]:
+    workload = view.workloads.get(key)
+    if workload is None or view.namespace is None or verdict.reason is Reason.TERMINATING:
+        return []
+    found = [
+        Notice("InvalidAnnotation", problem.message, problem.source is Source.NAMESPACE)
+        for problem in resolve(workload, view.namespace, view.config).problems
+    ]
+    if verdict.reason in (Reason.SELECTOR_OVERLAP, Reason.POSSIBLE_USER_BUDGET):
+        found.append(Notice(verdict.reason.value, verdict.message))
+    if verdict.relaxed:
+        found.append(Notice("BudgetRelaxed", verdict.relaxed))
+    held = view.own.held_by(key)
+    if (
+        held
+        and verdict.desired
+        and held.spec == verdict.desired.spec
+        and held.status.observed_generation >= max(held.generation, 1)
+        and not held.status.has_pods
+        and workload.status_is_current
+        and workload.all_ready
+    ):
+        message = f"PDB {held.name} selects no pods: none match {held.spec.selector}."
+        found.append(Notice("SelectsNothing", message))
+    return found
+
+
+def _free_name(view: NamespaceView, key: WorkloadKey, now: float) -> str:
+    suffix, kinds = view.config.suffix, view.config.kinds
+    # Between namesakes the kind decides, not the order of passes, so that `plan` can tell.
+    senior = (key._replace(kind=kind) for kind in kinds[: kinds.index(key.kind)])
+    yields = any(
+        view.workloads.get(other) and not view.own.of(other) and judge(view, other, now).desired
+        for other in senior
+    )
+    return next(
+        name
+        for name in naming.candidate_names(key, suffix)
+        if name not in view.budgets
+        and not view.own.is_name_pending(name)
+        and not (yields and name == naming.plain_name(key.name, suffix))
+    )

@@ -1,0 +1,1 @@
+"""Which pods a drain cannot evict, worked out from lists."""

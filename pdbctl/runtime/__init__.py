@@ -1,0 +1,1 @@
+"""The parts of a control loop. Nothing here knows of PDBs."""

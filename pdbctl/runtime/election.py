@@ -1,0 +1,144 @@
+"""Leader election on a shared record.
+
+Clocks of different machines are never compared. A standby counts the lease's duration from when
+it last saw the record change; the leader counts its shorter renew deadline from before it sent
+its last good renewal. So the leader has stopped before anyone can take over.
+"""
+
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import anyio
+import structlog
+
+log = structlog.get_logger()
+
+_RELEASE_DEADLINE = 2.0
+
+
+@dataclass(frozen=True)
+class Record:
+    holder: str  # empty when released
+    duration: float
+    revision: object  # differs after each renewal
+
+
+class Lock(Protocol):
+    async def read(self) -> Record | None: ...
+
+    async def write(self, holder: str, duration: float) -> bool:
+        """Replaces the record last read or written. False if someone else got there first."""
+        ...
+
+
+@dataclass(frozen=True)
+class Timing:
+    duration: float
+    renew_deadline: float
+    retry_period: float
+
+
+class Elector:
+    def __init__(
+        self, lock: Lock, identity: str, timing: Timing, on_failure: Callable[[Exception], object]
+    ) -> None:
+        self._lock = lock
+        self._identity = identity
+        self._timing = timing
+        self._on_failure = on_failure
+        self._seen: Record | None = None
+        self._seen_at = -math.inf
+        self._leads_until = -math.inf
+        self._has_written = False
+
+    def is_leading(self) -> bool:
+        """Asked before each write: a process that was frozen may run before its timers do."""
+        return anyio.current_time() < self._leads_until
+
+    async def run(self, lead: Callable[[], Awaitable[None]]) -> None:
+        """Runs `lead` whenever it holds the lease, until `lead` returns."""
+        try:
+            while True:
+                log.info("standing_by", lease=str(self._lock))
+                while not await self._try_to_hold():
+                    await anyio.sleep(self._standby_pause())
+                log.info("leadership_acquired", identity=self._identity)
+                if await self._lead_while_held(lead):
+                    return
+                log.warning("leadership_lost", identity=self._identity)
+        finally:
+            self._leads_until = -math.inf
+            with anyio.move_on_after(_RELEASE_DEADLINE, shield=True):
+                await self._release()
+
+    async def wait_until_vacant(self) -> None:
+        """Until the lease is released or has expired. It only reads."""
+        while not await self._is_open_to_us():
+            await anyio.sleep(self._standby_pause())
+
+    async def _lead_while_held(self, lead: Callable[[], Awaitable[None]]) -> bool:
+        finished = False
+        async with anyio.create_task_group() as term:
+            term.cancel_scope.deadline = self._leads_until
+            term.start_soon(self._renew, term.cancel_scope)
+            await lead()
+            finished = True
+            term.cancel_scope.cancel()
+        self._leads_until = -math.inf
+        return finished
+
+    async def _renew(self, term: anyio.CancelScope) -> None:
+        while True:
+            await anyio.sleep(self._timing.retry_period)
+            await self._try_to_hold()
+            term.deadline = self._leads_until
+
+    async def _try_to_hold(self) -> bool:
+        started = anyio.current_time()
+        try:
+            # Short enough that one hung request leaves time for another.
+            with anyio.fail_after(self._timing.renew_deadline / 2):
+                held = (self.is_leading() and await self._claim()) or (
+                    await self._is_open_to_us() and await self._claim()
+                )
+        except Exception as error:
+            self._on_failure(error)
+            return False
+        if held:
+            self._leads_until = started + self._timing.renew_deadline
+        return held
+
+    async def _claim(self) -> bool:
+        self._has_written = True
+        return await self._lock.write(self._identity, self._timing.duration)
+
+    async def _is_open_to_us(self) -> bool:
+        record = await self._lock.read()
+        now = anyio.current_time()
+        if record is None:
+            # Whoever held a lease that was deleted may go on leading until it would have expired.
+            record = self._seen
+        elif record != self._seen:
+            self._seen, self._seen_at = record, now
+        if record is None or record.holder in ("", self._identity):
+            return True
+        self._leads_until = -math.inf
+        return now >= self._seen_at + record.duration
+
+    def _standby_pause(self) -> float:
+        expires_in = (
+            self._seen_at + (self._seen.duration if self._seen else 0) - anyio.current_time()
+        )
+        return (
+            expires_in if 0 < expires_in < self._timing.retry_period else self._timing.retry_period
+        )
+
+    async def _release(self) -> None:
+        try:
+            record = await self._lock.read() if self._has_written else None
+            if record and record.holder == self._identity and await self._lock.write("", 1):
+                log.info("leadership_released", identity=self._identity)
+        except Exception as error:
+            self._on_failure(error)
