@@ -1,0 +1,1 @@
+"""The running controller: caches, passes, probes and the task tree."""

@@ -1,0 +1,53 @@
+"""PDBs as we know them: the cache, plus what our own requests have shown ahead of it."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from pdbctl.core.model import Budget, ObjectKey
+
+
+class Cache(Protocol):
+    store: dict[ObjectKey, Budget]
+    version: int
+
+
+class Ledger:
+    def __init__(self, cache: Cache, publish: Callable[[ObjectKey, Budget | None], None]) -> None:
+        self._cache = cache
+        self._publish = publish
+        self._ahead: dict[ObjectKey, Budget] = {}  # until the cache reaches their version
+        self._deleted: dict[ObjectKey, str] = {}  # UIDs, until the cache drops them
+        self._listed_at = 0
+
+    def saw(self, budget: Budget) -> None:
+        """Takes a copy that a request returned."""
+        known = self._ahead.get(budget.key)
+        if budget.version > max(self._cache.version, known.version if known else 0):
+            self._ahead[budget.key] = budget
+            self.refresh(budget.key)
+
+    def saw_gone(self, budget: Budget) -> None:
+        self._deleted[budget.key] = budget.uid
+        self.refresh(budget.key)
+
+    def refresh(self, key: ObjectKey) -> None:
+        if key in self._ahead and self._ahead[key].version <= self._cache.version:
+            del self._ahead[key]
+        budget = self._ahead.get(key) or self._cache.store.get(key)
+        if budget and budget.uid == self._deleted.get(key):
+            budget = replace(budget, deleting=True)
+        else:
+            self._deleted.pop(key, None)
+        self._publish(key, budget)
+
+    def relisted(self) -> None:
+        """A PDB that came and went between two lists causes no change in the cache."""
+        keys = [*self._ahead, *self._deleted]
+        if self._cache.version < self._listed_at:  # etcd was restored from a backup
+            self._ahead.clear()
+            self._deleted.clear()
+        self._listed_at = self._cache.version
+        for key in keys:
+            self.refresh(key)

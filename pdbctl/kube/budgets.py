@@ -1,0 +1,88 @@
+"""Writing PDBs without ever touching one that has changed hands."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from pdbctl.core import marks
+from pdbctl.core.model import Budget, ObjectKey
+from pdbctl.kube import codecs, errors
+from pdbctl.kube.client import Client
+from pdbctl.kube.reader import Reader
+from pdbctl.kube.resources import BUDGETS
+from pdbctl.runtime.backoff import retry_on_conflict
+
+Manifest = dict[str, Any]
+
+
+class Outcome(NamedTuple):
+    written: bool
+    now: Budget | None  # what has that name now, as far as we know
+    before: Budget | None = None  # what an update overwrote
+
+
+class BudgetWriter:
+    def __init__(self, client: Client, on_conflict: Callable[[], None] = lambda: None) -> None:
+        self._client = client
+        self._on_conflict = on_conflict
+
+    async def read(self, key: ObjectKey) -> Budget | None:
+        return await Reader(self._client, codecs.BUDGETS).get(key)
+
+    async def create(self, name: str, desired: marks.Desired) -> Outcome:
+        namespace = desired.workload.namespace
+        manifest = marks.overwrite(marks.blank_manifest(namespace, name), desired)
+        try:
+            body = await self._client.request("create", BUDGETS, namespace, body=manifest)
+        except errors.AlreadyExistsError:
+            return Outcome(False, await self.read(ObjectKey(namespace, name)))
+        return Outcome(True, _decode(body))
+
+    async def update(
+        self,
+        seen: Budget,
+        needs_edit: Callable[[Budget], bool],
+        edit: Callable[[Manifest], Manifest],
+    ) -> Outcome:
+        """Refresh, then overwrite. `needs_edit` must also check that the fresh copy is ours."""
+
+        async def attempt() -> Outcome:
+            raw = await self._client.request("get", BUDGETS, *seen.key)
+            fresh = _decode(raw)
+            if fresh.uid != seen.uid or fresh.deleting or not needs_edit(fresh):
+                return Outcome(False, fresh)
+            manifest = edit(msgspec.json.decode(raw))
+            try:
+                body = await self._client.request("update", BUDGETS, *seen.key, body=manifest)
+            except errors.ConflictError:
+                self._on_conflict()
+                raise
+            return Outcome(True, _decode(body), fresh)
+
+        try:
+            return await retry_on_conflict(attempt, errors.ConflictError)
+        except errors.NotFoundError:
+            return Outcome(False, None)
+        except TimeoutError:
+            raise errors.UnreachableError(f"cannot update {BUDGETS}: no answer in time") from None
+
+    async def delete(self, seen: Budget) -> Outcome:
+        """Deletes that very version, or nothing."""
+        options = {
+            "apiVersion": "v1",
+            "kind": "DeleteOptions",
+            "preconditions": {"uid": seen.uid, "resourceVersion": str(seen.version)},
+        }
+        try:
+            await self._client.request("delete", BUDGETS, *seen.key, body=options)
+        except errors.NotFoundError:
+            return Outcome(False, None)
+        except errors.ConflictError:
+            self._on_conflict()
+            return Outcome(False, await self.read(seen.key))
+        return Outcome(True, None)
+
+
+def _decode(body: bytes) -> Budget:
+    return codecs.BUDGETS.decode(body)[2]

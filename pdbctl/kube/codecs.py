@@ -1,0 +1,91 @@
+"""Decoding each kind of object. One that cannot be decoded is unknown, never absent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from sys import intern
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import structlog
+
+from pdbctl.core.config import Config
+from pdbctl.core.model import (
+    Budget,
+    BudgetSpec,
+    Kind,
+    Namespace,
+    ObjectKey,
+    Pod,
+    Workload,
+    WorkloadKey,
+)
+from pdbctl.core.selectors import Selector
+from pdbctl.kube import convert, resources, wire
+from pdbctl.kube.errors import UnreadableError
+from pdbctl.kube.resources import Resource
+
+T = TypeVar("T")
+W = TypeVar("W")
+Json = bytes | msgspec.Raw
+
+log = structlog.get_logger()
+
+
+def parse(data: Json, shape: type[W]) -> W:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UnreadableError(f"cannot decode the API server's answer: {error}") from None
+
+
+@dataclass(frozen=True)
+class Codec(Generic[T]):
+    resource: Resource
+    shape: type[Any]
+    from_wire: Callable[[Any], T]
+    stand_in: Callable[[wire.Identity, Json], T]  # for an object that cannot be decoded
+
+    def decode(self, data: Json) -> tuple[ObjectKey, int, T]:
+        """The object's key, its version, and the object."""
+        try:
+            decoded = parse(data, self.shape)
+            meta, item = decoded.metadata, self.from_wire(decoded)
+        except UnreadableError as error:
+            meta = parse(data, wire.Identified).metadata
+            item = self.stand_in(meta, data)
+            log.warning(
+                "object_unreadable",
+                kind=self.resource.kind,
+                namespace=meta.namespace,
+                name=meta.name,
+                error=str(error),
+            )
+        return ObjectKey(intern(meta.namespace), intern(meta.name)), convert.version(meta), item
+
+
+def _unreadable_budget(meta: wire.Identity, data: Json) -> Budget:
+    try:
+        selector = convert.selector(parse(data, wire.WithSelector).spec.selector)
+    except UnreadableError:
+        selector = Selector()  # it may select anything
+    version = convert.version(meta)
+    return Budget(meta.namespace, meta.name, BudgetSpec(selector), version=version, unreadable=True)
+
+
+BUDGETS = Codec(resources.BUDGETS, wire.Budget, convert.budget, _unreadable_budget)
+NAMESPACES = Codec(
+    resources.NAMESPACES,
+    wire.Namespace,
+    convert.namespace,
+    lambda meta, _: Namespace(meta.name, unreadable=True),
+)
+PODS = Codec(resources.PODS, wire.Pod, convert.pod, lambda meta, _: Pod(meta.namespace, meta.name))
+
+
+def workloads(kind: Kind, config: Config) -> Codec[Workload]:
+    return Codec(
+        resources.WORKLOADS[kind],
+        wire.Workload,
+        lambda source: convert.workload(source, kind, config),
+        lambda meta, _: Workload(WorkloadKey(meta.namespace, kind, meta.name), unreadable=True),
+    )

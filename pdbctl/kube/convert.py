@@ -1,0 +1,155 @@
+"""From the API's shapes to the core's. Strings that repeat are shared, to keep the cache small."""
+
+from functools import lru_cache
+from sys import intern
+
+from pdbctl.core import marks
+from pdbctl.core.config import Config, matches_any
+from pdbctl.core.model import (
+    Budget,
+    BudgetSpec,
+    BudgetStatus,
+    Kind,
+    Namespace,
+    Pod,
+    Workload,
+    WorkloadKey,
+)
+from pdbctl.core.selectors import Labels, Operator, Requirement, Selector
+from pdbctl.kube import wire
+
+_NONE: Labels = {}
+_MIRROR = "kubernetes.io/config.mirror"
+
+
+def workload(source: wire.Workload, kind: Kind, config: Config) -> Workload:
+    meta, spec, status = source.metadata, source.spec, source.status
+    own_selector = selector(spec.selector)
+    reference = spec.workload_ref if kind is Kind.ROLLOUT else None
+    current = _is_current(kind, status.observed_generation, meta.generation)
+    copied = {
+        key: value
+        for key, value in (meta.labels or _NONE).items()
+        if matches_any(key, config.copy_labels) and key not in marks.NEVER_COPIED
+    }
+    borrows = reference is not None and reference.kind == Kind.DEPLOYMENT
+    pod_labels = template_labels(spec.template)
+    if reference and own_selector and not pod_labels:
+        pod_labels = own_selector.sample()
+    return Workload(
+        key=WorkloadKey(intern(meta.namespace), kind, intern(meta.name)),
+        uid=intern(meta.uid),
+        created=intern(meta.creation_timestamp or ""),
+        generation=meta.generation,
+        deleting=meta.deletion_timestamp is not None,
+        labels=_shared(copied),
+        annotations=_relevant(meta.annotations),
+        replicas=1 if spec.replicas is None else spec.replicas,
+        selector=own_selector if own_selector and own_selector.requirements else None,
+        pod_labels=pod_labels,
+        first_ordinal=spec.ordinals.start if spec.ordinals else 0,
+        template_from=reference.name if reference and borrows else None,
+        ready=status.ready_replicas,
+        status_is_current=current,
+        rolled_out=current and status.updated_replicas >= status.replicas,
+    )
+
+
+def budget(source: wire.Budget) -> Budget:
+    meta, spec, status = source.metadata, source.spec, source.status
+    failures = (each.message for each in status.conditions or () if each.reason == "SyncFailed")
+    policy = spec.unhealthy_pod_eviction_policy
+    return Budget(
+        namespace=intern(meta.namespace),
+        name=intern(meta.name),
+        spec=BudgetSpec(
+            selector(spec.selector),
+            spec.max_unavailable,
+            spec.min_available,
+            policy and intern(policy),
+        ),
+        uid=meta.uid,
+        version=version(meta),
+        generation=meta.generation,
+        created=intern(meta.creation_timestamp or ""),
+        deleting=meta.deletion_timestamp is not None,
+        labels=_shared(meta.labels),
+        annotations=_relevant(meta.annotations),
+        owners=meta.owner_references or (),
+        status=BudgetStatus(
+            observed_generation=status.observed_generation,
+            expected_pods=status.expected_pods,
+            current_healthy=status.current_healthy,
+            desired_healthy=status.desired_healthy,
+            disruptions_allowed=status.disruptions_allowed,
+            being_evicted=len(status.disrupted_pods or ()),
+            sync_failure=next(failures, None),
+        ),
+    )
+
+
+def namespace(source: wire.Namespace) -> Namespace:
+    meta = source.metadata
+    return Namespace(
+        intern(meta.name), _relevant(meta.annotations), meta.deletion_timestamp is not None
+    )
+
+
+def pod(source: wire.Pod) -> Pod:
+    meta, conditions = source.metadata, source.status.conditions or ()
+    return Pod(
+        namespace=intern(meta.namespace),
+        name=meta.name,
+        labels=meta.labels or _NONE,
+        controller=next((owner for owner in meta.owner_references or () if owner.controller), None),
+        node=source.spec.node_name,
+        phase=source.status.phase,
+        ready=any((each.type, each.status) == ("Ready", "True") for each in conditions),
+        deleting=meta.deletion_timestamp is not None,
+        mirror=_MIRROR in (meta.annotations or _NONE),
+    )
+
+
+def selector(source: wire.Selector | None) -> Selector | None:
+    if source is None:
+        return None
+    equalities = sorted((source.match_labels or _NONE).items())
+    return Selector(
+        (
+            *(_requirement(key, Operator.EQUALS, (value,)) for key, value in equalities),
+            *(
+                _requirement(each.key, each.operator, each.values or ())
+                for each in source.match_expressions or ()
+            ),
+        )
+    )
+
+
+def template_labels(template: wire.Template | None) -> Labels:
+    return _shared(template.metadata.labels if template and template.metadata else None)
+
+
+def version(metadata: wire.Identity | wire.PageMetadata) -> int:
+    """A resourceVersion as a number, so that two of one resource can be compared."""
+    return int(metadata.resource_version) if metadata.resource_version.isdecimal() else 0
+
+
+def _is_current(kind: Kind, observed: int | str | None, generation: int) -> bool:
+    if str(observed).isdecimal():
+        return int(str(observed)) >= generation
+    return kind is Kind.ROLLOUT
+
+
+@lru_cache(maxsize=1024)
+def _requirement(key: str, operator: str, values: tuple[str, ...]) -> Requirement:
+    return Requirement(intern(key), Operator(operator), tuple(map(intern, values)))
+
+
+def _shared(labels: Labels | None) -> Labels:
+    return {intern(key): intern(value) for key, value in labels.items()} if labels else _NONE
+
+
+def _relevant(annotations: Labels | None) -> Labels:
+    prefixes = (marks.PREFIX, marks.PEER_PREFIX)
+    pairs = (annotations or _NONE).items()
+    return _shared({key: value for key, value in pairs if key.lower().startswith(prefixes)})

@@ -1,0 +1,141 @@
+"""Reading one kind of object: one by name, all in pages, or their changes."""
+
+import random
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Generic
+
+import aiohttp
+import anyio
+import anyio.lowlevel
+
+from pdbctl.core.model import ObjectKey
+from pdbctl.core.selectors import Selector
+from pdbctl.kube import convert, errors, wire
+from pdbctl.kube.client import Client
+from pdbctl.kube.codecs import Codec, T, parse
+from pdbctl.runtime.informer import Batch, ExpiredError
+
+_PAGE_SIZE = 250
+_PAGE_DEADLINE = 60
+_THROTTLED_ATTEMPTS = 5
+# Far shorter than client-go's minutes, since this is also how long a silent stall goes unnoticed.
+_WATCH_SECONDS = (30, 50)
+_WATCH_GRACE = 5
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+class Reader(Generic[T]):
+    """Objects that `keep` turns down are treated as absent."""
+
+    def __init__(
+        self,
+        client: Client,
+        codec: Codec[T],
+        namespace: str = "",
+        keep: Callable[[ObjectKey, T], bool] = lambda key, item: True,
+    ) -> None:
+        self._client = client
+        self._codec = codec
+        self._namespace = namespace
+        self._keep = keep
+
+    def __str__(self) -> str:
+        return str(self._codec.resource)
+
+    async def get(self, key: ObjectKey) -> T | None:
+        try:
+            body = await self._client.request("get", self._codec.resource, *key)
+        except errors.NotFoundError:
+            return None
+        return self._codec.decode(body)[2]
+
+    async def list(
+        self, selector: Selector | None = None, *, metadata_only: bool = False
+    ) -> AsyncGenerator[Batch[ObjectKey, T], None]:
+        # No resourceVersion: "0" may be stale, and it ignores the limit.
+        query: dict[str, object] = {"limit": _PAGE_SIZE}
+        if selector and selector.requirements:
+            query["labelSelector"] = str(selector)
+        while True:
+            page = await self._page(query, _METADATA_ONLY if metadata_only else "application/json")
+            decoded = map(self._codec.decode, page.items or ())
+            yield Batch(
+                convert.version(page.metadata),
+                [(key, item) for key, _, item in decoded if self._keep(key, item)],
+            )
+            if not page.metadata.next_page:
+                return
+            query["continue"] = page.metadata.next_page
+
+    async def each(
+        self, selector: Selector | None = None, *, metadata_only: bool = False
+    ) -> AsyncIterator[T]:
+        async for page in self.list(selector, metadata_only=metadata_only):
+            for _, item in page.items:
+                if item is not None:
+                    yield item
+
+    @asynccontextmanager
+    async def watch(self, version: int) -> AsyncIterator[AsyncIterator[Batch[ObjectKey, T]]]:
+        seconds = random.randint(*_WATCH_SECONDS)
+        query = {
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": seconds,
+        }
+        async with self._client.stream(
+            "watch",
+            self._codec.resource,
+            self._namespace,
+            query=query,
+            timeout=seconds + _WATCH_GRACE,
+        ) as content:
+            yield (self._event(line) async for line in _lines(content))
+
+    async def _page(self, query: dict[str, object], accept: str) -> wire.Page:
+        throttled = 0
+        while True:
+            try:
+                body = await self._client.request(
+                    "list",
+                    self._codec.resource,
+                    self._namespace,
+                    query=query,
+                    accept=accept,
+                    timeout=_PAGE_DEADLINE,
+                )
+                return parse(body, wire.Page)
+            except errors.ApiError as error:
+                throttled += 1
+                if error.code != 429 or throttled == _THROTTLED_ATTEMPTS:
+                    raise
+                await anyio.sleep(error.retry_after)
+
+    def _event(self, line: bytes) -> Batch[ObjectKey, T]:
+        try:
+            event = parse(line, wire.WatchEvent)
+            if event.type == "ERROR":
+                raise errors.from_status(f"watch {self}", event.object)
+            if event.type == "BOOKMARK":
+                return Batch(convert.version(parse(event.object, wire.Identified).metadata), [])
+            key, version, item = self._codec.decode(event.object)
+        except errors.UnreadableError as error:
+            raise ExpiredError(f"an event was lost: {error}") from None
+        gone = event.type == "DELETED" or not self._keep(key, item)
+        return Batch(version, [(key, None if gone else item)])
+
+
+async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    """aiohttp's own `readline` has a limit that a legal object can pass."""
+    partial: list[bytes] = []
+    async for chunk in content.iter_any():
+        *ends, rest = chunk.split(b"\n")
+        for count, end in enumerate(ends, 1):
+            if line := b"".join((*partial, end)):
+                yield line
+            partial.clear()
+            if count % 100 == 0:
+                await anyio.lowlevel.checkpoint()
+        partial.append(rest)

@@ -1,0 +1,32 @@
+"""Where each kind of object lives in the API."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from pdbctl.core.model import Kind
+
+
+class Resource(NamedTuple):
+    api_version: str
+    kind: str
+    plural: str
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        root = "/apis" if "/" in self.api_version else "/api"
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        item = f"/{quote(name, safe='')}" if name else ""
+        return f"{root}/{self.api_version}{scope}/{self.plural}{item}"
+
+    def __str__(self) -> str:
+        """As RBAC names it."""
+        group = self.api_version.rpartition("/")[0]
+        return f"{self.plural}.{group}" if group else self.plural
+
+
+BUDGETS = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+EVENTS = Resource("v1", "Event", "events")
+LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
+NAMESPACES = Resource("v1", "Namespace", "namespaces")
+NODES = Resource("v1", "Node", "nodes")
+PODS = Resource("v1", "Pod", "pods")
+WORKLOADS = {kind: Resource(kind.api_version, kind.value, f"{kind.lower()}s") for kind in Kind}

@@ -1,0 +1,70 @@
+"""One log stream on stderr, for pdbctl's messages and its libraries' alike."""
+
+import json
+import logging
+import os
+import sys
+from typing import Any
+
+import msgspec
+import structlog
+from structlog.typing import EventDict, Processor
+
+
+def configure(level: str = "info", style: str = "auto") -> None:
+    console = style == "console" or (style == "auto" and sys.stderr.isatty())
+    common: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso", utc=True),
+        structlog.processors.format_exc_info,
+    ]
+    render: list[Processor] = [_escape_controls, _console()] if console else [_json]
+    threshold = logging.getLevelNamesMapping()[level.upper()]
+    structlog.configure(
+        processors=[*common, *render],
+        wrapper_class=structlog.make_filtering_bound_logger(threshold),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[structlog.stdlib.add_logger_name, *common],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
+        )
+    )
+    # Libraries stay above debug, where they would log the bodies of requests.
+    logging.basicConfig(handlers=[handler], level=max(threshold, logging.INFO), force=True)
+    logging.captureWarnings(True)
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelt out, so that a terminal acts on none."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _console() -> Processor:
+    return structlog.dev.ConsoleRenderer(
+        colors=sys.stderr.isatty() and not os.environ.get("NO_COLOR"),
+        pad_event_to=20,
+        sort_keys=False,
+        exception_formatter=structlog.dev.plain_traceback,
+    )
+
+
+def _escape_controls(_logger: Any, _method: str, event: EventDict) -> EventDict:
+    return {
+        key: printable(str(value)) if isinstance(value, str) and key != "exception" else value
+        for key, value in event.items()
+    }
+
+
+def _json(_logger: Any, _method: str, event: EventDict) -> str:
+    first = {key: event[key] for key in ("timestamp", "level", "event")}
+    try:
+        return msgspec.json.encode(first | dict(event), enc_hook=str).decode()
+    except UnicodeEncodeError:  # a path or a variable that is not UTF-8
+        return json.dumps(first | dict(event), default=str)
