@@ -1,0 +1,3 @@
+from pdbctl.cli.main import main
+
+main()

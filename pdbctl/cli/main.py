@@ -1,0 +1,97 @@
+"""The `pdbctl` command line."""
+
+import io
+import sys
+from typing import Annotated
+
+import structlog
+import typer
+
+from pdbctl import __version__, logs
+from pdbctl.cli.check import check
+from pdbctl.cli.cleanup import cleanup
+from pdbctl.cli.options import SWITCHES, with_settings
+from pdbctl.cli.plan import plan
+from pdbctl.cli.run import run
+from pdbctl.core.errors import UserError
+from pdbctl.settings.loading import flag_for
+
+COMMANDS = {command.__name__: command for command in (run, plan, check, cleanup)}
+_TOP_LEVEL = ("--help", "-h", "--version", "--install-completion", "--show-completion")
+_SWITCH_FLAGS = {flag_for(name) for name in SWITCHES}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+)
+for _command in COMMANDS.values():
+    app.command()(with_settings(_command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"pdbctl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _pdbctl(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """A PodDisruptionBudget for every replicated workload, never in the way of a drain.
+
+    \b
+    Examples:
+      pdbctl plan                  what the controller would do
+      pdbctl check --node node-1   what would hold up this node's drain
+      pdbctl run                   the controller; flags with no command mean this too
+    """
+
+
+def normalise(arguments: list[str]) -> list[str]:
+    """Puts the command first, `run` if there is none, and reads `--debug=false` as `--no-debug`."""
+    words = [_spell_switch(word) for word in arguments]
+    if not words or words[0] in _TOP_LEVEL or not words[0].startswith("-"):
+        return words
+    for position, word in enumerate(words[1:], 1):
+        before = words[position - 1]
+        is_a_value = before.startswith("-") and "=" not in before and not _is_switch(before)
+        if word in COMMANDS and not is_a_value:
+            return [word, *words[:position], *words[position + 1 :]]
+    return ["run", *words]
+
+
+def _is_switch(word: str) -> bool:
+    return word.replace("--no-", "--", 1) in _SWITCH_FLAGS
+
+
+def _spell_switch(word: str) -> str:
+    flag, _, value = word.partition("=")
+    spellings = {"true": flag, "false": f"--no-{flag[2:]}"}
+    return spellings.get(value.strip().lower(), word) if flag in _SWITCH_FLAGS else word
+
+
+def main() -> None:
+    arguments = normalise(sys.argv[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    is_run = arguments[:1] == ["run"]
+    logs.configure("info" if is_run else "warning", "auto" if is_run else "console")
+    try:
+        app(arguments, prog_name="pdbctl")
+    except UserError as error:
+        if is_run and not sys.stderr.isatty():
+            structlog.get_logger().error("cannot_start", error=str(error))
+        else:
+            sys.stderr.write(f"error: {logs.printable(str(error))}\n")
+        sys.exit(2)
+    except Exception:
+        structlog.get_logger().exception("crashed")
+        sys.exit(2)  # 1 is `check`'s verdict

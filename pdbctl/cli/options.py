@@ -1,0 +1,86 @@
+"""The flags that commands share. Each setting is one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from pdbctl.settings import loading
+from pdbctl.settings.model import Settings
+
+SWITCHES = {name for name, field in Settings.model_fields.items() if field.annotation is bool}
+_CONNECTION = ("kubeconfig", "context", "apiserver")
+_RUN_ONLY = (
+    "dry_run",
+    "interval",
+    "workers",
+    "leader_election",
+    "lease_",
+    "http_",
+    "log_",
+    "debug",
+)
+
+NamespaceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--namespace",
+        "-n",
+        metavar="NAME",
+        help="Only this namespace, in scope or not. With -f: that of objects that have none.",
+    ),
+]
+FilesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filename",
+        "-f",
+        metavar="PATH",
+        help="Read this file or folder (- is standard input) instead of a cluster. Repeatable.",
+    ),
+]
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces the command's `settings` parameter with `--config` and a flag for each setting."""
+    own = [
+        each for each in inspect.signature(command).parameters.values() if each.name != "settings"
+    ]
+    help_text = "A TOML file of settings. A flag beats PDBCTL_<NAME>, which beats the file."
+    config = typer.Option("--config", metavar="PATH", help=help_text, rich_help_panel="Settings")
+    added = [_parameter("config", Annotated[str | None, config])]
+    added += [_flag(name, is_run=command.__name__ == "run") for name in Settings.model_fields]
+
+    @functools.wraps(command)
+    def wrapper(config: str | None, **given: Any) -> None:
+        flags = {
+            name: value for name in Settings.model_fields if (value := given.pop(name)) is not None
+        }
+        command(settings=loading.load(flags, config), **given)
+
+    wrapper.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    return wrapper
+
+
+def _flag(name: str, *, is_run: bool) -> inspect.Parameter:
+    field, flag = Settings.model_fields[name], loading.flag_for(name)
+    shown = field.default not in ("", [], False)
+    option = typer.Option(
+        f"{flag}/--no-{flag[2:]}" if name in SWITCHES else flag,
+        help=f"{field.description} Default: {field.default}" if shown else field.description,
+        metavar=None if name in SWITCHES else "VALUE",
+        show_default=False,
+        hidden=not is_run and name.startswith(_RUN_ONLY),
+        rich_help_panel="Connection" if name in _CONNECTION else "Settings",
+    )
+    value_type: Any = bool if name in SWITCHES else list[str] if field.default == [] else str
+    return _parameter(name, Annotated[value_type | None, option])
+
+
+def _parameter(name: str, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

@@ -1,0 +1,34 @@
+"""`pdbctl run`."""
+
+import gc
+import signal
+import sys
+
+import anyio
+import structlog
+
+from pdbctl import logs
+from pdbctl.settings import loading
+from pdbctl.settings.model import Settings
+
+
+def run(settings: Settings) -> None:
+    """Run the controller.
+
+    \b
+    Examples:
+      pdbctl run --dry-run
+      pdbctl run --namespaces 'team-*' --non-ready-ttl 30m
+      PDBCTL_MAX_UNAVAILABLE=25% pdbctl run --config pdbctl.toml
+    """
+    # Until the controller takes these over, there is nothing to finish.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    logs.configure(settings.level, settings.log_format)
+    for name, nearest in loading.unknown_variables().items():
+        structlog.get_logger().warning("unknown_variable", variable=name, nearest=nearest)
+
+    from pdbctl.controller import app
+
+    gc.freeze()  # the imports are most of the heap, and never garbage
+    anyio.run(app.run, settings)

@@ -1,0 +1,132 @@
+"""Output for people. Text from a cluster or a file is never read as markup or as an escape."""
+
+import itertools
+import json
+import os
+import shlex
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.console import Console
+from rich.text import Text
+
+from pdbctl.logs import printable
+
+WIDTH = 100
+_GAP = "  "
+
+# Text, or text and its style.
+Cell = str | tuple[str, str]
+
+
+def _console(*, stderr: bool = False) -> Console:
+    styled = (sys.stderr if stderr else sys.stdout).isatty() and not os.environ.get("NO_COLOR")
+    return Console(stderr=stderr, force_terminal=styled, soft_wrap=True, highlight=False)
+
+
+class Page:
+    """Collects lines, and prints them at the end of its `with` block."""
+
+    def __init__(self) -> None:
+        self._console = _console()
+        self._width = min(WIDTH, max(self._console.width, 60)) if sys.stdout.isatty() else WIDTH
+        self._lines: list[list[Cell]] = []
+
+    def __enter__(self) -> "Page":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_terminal:
+            self._console.print(Text("\n").join(Text.assemble(*line) for line in self._lines))
+        else:
+            sys.stdout.writelines("".join(map(_text, line)) + "\n" for line in self._lines)
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append([])
+
+    def paragraph(self, text: str, *, label: str = "", style: str = "") -> None:
+        lines = textwrap.wrap(printable(text), self._width - len(label), break_on_hyphens=False)
+        for number, line in enumerate(lines):
+            self._lines.append([(" " * len(label) if number else label, "dim"), (line, style)])
+
+    def command(self, words: Sequence[str], indent: int) -> None:
+        """Broken only between words, so that it can be pasted."""
+        line = " " * indent
+        for word in (printable(shlex.quote(word)) for word in words):
+            if line.strip() and len(line) + len(word) + 2 > self._width:
+                self._lines.append([(f"{line}\\", "cyan")])
+                line = " " * (indent + 2)
+            line += f"{word} "
+        self._lines.append([(line.rstrip(), "cyan")])
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+        """Keeps names whole where it can: a last cell that does not fit gets a line of its own.
+
+        rich's own Table would break them, and takes seconds over thousands of rows.
+        """
+        cells = [
+            [(printable(_text(cell)), "" if isinstance(cell, str) else cell[1]) for cell in row]
+            for row in ([(heading, "bold") for heading in headings], *rows)
+        ]
+        *widths, _ = (max(cell_len(text) for text, _ in each) for each in zip(*cells, strict=True))
+        while (room := self._width - sum(widths) - len(_GAP) * len(widths)) < len(headings[-1]):
+            widths[widths.index(max(widths))] -= 1
+        for *leading, (last, style) in cells:
+            fits = cell_len(last) <= room
+            self._row([*leading, (last if fits else "", style)], [*widths, room])
+            for part in [] if fits else chop_cells(last, self._width):
+                self._lines.append([" " * (self._width - cell_len(part)), (part, style)])
+
+    def _row(self, cells: list[tuple[str, str]], widths: list[int]) -> None:
+        folded = (chop_cells(text, width) for (text, _), width in zip(cells, widths, strict=True))
+        for parts in itertools.zip_longest(*folded, fillvalue=""):
+            line = [
+                (set_cell_size(part, width) + _GAP, style)
+                for part, width, (_, style) in zip(parts, widths, cells, strict=True)
+            ]
+            while not line[-1][0].strip():
+                line.pop()
+            self._lines.append([*line[:-1], (line[-1][0].rstrip(), line[-1][1])])
+
+
+def _text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else cell[0]
+
+
+def print_json(document: object) -> None:
+    sys.stdout.write(json.dumps(document, indent=2) + "\n")
+
+
+def note(message: str) -> None:
+    sys.stderr.write(f"{printable(message)}\n")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[], None]]:
+    """Gives a function to call for each object: a spinner on a terminal, else a line at times."""
+    console, count = _console(stderr=True), 0
+    status = console.status(doing)
+
+    def advance() -> None:
+        nonlocal count
+        count += 1
+        if console.is_terminal and count % 250 == 0:
+            status.update(f"{doing}: {count:,}")
+        elif count % 2500 == 0:
+            note(f"{doing}: {count:,}")
+
+    if console.is_terminal:
+        status.start()
+    try:
+        yield advance
+    finally:
+        if console.is_terminal:
+            status.stop()
