@@ -1,0 +1,99 @@
+"""A small synchronous client that shares no code with pdbctl, so that it can judge it."""
+
+import json
+from urllib.parse import urlencode
+
+import urllib3
+
+GROUPS = {
+    "apps/v1": "Deployment StatefulSet DaemonSet ReplicaSet",
+    "v1": "Pod Namespace Node Event ServiceAccount Service",
+    "policy/v1": "PodDisruptionBudget",
+    "batch/v1": "Job",
+    "coordination.k8s.io/v1": "Lease",
+    "argoproj.io/v1alpha1": "Rollout",
+    "apiextensions.k8s.io/v1": "CustomResourceDefinition",
+    "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
+}
+API_VERSIONS = {kind: version for version, kinds in GROUPS.items() for kind in kinds.split()}
+PDB = "PodDisruptionBudget"
+
+
+class ApiError(Exception):
+    def __init__(self, status, text):
+        super().__init__(f"HTTP {status}: {text}")
+        self.status = status
+
+
+def path_of(kind, namespace=None, name=None):
+    version = API_VERSIONS[kind]
+    parts = ["apis" if "/" in version else "api", version]
+    parts += ["namespaces", namespace] if namespace else []
+    return "/" + "/".join([*parts, f"{kind.lower()}s", *([name] if name else [])])
+
+
+class Api:
+    def __init__(self, url, ca_file, token):
+        self.url = url
+        self._token = token
+        self.pool = urllib3.PoolManager(
+            ca_certs=str(ca_file), maxsize=32, retries=False, timeout=60
+        )
+
+    def open(self, method, path, body=None, stream=False, **query):
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        return self.pool.request(
+            method,
+            self.url + path + (f"?{urlencode(query)}" if query else ""),
+            body=None if body is None else json.dumps(body),
+            headers={"Authorization": f"Bearer {self._token}", "Content-Type": content_type},
+            preload_content=not stream,
+        )
+
+    def call(self, method, path, body=None, tolerate=(), **query):
+        response = self.open(method, path, body, **query)
+        if response.status in tolerate:
+            return None
+        if response.status >= 300:
+            raise ApiError(response.status, response.data.decode())
+        return response.json()
+
+    def create(self, manifest, namespace=None):
+        body = {"apiVersion": API_VERSIONS[manifest["kind"]], **manifest}
+        return self.call("POST", path_of(manifest["kind"], namespace), body)
+
+    def get(self, kind, namespace, name):
+        return self.call("GET", path_of(kind, namespace, name), tolerate=[404])
+
+    def list(self, kind, namespace=None, **query):
+        return self.call("GET", path_of(kind, namespace), **query)["items"]
+
+    def patch(self, kind, namespace, name, body, part="", tolerate=()):
+        return self.call("PATCH", path_of(kind, namespace, name) + part, body, tolerate)
+
+    def delete(self, kind, namespace, name, **options):
+        return self.call("DELETE", path_of(kind, namespace, name), options, tolerate=[404, 409])
+
+    def watch(self, kind, version, namespace=None, seconds=30):
+        query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+        response = self.open("GET", path_of(kind, namespace), stream=True, **query)
+        try:
+            if response.status != 200:
+                raise ApiError(response.status, response.data.decode())
+            yield from map(json.loads, lines_of(response))
+        finally:
+            response.close()
+
+    def evict(self, namespace, pod):
+        """The status of a dry-run eviction: 201 if it would go."""
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        return self.open(
+            "POST", path_of("Pod", namespace, pod) + "/eviction", body, dryRun="All"
+        ).status
+
+
+def lines_of(response):
+    rest = b""
+    for chunk in response.stream(None):
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines

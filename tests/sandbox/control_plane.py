@@ -1,0 +1,189 @@
+"""etcd, kube-apiserver, kube-controller-manager and kube-scheduler, in a temporary folder."""
+
+import json
+import os
+import random
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import trustme
+from urllib3.exceptions import HTTPError
+
+from tests.sandbox import binaries
+from tests.sandbox.api import Api
+from tests.sandbox.kubelet import Kubelet
+from tests.sandbox.waiting import until
+
+NODES = ("node-1", "node-2", "node-3")
+_FAST_CLIENT = [
+    "--kube-api-qps=1000",
+    "--kube-api-burst=1000",
+    "--leader-elect=false",
+    "--secure-port=0",
+]
+
+
+def free_port():
+    """Below the range that outgoing connections take theirs from."""
+    while True:
+        port = random.SystemRandom().randrange(15000, 32000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+
+
+def clean_environment(home):
+    """Nothing in it can point a program at another cluster."""
+    kept = {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
+    return kept | {"HOME": str(home), "LANG": "C.UTF-8"}
+
+
+class ControlPlane:
+    """With `controllers=False` it is an API server alone, and statuses stay as they are written."""
+
+    def __init__(self, controllers=True):
+        self._with_controllers = controllers
+        self._processes = {}
+        self._kubelet = None
+        self.api = None
+
+    def __enter__(self):
+        binaries.folder()
+        self.folder = Path(tempfile.mkdtemp(prefix="pdbctl-sandbox-"))
+        try:
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        if self._kubelet:
+            self._kubelet.stop()
+        for name in list(self._processes):
+            self.kill(name)
+        if self.api:
+            self.api.pool.clear()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def kill(self, name):
+        process = self._processes.pop(name)
+        process.kill()
+        process.wait()
+
+    def write_kubeconfig(self, server=None, **user):
+        cluster = {"server": server or self.url, "certificate-authority": str(self.ca_file)}
+        content = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "sandbox",
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": "sandbox", "user": user or {"token": self.token}}],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
+        }
+        path = self.folder / f"kubeconfig-{secrets.token_hex(3)}"
+        path.write_text(json.dumps(content))
+        return path
+
+    def run(self, program, *arguments, check=True, **options):
+        """kubectl or helm, against this cluster."""
+        environment = clean_environment(self.folder) | {"KUBECONFIG": str(self.kubeconfig)}
+        command = [binaries.folder() / program, *map(str, arguments)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, **options)
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def start_api_server(self):
+        folder = self.folder
+        self._spawn(
+            "kube-apiserver",
+            f"--etcd-servers={self._etcd}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--secure-port={self.port}",
+            f"--tls-cert-file={folder / 'server.pem'}",
+            f"--tls-private-key-file={folder / 'server.pem'}",
+            f"--client-ca-file={self.ca_file}",
+            f"--token-auth-file={folder / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={folder / 'signing.pem'}",
+            f"--service-account-signing-key-file={folder / 'signing.pem'}",
+            "--service-cluster-ip-range=10.0.0.0/16",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+            "--allow-privileged",
+        )
+        until(self._is_ready, timeout=120, every=0.1)
+
+    def start_controller_manager(self):
+        self._spawn(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            "--controllers=deployment,replicaset,statefulset,daemonset,job,disruption,"
+            "garbagecollector,namespace",
+            *_FAST_CLIENT,
+        )
+
+    def _start(self):
+        folder = self.folder
+        self.authority, self.ca_file = trustme.CA(), folder / "ca.pem"
+        self.authority.cert_pem.write_to_path(self.ca_file)
+        server = self.authority.issue_cert("127.0.0.1")
+        server.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+        trustme.CA().private_key_pem.write_to_path(folder / "signing.pem")
+        self.token = secrets.token_hex(16)
+        (folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.kubeconfig = self.write_kubeconfig()
+        self.api = Api(self.url, self.ca_file, self.token)
+
+        self._etcd, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self._spawn(
+            "etcd",
+            f"--data-dir={folder / 'etcd-data'}",
+            f"--listen-client-urls={self._etcd}",
+            f"--advertise-client-urls={self._etcd}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            f"--quota-backend-bytes={8 * 2**30}",
+            "--unsafe-no-fsync",
+        )
+        self.start_api_server()
+        if self._with_controllers:
+            self.start_controller_manager()
+            self._spawn("kube-scheduler", f"--kubeconfig={self.kubeconfig}", *_FAST_CLIENT)
+            self._kubelet = Kubelet(self.api)
+            for node in NODES:
+                self._kubelet.add_node(node)
+
+    def _spawn(self, name, *arguments):
+        with (self.folder / f"{name}.log").open("a") as log:
+            self._processes[name] = subprocess.Popen(
+                [binaries.folder() / name, *arguments],
+                env=clean_environment(self.folder),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def _is_ready(self):
+        for name, process in self._processes.items():
+            if process.poll() is not None:
+                raise RuntimeError(
+                    f"{name} exited:\n{(self.folder / f'{name}.log').read_text()[-2000:]}"
+                )
+        try:
+            return self.api.open("GET", "/readyz").status == 200
+        except HTTPError:
+            return False

@@ -1,0 +1,132 @@
+"""`make demo`: the real controller on a real control plane. It checks all that it shows."""
+
+import shlex
+
+from rich.console import Console
+
+from tests.sandbox import objects
+from tests.sandbox.api import PDB
+from tests.sandbox.control_plane import ControlPlane
+from tests.sandbox.kubelet import START_UP
+from tests.sandbox.process import Controller, pdbctl
+from tests.sandbox.space import Space
+from tests.sandbox.waiting import exit_on_signals, until
+
+WEB, DB = "web-pdb-controller", "db-pdb-controller"
+console = Console(markup=False, highlight=False, soft_wrap=True)
+
+
+class Demo:
+    def __init__(self, plane, controller):
+        self.plane, self.controller = plane, controller
+        self.shop = Space(plane.api, "shop")
+        self.writes_shown = 0
+
+    def kubectl(self, *arguments, show=lambda line: True):
+        console.print(f"$ kubectl {shlex.join(arguments)}", style="cyan")
+        done = self.plane.run("kubectl", "-n", "shop", *arguments, timeout=90)
+        for line in dict.fromkeys(filter(show, (done.stderr + done.stdout).splitlines())):
+            console.print(f"  {line}")
+        return done.stderr + done.stdout
+
+    def show_writes(self, count):
+        def writes():
+            return [each for each in self.controller.logs() if "action" in each][
+                self.writes_shown :
+            ]
+
+        until(lambda: len(writes()) >= count)
+        for each in writes():
+            detail = ", ".join(each.get("changed", [each["reason"]]))
+            console.print(f"  pdbctl: {each['action']} {each['pdb']} ({detail})", style="green")
+            self.writes_shown += 1
+
+    def workloads_get_pdbs(self):
+        """Replicated workloads get a PDB; the single replica gets none"""
+        web = objects.deployment("web", 3)
+        web["spec"]["template"]["metadata"]["annotations"][START_UP] = "1"
+        for node in ("node-2", "node-3"):  # so that the drain below has work to do
+            self.plane.run("kubectl", "cordon", node)
+        self.shop.start(web, objects.deployment("admin", 1))
+        self.plane.run("kubectl", "uncordon", "node-2", "node-3")
+        self.shop.start(objects.stateful_set("db", 2))
+        self.shop.wait_for_pdbs(WEB, DB)
+        self.show_writes(2)
+        self.shop.wait_until_protected_and_evictable("web", WEB)
+        self.shop.wait_until_protected_and_evictable("db", DB)
+        self.kubectl("get", "deployments,statefulsets,pdb")
+
+    def drift_is_repaired(self):
+        """Someone makes a PDB block every drain; pdbctl puts it back"""
+        self.kubectl("patch", "pdb", WEB, "--type=merge", "-p", '{"spec":{"maxUnavailable":0}}')
+        self.show_writes(1)
+        assert self.shop.get(PDB, WEB)["spec"]["maxUnavailable"] == 1
+
+    def one_replica_loses_its_pdb(self):
+        """At one replica a PDB could only get in the way, so it goes"""
+        self.kubectl("scale", "statefulset/db", "--replicas=1")
+        self.show_writes(1)
+        self.shop.wait_for_pdbs(WEB)
+
+    def check_finds_a_block(self):
+        """Before a drain, `check` finds a hand-written PDB that would hold it up for ever"""
+        self.shop.start(objects.pdb("admin", objects.selector({"app": "admin"}), minAvailable=1))
+        until(lambda: self.shop.get(PDB, "admin")["status"].get("currentHealthy"))
+        self.shop.wait_until_protected_and_evictable("web", WEB)
+        console.print("$ pdbctl check --node node-1", style="cyan")
+        done = pdbctl(
+            self.plane.folder,
+            "check",
+            "--node=node-1",
+            env={"KUBECONFIG": str(self.plane.kubeconfig)},
+        )
+        console.print(done.stdout)
+        assert done.returncode == 1
+        assert "NeverAllowsEviction" in done.stdout
+        fix = '{"spec":{"minAvailable":null,"maxUnavailable":1}}'
+        self.kubectl("patch", "pdb/admin", "--type=merge", f"--patch={fix}")
+        self.shop.wait_until_protected_and_evictable("admin", "admin")
+
+    def a_drain_is_paced(self):
+        """A real drain: all three web pods are on node-1, and leave one at a time"""
+        version = self.shop.get(PDB, WEB)["metadata"]["resourceVersion"]
+        output = self.kubectl("drain", "node-1", show=lambda line: "evicting pod " not in line)
+        assert "disruption budget" in output
+        assert not self.shop.list("Pod", fieldSelector="spec.nodeName=node-1")
+        history = self.plane.api.watch(PDB, version, "shop", seconds=1)
+        fewest = min(
+            each["object"]["status"]["currentHealthy"]
+            for each in history
+            if each["object"]["metadata"]["name"] == WEB
+        )
+        assert fewest == 2
+        console.print(f"  web never had fewer than {fewest} of 3 pods ready.", style="green")
+
+
+def main():
+    exit_on_signals()
+    console.print("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler...")
+    with (
+        ControlPlane() as plane,
+        Controller(plane.folder, "run", "--kubeconfig", plane.kubeconfig) as controller,
+    ):
+        demo = Demo(plane, controller.wait_until_ready())
+        steps = (
+            demo.workloads_get_pdbs,
+            demo.drift_is_repaired,
+            demo.one_replica_loses_its_pdb,
+            demo.check_finds_a_block,
+            demo.a_drain_is_paced,
+        )
+        for number, step in enumerate(steps, 1):
+            console.print(f"\n{number}. {step.__doc__}", style="bold")
+            step()
+        assert controller.stop() == 0
+        assert not controller.logs(level="error")
+    console.print(
+        "\nAll checks passed. `make sandbox` gives you such a cluster to play with.", style="bold"
+    )
+
+
+if __name__ == "__main__":
+    main()

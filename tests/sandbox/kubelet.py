@@ -1,0 +1,81 @@
+"""Plays the kubelet of every node: a scheduled pod takes the state that its annotation asks for."""
+
+import threading
+
+from urllib3.exceptions import HTTPError
+
+from tests.sandbox.api import ApiError, path_of
+
+STATE = "sandbox/state"  # ready (the default), unready, pending, succeeded or failed
+START_UP = "sandbox/start-up-seconds"
+_PHASES = {"ready": "Running", "unready": "Running"}
+
+
+def is_ready(pod):
+    conditions = pod["status"].get("conditions", [])
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+
+def is_settled(pod):
+    state = pod["metadata"].get("annotations", {}).get(STATE, "ready")
+    in_state = pod["status"]["phase"] == _PHASES.get(state, state.capitalize())
+    return in_state and is_ready(pod) == (state == "ready")
+
+
+class Kubelet:
+    def __init__(self, api):
+        self._api = api
+        self._stopped = threading.Event()
+        self._started = set()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def add_node(self, name):
+        room = {"cpu": "1000", "memory": "1000Gi", "ephemeral-storage": "1000Gi", "pods": "5000"}
+        labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
+        status = {
+            "capacity": room,
+            "allocatable": room,
+            "conditions": [{"type": "Ready", "status": "True"}],
+        }
+        self._api.create(
+            {"kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}
+        )
+
+    def stop(self):
+        self._stopped.set()
+
+    def _run(self):
+        while not self._stopped.is_set():
+            try:
+                listed = self._api.call("GET", path_of("Pod"))
+                for pod in listed["items"]:
+                    self._tend(pod)
+                for event in self._api.watch("Pod", listed["metadata"]["resourceVersion"]):
+                    if event["type"] in ("ADDED", "MODIFIED"):
+                        self._tend(event["object"])
+            except (HTTPError, ApiError):
+                self._stopped.wait(0.2)  # the API server is restarting
+
+    def _tend(self, pod):
+        meta = pod["metadata"]
+        annotations, address = meta.get("annotations", {}), ("Pod", meta["namespace"], meta["name"])
+        if "deletionTimestamp" in meta:
+            if meta["deletionGracePeriodSeconds"]:
+                self._api.delete(*address, gracePeriodSeconds=0, preconditions={"uid": meta["uid"]})
+        elif pod["spec"].get("nodeName") and not is_settled(pod):
+            state = annotations.get(STATE, "ready")
+            if START_UP not in annotations:
+                self._report(address, state)
+            elif meta["uid"] not in self._started:
+                self._started.add(meta["uid"])
+                timer = threading.Timer(
+                    float(annotations[START_UP]), self._report, (address, state)
+                )
+                timer.daemon = True
+                timer.start()
+
+    def _report(self, address, state):
+        ready = {"type": "Ready", "status": str(state == "ready")}
+        status = {"phase": _PHASES.get(state, state.capitalize()), "conditions": [ready]}
+        if not self._stopped.is_set():
+            self._api.patch(*address, {"status": status}, "/status", tolerate=[404, 422])

@@ -1,0 +1,22 @@
+"""Selector matching over raw JSON, written apart from pdbctl's own."""
+
+from tests.sandbox.objects import OUR_LABEL
+
+
+def selects(budget, pod):
+    selector, labels = budget["spec"].get("selector"), pod["metadata"].get("labels", {})
+    if selector is None:
+        return False
+    for each in selector.get("matchExpressions", []):
+        listed = labels.get(each["key"]) in each.get("values", [])
+        present = each["key"] in labels
+        holds = {"In": listed, "NotIn": not listed, "Exists": present, "DoesNotExist": not present}
+        if not holds[each["operator"]]:
+            return False
+    return selector.get("matchLabels", {}).items() <= labels.items()
+
+
+def is_ours(budget):
+    meta = budget["metadata"]
+    named = meta.get("annotations", {}).get("pdbctl/managed-name") == meta["name"]
+    return named and OUR_LABEL.items() <= meta.get("labels", {}).items()

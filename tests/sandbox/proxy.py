@@ -1,0 +1,245 @@
+"""A loopback proxy in front of the real API server that records requests and injects faults."""
+
+import contextlib
+import json
+import socket
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+from urllib3.exceptions import HTTPError
+
+from tests.sandbox.api import lines_of
+
+WRITES = ("create", "update", "delete")
+LOSE_REPLY = object()  # the request is applied, and the connection dropped
+_VERBS = {"POST": "create", "PUT": "update", "DELETE": "delete", "PATCH": "patch"}
+
+
+@dataclass
+class Reply:
+    status: int
+    reason: str = "Injected"
+    headers: dict = field(default_factory=dict)
+
+    def body(self):
+        status = {
+            "kind": "Status",
+            "code": self.status,
+            "reason": self.reason,
+            "message": "injected",
+        }
+        return b"Too many requests" if self.status == 429 else json.dumps(status).encode()
+
+
+@dataclass
+class Request:
+    verb: str
+    resource: str
+    namespace: str
+    name: str
+    query: dict
+    body: dict | None
+    headers: dict
+    at: float
+    status: int | None = None
+
+
+@dataclass
+class Rule:
+    verbs: tuple
+    resource: str | None
+    action: object
+    times: float
+    when: object
+    hits: int = 0
+
+
+class Proxy:
+    def __init__(self, plane):
+        self.plane = plane
+        self.requests = []
+        self.rewrite = lambda resource, data: data
+        self._rules = []
+        self._lock = threading.Lock()
+        self._flowing = threading.Condition()
+        self._held = set()
+        self._watches = []
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.proxy = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.kubeconfig = plane.write_kubeconfig(self.url)
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+
+    def close(self):
+        self.cut_watches()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def on(self, verbs, resource, action, times=float("inf"), when=lambda request: True):
+        """`action` is a Reply, LOSE_REPLY, or a function of the request that runs before it is
+        passed on and may return either."""
+        rule = Rule((verbs,) if isinstance(verbs, str) else verbs, resource, action, times, when)
+        self._rules.append(rule)
+        return rule
+
+    def clear(self):
+        self._rules = []
+
+    def seen(self, verbs, resource="poddisruptionbudgets", namespace=None):
+        verbs = (verbs,) if isinstance(verbs, str) else verbs
+        return [
+            each
+            for each in self.requests
+            if each.verb in verbs
+            and resource in (None, each.resource)
+            and namespace in (None, each.namespace)
+        ]
+
+    @contextlib.contextmanager
+    def holding(self, *resources):
+        """Their watches stay open and silent, then catch up."""
+        self._held |= set(resources)
+        try:
+            yield
+        finally:
+            with self._flowing:
+                self._held -= set(resources)
+                self._flowing.notify_all()
+
+    def cut_watches(self, resource=None, expire=False):
+        """What they were holding back is lost. With `expire`, they end with a 410."""
+        for watch in list(self._watches):
+            if resource in (None, watch.resource):
+                watch.cut(expire)
+
+    def stall_watches(self, resource):
+        """Those that are open now never speak again, nor close."""
+        for watch in list(self._watches):
+            watch.stalled |= watch.resource == resource
+
+    def is_watching(self, resource):
+        return any(watch.resource == resource for watch in list(self._watches))
+
+    def _fault_for(self, request):
+        with self._lock:
+            self.requests.append(request)
+            for rule in self._rules:
+                applies = request.verb in rule.verbs and rule.resource in (None, request.resource)
+                if applies and rule.hits < rule.times and rule.when(request):
+                    rule.hits += 1
+                    break
+            else:
+                return None
+        return rule.action(request) if callable(rule.action) else rule.action
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+    block_on_close = False
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def handle(self):
+        with contextlib.suppress(OSError, HTTPError, ValueError):
+            super().handle()
+
+    def _serve(self):
+        proxy = self.server.proxy
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = self._parse(data)
+        fault = proxy._fault_for(request)
+        if isinstance(fault, Reply):
+            request.status = fault.status
+            return self._reply(fault.status, fault.body(), fault.headers)
+        headers = {name: value for name, value in self.headers.items() if name != "Accept-Encoding"}
+        upstream = proxy.plane.api.pool.request(
+            self.command,
+            proxy.plane.url + self.path,
+            body=data or None,
+            headers=headers,
+            preload_content=False,
+        )
+        request.status = upstream.status
+        if request.verb == "watch" and upstream.status == 200:
+            return self._stream(request.resource, upstream)
+        body = proxy.rewrite(request.resource, upstream.data)
+        if fault is LOSE_REPLY:
+            self.close_connection = True
+            return None
+        return self._reply(upstream.status, body, {})
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve  # noqa: N815
+
+    def _parse(self, data):
+        url = urlsplit(self.path)
+        query, parts = dict(parse_qsl(url.query)), url.path.strip("/").split("/")
+        parts = parts[2:] if parts[0] == "api" else parts[3:]
+        namespace = ""
+        if len(parts) > 2:
+            _, namespace, *parts = parts
+        resource, name = [*parts, "", ""][:2]
+        verb = _VERBS.get(self.command) or (
+            "watch" if "watch" in query else "get" if name else "list"
+        )
+        body = json.loads(data) if data else None
+        name = name or (body or {}).get("metadata", {}).get("name", "")
+        return Request(
+            verb, resource, namespace, name, query, body, dict(self.headers), time.monotonic()
+        )
+
+    def _reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(body),
+            **headers,
+        }.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _stream(self, resource, upstream):
+        proxy = self.server.proxy
+        self.resource, self.stalled, self.close_connection = resource, False, True
+        self._writing = threading.Lock()
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        proxy._watches.append(self)
+        try:
+            for line in lines_of(upstream):
+                with proxy._flowing:
+                    proxy._flowing.wait_for(lambda: resource not in proxy._held)
+                if not self.stalled:
+                    self._chunk(proxy.rewrite(resource, line) + b"\n")
+            if self.stalled:
+                self.rfile.read(1)  # until the client gives up
+            self._chunk(b"")
+        finally:
+            upstream.close()
+            self._forget()
+
+    def _chunk(self, data):
+        with self._writing:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def _forget(self):
+        with contextlib.suppress(ValueError):
+            self.server.proxy._watches.remove(self)
+
+    def cut(self, expire):
+        self._forget()
+        with contextlib.suppress(OSError, ValueError):
+            if expire:
+                self._chunk(b'{"type":"ERROR","object":%s}\n' % Reply(410, "Expired").body())
+            self.connection.shutdown(socket.SHUT_RDWR)

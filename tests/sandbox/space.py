@@ -1,0 +1,135 @@
+"""One namespace, and the questions that tests ask about it."""
+
+import secrets
+
+from tests.sandbox import objects, oracle
+from tests.sandbox.api import PDB
+from tests.sandbox.kubelet import STATE, is_settled
+from tests.sandbox.waiting import until
+
+
+class Space:
+    def __init__(self, api, name=None, **metadata):
+        self.api = api
+        self.name = name or f"t-{secrets.token_hex(4)}"
+        api.create(objects.manifest("Namespace", self.name, **metadata))
+
+    def create(self, *manifests):
+        """Returns the last."""
+        return [self.api.create(manifest, self.name) for manifest in manifests][-1]
+
+    def start(self, *manifests):
+        """Creates them, and waits for the controllers to finish."""
+        last = self.create(*manifests)
+        self.wait_until_quiet()
+        return last
+
+    def get(self, kind, name):
+        return self.api.get(kind, self.name, name)
+
+    def list(self, kind, **query):
+        return self.api.list(kind, self.name, **query)
+
+    def patch(self, kind, name, body, part=""):
+        return self.api.patch(kind, self.name, name, body, part)
+
+    def delete(self, kind, name, **options):
+        self.api.delete(kind, self.name, name, **options)
+
+    def scale(self, name, replicas, kind="Deployment"):
+        self.patch(kind, name, {"spec": {"replicas": replicas}})
+
+    def annotate(self, kind, name, annotations):
+        namespace = None if kind == "Namespace" else self.name
+        self.api.patch(kind, namespace, name, {"metadata": {"annotations": annotations}})
+
+    def retemplate(self, name, state="ready", **labels):
+        metadata = {
+            "labels": labels,
+            "annotations": {STATE: state, "revision": secrets.token_hex(4)},
+        }
+        self.patch("Deployment", name, {"spec": {"template": {"metadata": metadata}}})
+
+    def set_state(self, pod, state):
+        self.annotate("Pod", pod, {STATE: state})
+
+    def pdbs(self):
+        return {each["metadata"]["name"]: each for each in self.list(PDB)}
+
+    def wait_for_pdbs(self, *names):
+        """Until the namespace has exactly these."""
+
+        def exactly_those():
+            found = self.pdbs()
+            assert sorted(found) == sorted(names)
+            return [found]
+
+        return until(exactly_those)[0]
+
+    def pods(self, prefix=""):
+        alive = (
+            each["metadata"]
+            for each in self.list("Pod")
+            if "deletionTimestamp" not in each["metadata"]
+        )
+        return [meta["name"] for meta in alive if meta["name"].startswith(prefix)]
+
+    def events(self, reason):
+        return self.list("Event", fieldSelector=f"reason={reason},source=pdbctl")
+
+    def coverage(self):
+        """For each pod, the PDBs that select it."""
+        budgets = self.pdbs()
+        return {
+            pod["metadata"]["name"]: [
+                name for name, each in budgets.items() if oracle.selects(each, pod)
+            ]
+            for pod in self.list("Pod")
+        }
+
+    def evictions(self, prefix=""):
+        return {pod: self.api.evict(self.name, pod) for pod in self.pods(prefix)}
+
+    def wait_until_protected_and_evictable(self, prefix, pdb):
+        """Those pods are under that PDB alone, and the API server would let each of them go."""
+
+        def holds():
+            covering = {
+                tuple(names) for pod, names in self.coverage().items() if pod.startswith(prefix)
+            }
+            assert covering == {(pdb,)}
+            status = self.get(PDB, pdb)["status"]
+            assert status["expectedPods"] > 0
+            assert status["disruptionsAllowed"] > 0
+            assert set(self.evictions(prefix).values()) == {201}
+            return True
+
+        until(holds)
+
+    def wait_until_quiet(self):
+        until(self._is_quiet)
+
+    def _is_quiet(self):
+        pods = self.list("Pod")
+        assert all(is_settled(pod) and "deletionTimestamp" not in pod["metadata"] for pod in pods)
+        ready = [pod for pod in pods if pod["metadata"]["annotations"][STATE] == "ready"]
+        for kind in ("Deployment", "StatefulSet"):
+            for each in self.list(kind):
+                status, replicas = each["status"], each["spec"]["replicas"]
+                assert status.get("observedGeneration") == each["metadata"]["generation"]
+                assert status.get("replicas", 0) == status.get("updatedReplicas", 0) == replicas
+                assert status.get("readyReplicas", 0) == sum(
+                    _is_made_by(pod, each) for pod in ready
+                )
+        for each in self.list("DaemonSet"):
+            assert each["status"]["numberReady"] == each["status"]["desiredNumberScheduled"] > 0
+        for each in self.list("Job"):
+            assert any(_is_made_by(pod, each) for pod in pods)
+        return True
+
+
+def _is_made_by(pod, workload):
+    meta, name = pod["metadata"], workload["metadata"]["name"]
+    makers = (name, f"{name}-{meta['labels'].get('pod-template-hash')}")
+    is_deployment = "strategy" in workload["spec"]
+    return any(owner["name"] == makers[is_deployment] for owner in meta.get("ownerReferences", []))
