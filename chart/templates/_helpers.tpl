@@ -1,0 +1,78 @@
+{{- define "pdbctl.name" -}}
+{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Short enough to take a suffix. */}}
+{{- define "pdbctl.fullname" -}}
+{{- $name := include "pdbctl.name" . }}
+{{- $joined := contains $name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $name) }}
+{{- .Values.fullnameOverride | default $joined | trunc 54 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "pdbctl.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "pdbctl.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "pdbctl.labels" -}}
+{{ include "pdbctl.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "pdbctl.metadata" -}}
+name: {{ include "pdbctl.fullname" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "pdbctl.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "pdbctl.leaseName" -}}
+{{ .Values.settings.lease_name | default (include "pdbctl.fullname" .) }}
+{{- end }}
+
+{{- define "pdbctl.leaseNamespace" -}}
+{{ .Values.settings.lease_namespace | default .Release.Namespace }}
+{{- end }}
+
+{{/* Empty when the HTTP server is off. */}}
+{{- define "pdbctl.port" -}}
+{{ dig "http_address" ":8080" .Values.settings | splitList ":" | last }}
+{{- end }}
+
+{{/* What the controller's pod and the clean-up's have in common. */}}
+{{- define "pdbctl.pod" -}}
+enableServiceLinks: false
+securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with index $.Values $field }}
+{{ $field }}: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "pdbctl.container" -}}
+{{- $image := .Values.image -}}
+{{- $version := $image.digest | empty | ternary (printf ":%v" ($image.tag | default .Chart.AppVersion)) (printf "@%s" $image.digest) -}}
+name: pdbctl
+image: {{ print $image.repository $version | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
+resources: {{- toYaml .Values.resources | nindent 2 }}
+env:
+  {{- $settings := deepCopy .Values.settings }}
+  {{- $_ := set $settings "lease_name" (include "pdbctl.leaseName" .) }}
+  {{- $_ := set $settings "lease_namespace" (include "pdbctl.leaseNamespace" .) }}
+  {{- range $name, $value := $settings }}
+  - name: PDBCTL_{{ upper $name }}
+    {{- if kindIs "slice" $value }}
+    value: {{ join "," $value | quote }}
+    {{- else if kindIs "float64" $value }}
+    value: {{ int64 $value | quote }}
+    {{- else }}
+    value: {{ $value | quote }}
+    {{- end }}
+  {{- end }}
+  {{- with .Values.extraEnv }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
