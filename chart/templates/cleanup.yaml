@@ -1,10 +1,5 @@
 {{- if .Values.cleanupOnUninstall }}
 {{- /* These run after the release's own account is gone, so they bring their own. */}}
-{{- define "pdbctl.hook" -}}
-helm.sh/hook: post-delete
-helm.sh/hook-weight: {{ . | quote }}
-helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-{{- end }}
 {{- $name := printf "%s-cleanup" (include "pdbctl.fullname" .) }}
 {{- $namespace := .Release.Namespace | quote }}
 apiVersion: v1

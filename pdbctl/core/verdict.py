@@ -94,14 +94,6 @@ def _judge_with_neighbours(
     now: float,
 ) -> Verdict:
     holder = _holder(view, group.members)
-    held = view.own.held_by(workload.key)
-    at_stake = group.members if holder is workload else [workload]
-    possible = tuple(
-        sorted({name for each in at_stake for name in view.users.possibly_covering(each)})
-    )
-    if possible and not held:
-        message = f"Someone else's PDB may select its pods at run time: {_listed(possible)}."
-        return Verdict(Reason.POSSIBLE_USER_BUDGET, message, user_budgets=possible)
     if holder and holder is not workload:
         shared = judge(view, holder.key, now)
         if shared.desired:
@@ -109,6 +101,12 @@ def _judge_with_neighbours(
             return Verdict(Reason.SHARED_BUDGET, message, holder=holder.key)
         if workload.replicas >= 2:
             return replace(shared, cause=None)
+    held = view.own.held_by(workload.key)
+    names = {name for each in group.members for name in view.users.possibly_covering(each)}
+    possible = tuple(sorted(names))
+    if possible and not held:
+        message = f"Someone else's PDB may select its pods at run time: {_listed(possible)}."
+        return Verdict(Reason.POSSIBLE_USER_BUDGET, message, user_budgets=possible)
     if workload.replicas < 2:
         return Verdict(Reason.TOO_FEW_REPLICAS, f"It has {_replicas(workload.replicas)}.")
     selector, inseparable = overlap.narrow(view, base, group.members, group.strangers, held)

@@ -1,7 +1,7 @@
 """Keeps a store in step with one kind of object: list, then watch from the list's version.
 
-A clean end of a watch resumes it, an expired version lists again, and any other failure is
-retried with backoff while the store keeps what it had. Not knowing is never reported as a delete.
+A watch that ends or is cut is resumed. An expired version, or an outage, means listing again.
+Failures back off while the store keeps what it had: not knowing is never reported as a delete.
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable
@@ -57,6 +57,7 @@ class Informer(Generic[K, T]):
         self._on_state = on_state
         self._on_failure = on_failure
         self._failures = 0
+        self._had_outage = False  # an attempt to reconnect failed too
         self.store: dict[K, T] = {}
         self.version = 0  # the store holds every change up to this one
         self.lists = 0  # how many have been completed
@@ -78,6 +79,7 @@ class Informer(Generic[K, T]):
                 self._set_current(False)
             except Exception as error:
                 wait = self._on_failure(error)
+                self._had_outage = not self.current
                 self._set_current(False)
             await anyio.sleep(max(wait, _RECONNECT.delay(self._failures)))
             self._failures += 1
@@ -101,11 +103,15 @@ class Informer(Generic[K, T]):
                 await anyio.lowlevel.checkpoint()
         self.version = version
         self.lists += 1
+        self._had_outage = False
         self._on_state()
 
     async def _watch(self) -> bool:
         """Whether the watch was sound enough to be resumed at once."""
         async with self._source.watch(self.version) as events:
+            if self._had_outage:
+                # A watch would catch up too, but gives no sign of when it has.
+                raise ExpiredError("back after an outage")
             self._set_current(True)
             opened, first_version = anyio.current_time(), self.version
             try:

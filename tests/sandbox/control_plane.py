@@ -1,5 +1,6 @@
 """etcd, kube-apiserver, kube-controller-manager and kube-scheduler, in a temporary folder."""
 
+import base64
 import json
 import os
 import random
@@ -99,6 +100,10 @@ class ControlPlane:
         done = subprocess.run(command, env=environment, capture_output=True, text=True, **options)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
+
+    def etcd(self, call, **keys):
+        body = {name: base64.b64encode(key.encode()).decode() for name, key in keys.items()}
+        assert self.api.pool.request("POST", f"{self._etcd}/v3/kv/{call}", json=body).status == 200
 
     def start_api_server(self):
         folder = self.folder

@@ -59,6 +59,10 @@ class Controller:
             each for each in self._records if all(each.get(key) == value for key, value in wanted)
         ]
 
+    def warnings(self):
+        """Without those about the PDBs that other tests left in other namespaces."""
+        return [each for each in self.logs(level="warning") if each["event"] != "pdb_out_of_scope"]
+
     def wait_for(self, event=None, count=1, timeout=45, **fields):
         until(lambda: len(self.logs(event, **fields)) >= count, timeout)
         return self.logs(event, **fields)[count - 1]

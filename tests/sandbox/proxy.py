@@ -62,6 +62,7 @@ class Proxy:
         self.plane = plane
         self.requests = []
         self.rewrite = lambda resource, data: data
+        self.add_credentials = False
         self._rules = []
         self._lock = threading.Lock()
         self._flowing = threading.Condition()
@@ -161,6 +162,8 @@ class _Handler(BaseHTTPRequestHandler):
             request.status = fault.status
             return self._reply(fault.status, fault.body(), fault.headers)
         headers = {name: value for name, value in self.headers.items() if name != "Accept-Encoding"}
+        if proxy.add_credentials:
+            headers["Authorization"] = f"Bearer {proxy.plane.token}"
         upstream = proxy.plane.api.pool.request(
             self.command,
             proxy.plane.url + self.path,

@@ -4,7 +4,7 @@ import secrets
 
 from tests.sandbox import objects, oracle
 from tests.sandbox.api import PDB
-from tests.sandbox.kubelet import STATE, is_settled
+from tests.sandbox.kubelet import STATE, is_ready, is_settled
 from tests.sandbox.waiting import until
 
 
@@ -112,7 +112,7 @@ class Space:
     def _is_quiet(self):
         pods = self.list("Pod")
         assert all(is_settled(pod) and "deletionTimestamp" not in pod["metadata"] for pod in pods)
-        ready = [pod for pod in pods if pod["metadata"]["annotations"][STATE] == "ready"]
+        ready = [pod for pod in pods if is_ready(pod)]
         for kind in ("Deployment", "StatefulSet"):
             for each in self.list(kind):
                 status, replicas = each["status"], each["spec"]["replicas"]

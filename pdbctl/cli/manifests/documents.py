@@ -74,6 +74,8 @@ def _yaml_stream(text: Text) -> Iterator[Document]:
     except yaml.MarkedYAMLError as error:
         marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
         cause = " ".join(filter(None, (error.problem, error.context)))
+        if "maximum nesting" in cause:  # libyaml's own, higher limit: its scanner runs ahead
+            cause = yaml_values.TOO_DEEP
         raise _error(text, marks[0], cause, began_on=marks[-1]) from None
     except yaml.reader.ReaderError as error:
         line = text.content.encode().count(b"\n", 0, error.position) + 1

@@ -1,0 +1,272 @@
+"""The measurements. Each part yields (measure, who, value); repeats are reduced to their median."""
+
+import contextlib
+import itertools
+import signal
+import threading
+import time
+
+import urllib3
+
+from tests.bench.rig import SHARED, PdbWatch, Rig, cpu_seconds, in_parallel, milliseconds, peak_mib
+from tests.sandbox import objects
+from tests.sandbox.api import PDB
+from tests.sandbox.control_plane import ControlPlane
+from tests.sandbox.waiting import until
+
+WORKLOADS = 5000
+SCALE_DOWNS = 200
+
+
+@contextlib.contextmanager
+def new_rig():
+    with ControlPlane(controllers=False) as plane:
+        yield Rig(plane)
+
+
+@contextlib.contextmanager
+def cold_start(rig, launch):
+    """Gives the running program, a watch, and the seconds from its start to the last PDB."""
+    rig.clear()
+    with contextlib.closing(PdbWatch(rig.api)) as watch:
+        started = time.monotonic()
+        with launch() as program:
+            yield program, watch, watch.wait_for(len(rig.workloads)) - started
+
+
+def targets(options):
+    with new_rig() as rig:
+        for count in (WORKLOADS // 10, WORKLOADS):
+            rig.fill(count)
+            for _ in range(options.runs):
+                if count == WORKLOADS:
+                    yield from _run_of(rig, "bare", rig.bare)
+                yield from _run_of(rig, "pdbctl", rig.pdbctl)
+        sample = rig.api.open("GET", "/apis/apps/v1/namespaces/ns-0/deployments/app-04999")
+        yield "size of a Deployment, KB", "", len(sample.data) / 1000
+        if options.peer:
+            yield from _peer(rig, options)
+
+
+def _run_of(rig, who, launch):
+    count, events_before = len(rig.workloads), rig.requests("events")["POST"]
+    with cold_start(rig, launch) as (program, watch, seconds):
+        yield f"cold start of {count}, s", who, seconds
+        rig.wait_for_events(events_before, count)
+        yield (
+            f"CPU of a cold start of {count} with its Events, s",
+            who,
+            cpu_seconds(program.process),
+        )
+        if count < WORKLOADS:
+            return
+        if who == "pdbctl":
+            yield "CPU over a busy minute, s", who, rig.churn_for_a_minute(program.process)
+        scaled = rig.workloads[-SCALE_DOWNS:]
+        median, p99 = milliseconds(rig.scale_down_delays(watch, scaled))
+        yield "scale-down to deletion, median, ms", who, median
+        yield "scale-down to deletion, p99, ms", who, p99
+        yield "peak memory, MiB", who, peak_mib(program.process)
+    rig.restore(scaled)
+
+
+def _peer(rig, options):
+    """Its cold start would take 17 minutes, so its rate is sampled and its PDBs are made for it."""
+    rig.clear()
+    with contextlib.closing(PdbWatch(rig.api)) as watch, rig.peer(options.peer):
+        first = watch.wait_for(20)
+        yield "PDBs a second", "peer", 100 / (watch.wait_for(120) - first)
+    rig.clear()
+    owners = [
+        each | {"apiVersion": "apps/v1", "kind": "Deployment"}
+        for each in rig.api.list("Deployment")
+    ]
+    in_parallel(lambda owner: rig.api.create(objects.peer_pdb(owner), "ns-0"), owners)
+    with contextlib.closing(PdbWatch(rig.api)) as watch, rig.peer(options.peer) as peer:
+        time.sleep(10)  # past its first poll, so that each minute below holds one
+        for _ in range(options.runs):
+            yield "CPU over a busy minute, s", "peer", rig.churn_for_a_minute(peer.process)
+            yield "peak memory, MiB", "peer", peak_mib(peer.process)
+        yield "requests in a quiet minute, watches aside", "peer", rig.requests_in_a_quiet_minute()
+
+
+def extras(options):
+    with new_rig() as rig:
+        rig.fill(WORKLOADS)
+        for _ in range(options.runs):
+            yield from _fresh_changes(rig)
+        with rig.pdbctl() as controller:
+            controller.wait_for("reason_changed", count=WORKLOADS)
+            until(lambda: len(rig.api.list(PDB)) == WORKLOADS and controller.is_idle(), every=1)
+            yield (
+                "requests in a quiet minute, watches aside",
+                "pdbctl",
+                rig.requests_in_a_quiet_minute(),
+            )
+        for had, pods in itertools.pairwise((0, WORKLOADS, 3 * WORKLOADS)):
+            in_parallel(lambda number: _add_pod(rig, number), range(had, pods))
+            for _ in range(options.runs):
+                seconds, memory = rig.time_command("check", "--fail-on=none")
+                yield f"check with {pods} pods, s", "pdbctl", seconds
+                yield f"check with {pods} pods, MiB", "pdbctl", memory
+        for _ in range(options.runs):
+            yield "plan, s", "pdbctl", rig.time_command("plan")[0]
+    with new_rig() as rig:
+        rig.fill(WORKLOADS)
+        for _ in range(options.runs):
+            yield from _beside_users_pdbs(rig)
+
+
+def _add_pod(rig, number):
+    """Pending, as nothing runs here. `check` matches and counts it all the same."""
+    namespace, name = rig.workloads[number % WORKLOADS]
+    owner = {
+        "apiVersion": "apps/v1",
+        "kind": "ReplicaSet",
+        "name": f"{name}-1",
+        "uid": "1",
+        "controller": True,
+    }
+    pod = objects.pod(f"{name}-{number}", SHARED | {"app": name, "pod-template-hash": "1"})
+    pod["metadata"]["ownerReferences"] = [owner]
+    rig.api.create(pod, namespace)
+
+
+def _fresh_changes(rig):
+    rig.clear()
+    early, late = rig.workloads[:20], rig.workloads[20:120]
+    with contextlib.closing(PdbWatch(rig.api)) as watch, rig.pdbctl():
+        watch.wait_for(200)
+        delays = rig.scale_down_delays(watch, early)
+        assert watch.added < WORKLOADS, "the backlog ran out before the changes did"
+        yield "a fresh change during a cold start, median, ms", "pdbctl", milliseconds(delays)[0]
+        watch.wait_for(WORKLOADS)
+    # One resync follows another, so that every change meets a backlog.
+    with (
+        contextlib.closing(PdbWatch(rig.api)) as watch,
+        rig.pdbctl("--interval=200ms") as controller,
+    ):
+        controller.wait_for("reason_changed")
+        yield (
+            "a fresh change during a resync, median, ms",
+            "pdbctl",
+            milliseconds(rig.scale_down_delays(watch, late))[0],
+        )
+    rig.restore(early + late)
+
+
+def _beside_users_pdbs(rig):
+    """Half of the users' PDBs cover a workload, and half match none, so that they are looked up."""
+    rig.clear()
+    apps = [name for _, name in rig.workloads[:500]] + [f"absent-{number}" for number in range(500)]
+    in_parallel(
+        lambda app: rig.api.create(
+            objects.pdb(app, objects.selector(SHARED | {"app": app})), "ns-0"
+        ),
+        apps,
+    )
+    with contextlib.closing(PdbWatch(rig.api)) as watch:
+        started = time.monotonic()
+        with rig.pdbctl() as controller:
+            yield (
+                "cold start beside 1000 users' PDBs, s",
+                "pdbctl",
+                watch.wait_for(WORKLOADS - 500) - started,
+            )
+            yield "memory beside 1000 users' PDBs, MiB", "pdbctl", peak_mib(controller.process)
+
+
+class StallMeter:
+    """/healthz is served by the event loop, so its slowest answer bounds the longest stall."""
+
+    def __init__(self, controller):
+        self._controller, self._longest, self._running = controller, 0, True
+        self._port = controller.wait_for("http_listening")["port"]
+        self._thread = threading.Thread(target=self._ask)
+        self._thread.start()
+
+    def _ask(self):
+        with urllib3.HTTPConnectionPool("127.0.0.1", self._port, timeout=60) as pool:
+            while self._running:
+                started = time.monotonic()
+                pool.request("GET", "/healthz")
+                self._longest = max(self._longest, time.monotonic() - started)
+                time.sleep(0.01)
+
+    def take(self):
+        longest, self._longest = self._longest, 0
+        return longest * 1000
+
+    def close(self):
+        self._running = False
+        self._thread.join()
+
+
+def large(_options):
+    """One run, since filling the cluster takes minutes."""
+    count = 10 * WORKLOADS
+    with new_rig() as rig:
+        rig.fill(count, namespaces=500)
+        with contextlib.closing(PdbWatch(rig.api)) as watch:
+            started = time.monotonic()
+            with (
+                rig.pdbctl("--interval=60s") as controller,
+                contextlib.closing(StallMeter(controller)) as stalls,
+            ):
+                yield f"cold start of {count}, s", "pdbctl", watch.wait_for(count) - started
+                yield "longest stall in that cold start, ms", "pdbctl", stalls.take()
+                yield (
+                    f"peak memory after a cold start of {count}, MiB",
+                    "pdbctl",
+                    peak_mib(controller.process),
+                )
+                passes = controller.metric("pdbctl_reconcile_duration_seconds_count")
+                until(
+                    lambda: (
+                        controller.metric("pdbctl_reconcile_duration_seconds_count")
+                        >= passes + count
+                        and controller.is_idle()
+                    ),
+                    300,
+                    1,
+                )
+                yield "longest stall in a resync, ms", "pdbctl", stalls.take()
+                rig.plane.kill("kube-apiserver")
+                rig.plane.start_api_server()
+                for kind in ("Deployment", PDB):
+                    until(
+                        lambda kind=kind: len(controller.logs("cache_synced", kind=kind)) >= 2,
+                        600,
+                        1,
+                    )
+                yield "longest stall in a relist, ms", "pdbctl", stalls.take()
+                yield (
+                    f"peak memory after a relist of {count}, MiB",
+                    "pdbctl",
+                    peak_mib(controller.process),
+                )
+
+
+def failover(options):
+    with new_rig() as rig:
+        rig.fill(2 * options.runs)
+        workloads = iter(rig.workloads)
+        with contextlib.closing(PdbWatch(rig.api)) as watch, contextlib.ExitStack() as stack:
+            leader = stack.enter_context(rig.pdbctl("--leader-election"))
+            watch.wait_for(len(rig.workloads))
+            for number in [signal.SIGTERM, signal.SIGKILL] * options.runs:
+                standby = stack.enter_context(rig.pdbctl("--leader-election"))
+                standby.wait_for("standing_by")
+                started = time.monotonic()
+                leader.process.send_signal(number)
+                leader.process.wait()
+                rig.scale_down_delays(watch, [next(workloads)])
+                yield (
+                    f"standby's first write after {number.name}, s",
+                    "pdbctl",
+                    time.monotonic() - started,
+                )
+                leader = standby
+
+
+PARTS = {part.__name__: part for part in (targets, extras, large, failover)}

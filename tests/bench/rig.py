@@ -1,0 +1,229 @@
+"""An API server full of ready Deployments, and the instruments around it."""
+
+import contextlib
+import re
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+from urllib3.exceptions import HTTPError
+
+from tests.sandbox import binaries, objects
+from tests.sandbox.api import PDB, lines_of, path_of
+from tests.sandbox.control_plane import clean_environment, free_port
+from tests.sandbox.process import PDBCTL, Controller
+from tests.sandbox.waiting import until
+
+SHARED = {"part-of": "bench"}
+_EVENT = re.compile(rb'"type":"(\w+)".*?"name":"([^"]+)"')
+
+
+def deployment(name):
+    """About 7 KB as the API server returns it."""
+    body = objects.deployment(name, 3, SHARED | {"app": name}, labels=SHARED | {"app": name})
+    (container,) = body["spec"]["template"]["spec"]["containers"]
+    container["env"] = [
+        {"name": f"SETTING_{number}", "value": f"{name}-{'v' * 24}"} for number in range(37)
+    ]
+    return body
+
+
+def in_parallel(job, items):
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(job, items))
+
+
+def cpu_seconds(process):
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
+
+
+def peak_mib(process):
+    return (
+        int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
+    )
+
+
+def milliseconds(samples):
+    return statistics.median(samples) * 1000, statistics.quantiles(
+        samples, n=100, method="inclusive"
+    )[98] * 1000
+
+
+class PdbWatch:
+    """When each PDB was added or deleted. It parses little, to leave the CPU to what is measured."""
+
+    def __init__(self, api):
+        self.at = {"ADDED": {}, "DELETED": {}, "MODIFIED": {}}
+        self.added = 0
+        version = api.call("GET", path_of(PDB), limit=1)["metadata"]["resourceVersion"]
+        self._response = api.open(
+            "GET",
+            path_of(PDB),
+            stream=True,
+            watch="true",
+            resourceVersion=version,
+            allowWatchBookmarks="true",
+        )
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def _follow(self):
+        with contextlib.suppress(HTTPError, OSError, ValueError, AttributeError):
+            for line in lines_of(self._response):
+                if found := _EVENT.search(line):
+                    self.at[found[1].decode()][found[2].decode()] = time.monotonic()
+                    self.added += found[1] == b"ADDED"
+
+    def wait_for(self, count):
+        """Returns when the last was added."""
+        until(lambda: self.added >= count, timeout=1800)
+        return max(self.at["ADDED"].values())
+
+    def close(self):
+        self._response.shutdown()
+
+
+class Rig:
+    def __init__(self, plane):
+        self.plane, self.api = plane, plane.api
+        self.workloads = []  # (namespace, name)
+
+    def fill(self, count, namespaces=1):
+        """Up to `count` Deployments."""
+        for number in range(namespaces):
+            self.api.call(
+                "POST",
+                path_of("Namespace"),
+                objects.manifest("Namespace", f"ns-{number}"),
+                tolerate=[409],
+            )
+        new = [
+            (f"ns-{number % namespaces}", f"app-{number:05}")
+            for number in range(len(self.workloads), count)
+        ]
+
+        def add(workload):
+            self.api.create(deployment(workload[1]), workload[0])
+            self.report(*workload, generation=1)
+
+        in_parallel(add, new)
+        self.workloads += new
+
+    def report(self, namespace, name, ready=3, generation=None):
+        status = {
+            "replicas": 3,
+            "updatedReplicas": 3,
+            "readyReplicas": ready,
+            "availableReplicas": ready,
+        }
+        status |= {"observedGeneration": generation} if generation else {}
+        self.api.patch("Deployment", namespace, name, {"status": status}, "/status")
+
+    def scale(self, namespace, name, replicas):
+        scaled = self.api.patch("Deployment", namespace, name, {"spec": {"replicas": replicas}})
+        if replicas == 3:
+            self.report(namespace, name, generation=scaled["metadata"]["generation"])
+
+    def clear(self):
+        """Removes all PDBs and Events, straight from etcd, which takes a moment and not minutes."""
+        for resource in ("poddisruptionbudgets", "events"):
+            self.plane.etcd(
+                "deleterange", key=f"/registry/{resource}/", range_end=f"/registry/{resource}0"
+            )
+        until(lambda: not self.api.list(PDB, limit=1), timeout=300, every=0.5)
+
+    def requests(self, resource=None):
+        """How many requests of each verb the API server has finished, by its own count."""
+        text = self.api.open("GET", "/metrics").data.decode()
+        lines = "\n".join(
+            line for line in text.splitlines() if line.startswith("apiserver_request_total")
+        )
+        wanted = (
+            [resource]
+            if resource
+            else ["deployments", "statefulsets", "poddisruptionbudgets", "events", "pods"]
+        )
+        counts = Counter()
+        for family in text_string_to_metric_families(lines):
+            for sample in family.samples:
+                if sample.labels["resource"] in wanted:
+                    counts[sample.labels["verb"]] += int(sample.value)
+        return counts
+
+    def wait_for_events(self, before, count):
+        until(lambda: self.requests("events")["POST"] - before >= count, timeout=300, every=1)
+
+    def pdbctl(self, *flags):
+        return Controller(self.plane.folder, "run", "--kubeconfig", self.plane.kubeconfig, *flags)
+
+    def bare(self):
+        command = [sys.executable, Path(__file__).with_name("bare.py")]
+        return Controller(
+            self.plane.folder, self.plane.url, self.plane.ca_file, self.plane.token, command=command
+        )
+
+    @contextlib.contextmanager
+    def peer(self, binary):
+        port = free_port()
+        flags = [
+            "proxy",
+            f"--kubeconfig={self.plane.kubeconfig}",
+            "--address=127.0.0.1",
+            f"--port={port}",
+        ]
+        with Controller(
+            self.plane.folder, *flags, command=[binaries.folder() / "kubectl"]
+        ) as proxy:
+            until(lambda: "Starting to serve" in proxy.log_file.read_text())
+            with Controller(
+                self.plane.folder, f"--apiserver=http://127.0.0.1:{port}", command=[binary]
+            ) as peer:
+                yield peer
+
+    def scale_down_delays(self, watch, workloads, timeout=90):
+        """One at a time, from sending the change to seeing the PDB's deletion."""
+        delays = []
+        for namespace, name in workloads:
+            deleted, started = watch.at["DELETED"], time.monotonic()
+            self.scale(namespace, name, 1)
+            until(lambda name=name: f"{name}-pdb-controller" in deleted, timeout, every=0.02)  # noqa: B023
+            delays.append(deleted[f"{name}-pdb-controller"] - started)
+        return delays
+
+    def restore(self, workloads):
+        for workload in workloads:
+            self.scale(*workload, 3)
+
+    def churn_for_a_minute(self, process):
+        """The CPU that it uses while 10 statuses a second change in their ready count."""
+        started, before = time.monotonic(), cpu_seconds(process)
+        for number in range(600):
+            self.report(*self.workloads[number // 2], ready=2 + number % 2)
+            time.sleep(max(0, started + (number + 1) / 10 - time.monotonic()))
+        return cpu_seconds(process) - before
+
+    def requests_in_a_quiet_minute(self):
+        before = self.requests()
+        time.sleep(60)
+        return sum(count for verb, count in (self.requests() - before).items() if verb != "WATCH")
+
+    def time_command(self, *arguments):
+        """Seconds and peak MiB."""
+        environment = clean_environment(self.plane.folder) | {
+            "KUBECONFIG": str(self.plane.kubeconfig)
+        }
+        started = time.monotonic()
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process, peak = subprocess.Popen([PDBCTL, *arguments], env=environment, **quiet), 0
+        while process.poll() is None:
+            with contextlib.suppress(OSError, TypeError):  # it has just exited
+                peak = peak_mib(process)
+            time.sleep(0.02)
+        assert process.returncode == 0
+        return time.monotonic() - started, peak

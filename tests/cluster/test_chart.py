@@ -1,0 +1,140 @@
+"""The chart, installed for real, and the controller on its ServiceAccount's token."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.cluster.helpers import DRIFT, WEB, protected_web, running_rollout, wait_for_spec
+from tests.sandbox.api import PDB
+from tests.sandbox.helm import Release, environment_of
+from tests.sandbox.objects import deployment, pdb, peer_pdb, selector
+from tests.sandbox.process import pdbctl
+from tests.sandbox.space import Space
+from tests.sandbox.waiting import until
+
+
+@pytest.fixture
+def release(plane, space):
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    home = Space(plane.api, f"{space.name}-system", labels=labels)
+    release = Release(plane, home.name)
+    release.home = home
+    yield release
+    release.uninstall()
+
+
+def start_as_installed(release, start):
+    kubeconfig = release.plane.write_kubeconfig(token=release.token())
+    return start(kubeconfig=kubeconfig, env=release.environment())
+
+
+def test_its_permissions_are_enough(space, rollout_crd, release, start):
+    rollout_crd.install()
+    release.install(settings={"enable_rollouts": True, "non_ready_ttl": "1h"})
+    pods = until(
+        lambda: (
+            len(found := release.home.list("Pod", fieldSelector="status.phase=Running")) == 2
+            and found
+        )
+    )
+    assert all(pod["spec"]["enableServiceLinks"] is False for pod in pods)
+    assert all(pod["spec"]["topologySpreadConstraints"] for pod in pods)
+    space.create(
+        peer_pdb(space.start(deployment("old")), owned=False), pdb("stray", selector({"a": "b"}))
+    )
+    controller = start_as_installed(release, start)
+    running_rollout(space, "shop")
+    protected_web(space)
+    for count in (1, 2):
+        space.patch(PDB, WEB, DRIFT)
+        wait_for_spec(space, maxUnavailable=1)
+        until(
+            lambda: (
+                count
+                in [
+                    each["count"]
+                    for each in space.events("BudgetUpdated")
+                    if WEB in each["message"]
+                ]
+            )
+        )
+    space.delete("Deployment", "old", propagationPolicy="Orphan")
+    space.wait_for_pdbs(WEB, "shop-pdb-controller", "stray")
+    assert controller.stop() == 0
+    assert controller.logs("leadership_released")
+    assert not controller.logs(level="warning", event="event_not_sent")
+
+
+def test_its_permissions_go_no_further(plane, space, release):
+    release.install()
+
+    def can(verb, resource, namespace=space.name):
+        account = f"--as=system:serviceaccount:{release.namespace}:pdbctl"
+        return (
+            plane.run(
+                "kubectl", "auth", "can-i", verb, resource, "-n", namespace, account, check=False
+            ).returncode
+            == 0
+        )
+
+    until(lambda: can("update", "lease/pdbctl", release.namespace))
+    assert not can("update", "lease/other", release.namespace)
+    refused = [
+        "get secrets",
+        "patch deployments",
+        "delete pods",
+        "watch pods",
+        "create leases",
+        "list rollouts.argoproj.io",
+    ]
+    assert [each for each in refused if can(*each.split())] == []
+
+
+def test_cleanup_on_uninstall_waits_for_the_controller(plane, space, release, start):
+    timing = {"lease_duration": "4s", "lease_renew_deadline": "3s", "lease_retry_period": "300ms"}
+    release.install(cleanupOnUninstall=True, settings=timing | {"namespaces": [space.name]})
+    # On the admin's token, so that it outlives its RBAC as a slow shutdown could.
+    controller = start(env=release.environment())
+    protected_web(space)
+    with ThreadPoolExecutor() as pool:
+        uninstalled = pool.submit(release.uninstall)
+        job = until(lambda: release.home.get("Job", "pdbctl-cleanup"))
+        (pod,) = until(lambda: release.home.pods("pdbctl-cleanup"))  # so it passed Pod Security
+        try:
+            assert not release.home.get("Deployment", "pdbctl")
+            kubeconfig = plane.write_kubeconfig(token=release.token("pdbctl-cleanup"))
+            arguments = job["spec"]["template"]["spec"]["containers"][0]["args"]
+            environment = environment_of(job) | {"KUBECONFIG": str(kubeconfig)}
+            cleaned = pool.submit(pdbctl, plane.folder, *arguments, env=environment)
+            renewals = set()
+            until(
+                lambda: (
+                    renewals.add(release.home.get("Lease", "pdbctl")["spec"]["renewTime"])
+                    or len(renewals) > 10
+                )
+            )
+            assert not controller.logs(action="added")[1:]
+            controller.stop()
+            assert cleaned.result().returncode == 0, cleaned.result().stderr
+        finally:
+            release.home.set_state(pod, "succeeded")
+        uninstalled.result()
+    assert not space.pdbs()
+    assert not plane.api.get("ClusterRole", None, "pdbctl-cleanup")
+
+
+def test_metrics_pass_promtool_and_name_no_object(space, start, promtool):
+    controller = start()
+    protected_web(space)
+    space.start(deployment("single", 1))
+    until(lambda: controller.metric("pdbctl_workloads", reason="TooFewReplicas") == 1)
+    assert controller.metric("pdbctl_workloads") == 2
+    assert controller.metric("pdbctl_writes_total", action="added", result="success") == 1
+    assert controller.metric("rest_client_requests_total", method="POST", code="201") >= 1
+    text = controller.http("/metrics").data.decode()
+    assert space.name not in text
+    checked = subprocess.run(
+        [promtool, "check", "metrics"], input=text, text=True, capture_output=True
+    )
+    assert checked.returncode == 0, checked.stderr

@@ -1,0 +1,49 @@
+"""pdbctl installed outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.helpers import protected_web
+from tests.sandbox.process import Controller
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_does_its_job(plane, space, tmp_path, source):
+    def run(*command):
+        subprocess.run(command, cwd=copy, check=True, capture_output=True)
+
+    copy, venv = tmp_path / "source", tmp_path / "venv"
+    shutil.copytree(ROOT / "pdbctl", copy / "pdbctl", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, copy)
+    pip = (sys.executable, "-m", "pip")
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ".")
+        (target,) = tmp_path.glob("*.whl")
+    else:
+        run("git", "init")
+        run("git", "add", ".")
+        run(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "commit",
+            "-m",
+            "test",
+        )
+        target = f"git+{copy.as_uri()}"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(*pip, "--python", venv / "bin/python", "install", "--no-compile", target)
+    shutil.rmtree(copy)
+    flags = ("--kubeconfig", plane.kubeconfig, "--namespaces", space.name)
+    with Controller(tmp_path, "run", *flags, command=[venv / "bin/pdbctl"]) as controller:
+        protected_web(space)
+        assert controller.stop() == 0

@@ -1,0 +1,127 @@
+"""From pdb-controller to pdbctl, and back."""
+
+import time
+
+import yaml
+
+from pdbctl.core.values import format_time
+from tests.cluster.helpers import CLOCK, WEB, play_argo, uid
+from tests.sandbox import oracle
+from tests.sandbox.api import PDB
+from tests.sandbox.objects import deployment, peer_pdb, stateful_set
+from tests.sandbox.waiting import until
+
+PEER_CLOCK = "pdb-controller.zalando.org/non-ready-since"
+PEER_TTL = "pdb-controller.zalando.org/non-ready-ttl"
+PEER_FLAGS = [
+    "--interval=1m",
+    "--debug",
+    "--pdb-name-suffix=pdb-controller",
+    "--non-ready-ttl",
+    "1h0m0s",
+    "--no-use-parent-resource-hash",
+    "--max-unavailable=1",
+    "--enable-rollouts",
+]
+
+
+def test_adopts_in_place_with_the_peers_flags_and_hands_back(
+    plane, space, proxy, start, history, cli
+):
+    sick = deployment("sick", state="unready", annotations={PEER_TTL: "1s"}, labels={"team": "a"})
+    space.create(peer_pdb(space.start(sick), {PEER_CLOCK: (since := format_time(time.time() - 2))}))
+    space.create(peer_pdb(space.start(deployment("web"))))
+    space.create(peer_pdb(space.start(stateful_set("db")), owned=False))
+    before = {name: uid(each) for name, each in space.pdbs().items()}
+    proxy.add_credentials = True  # as `kubectl proxy` does
+    controller = start(*PEER_FLAGS, f"--apiserver={proxy.url}", command=None, kubeconfig=None)
+    controller.wait_for(action="updated", count=3)
+    assert not any("Authorization" in request.headers for request in proxy.requests)
+    adopted = space.pdbs()
+    assert {name: uid(each) for name, each in adopted.items()} == before
+    assert all(
+        oracle.is_ours(each) and "heritage" not in each["metadata"]["labels"]
+        for each in adopted.values()
+    )
+    annotations = adopted["sick-pdb-controller"]["metadata"]["annotations"]
+    assert (annotations[CLOCK], annotations.get(PEER_CLOCK)) == (since, None)
+    assert not controller.logs("peer_pdb_appeared")
+    controller.stop()
+
+    cli("cleanup", "--hand-back", "--yes")
+    returned = space.pdbs()
+    assert {name: uid(each) for name, each in returned.items()} == before
+    metadata = returned["sick-pdb-controller"]["metadata"]
+    assert metadata["labels"] == {"heritage": "pdb-controller", "team": "a"}
+    assert metadata["annotations"] == {PEER_CLOCK: since}
+    pods = space.list("Pod")
+    for kind, _, present in history()[3:]:
+        assert kind != "DELETED"
+        if len(present) == 3:
+            assert all(any(oracle.selects(each, pod) for each in present.values()) for pod in pods)
+
+
+def test_the_peers_doubled_pdbs_are_untangled(space, start):
+    app = {"app": "web"}
+    for each in (
+        deployment("web"),
+        deployment("web-b", 2, app),
+        deployment("canary", 2, app | {"track": "canary"}),
+    ):
+        space.create(peer_pdb(space.start(each)))
+    assert set(space.evictions().values()) == {500}
+    before = space.pdbs()
+    start()
+    space.wait_until_protected_and_evictable("web", WEB)
+    space.wait_until_protected_and_evictable("canary", "canary-pdb-controller")
+    assert all(uid(each) == uid(before[name]) for name, each in space.pdbs().items())
+
+
+def test_a_peer_pdb_that_appears_later_gets_one_warning(space, start, settle):
+    controller = start()
+    owner = space.start(deployment("web", 1))
+    for count in (1, 2):
+        space.create(peer_pdb(owner))
+        controller.wait_for(action="removed", count=count)
+    assert len(controller.logs("peer_pdb_appeared", level="warning")) == 1
+
+
+def test_public_projects_manifests(space, real_manifests, rollout_crd, start, cli, settle):
+    rollout_crd.install(
+        yaml.load((real_manifests / "argo-rollouts/rollout-crd.yaml").read_text(), yaml.CSafeLoader)
+    )
+    seen = set()
+    for path in sorted(real_manifests.rglob("*.yaml")):
+        for each in filter(None, yaml.load_all(path.read_text(), yaml.CSafeLoader)):
+            key = each["kind"], each["metadata"]["name"]
+            if key[0] in ("Deployment", "StatefulSet", "Rollout", PDB) and key not in seen:
+                seen.add(key)
+                each["metadata"].pop("namespace", None)
+                each["apiVersion"] = each["apiVersion"].replace("policy/v1beta1", "policy/v1")
+                each["spec"].pop("volumeClaimTemplates", None)  # the sandbox has no storage
+                pod = each["spec"].get("template", {}).get("spec", {})
+                for container in (*pod.get("containers", []), *pod.get("initContainers", [])):
+                    container.pop("volumeMounts", None)
+                pod.pop("affinity", None)  # and only three nodes
+                created = space.create(each)
+                if key[0] == "Rollout":
+                    labels = each["spec"].get("selector", {}).get("matchLabels", {"app": key[1]})
+                    play_argo(space, created, labels, each["spec"]["replicas"])
+                if key in (("Deployment", "argocd-server"), ("Rollout", "rollout-canary")):
+                    space.create(peer_pdb(created))
+    space.wait_until_quiet()
+    before = space.pdbs()
+    plan = cli("plan", "--enable-rollouts", "-o", "json").json["workloads"]
+    settle(start(*PEER_FLAGS, command=None))
+    after = space.wait_for_pdbs(
+        *{*before, *(each["pdb"] for each in plan if each["action"] == "create")}
+    )
+    assert all(uid(after[name]) == uid(each) for name, each in before.items())
+    assert all(len(budgets) <= 1 for budgets in space.coverage().values())
+    space.wait_until_protected_and_evictable(
+        "rollout-ref-deployment", "rollout-ref-deployment-pdb-controller"
+    )
+    stuck = lambda: {
+        pod.split("-")[0] for pod, status in space.evictions().items() if status != 201
+    }
+    until(lambda: stuck() == {"cockroachdb", "activator", "webhook"})

@@ -1,0 +1,101 @@
+import yaml
+
+from tests.cluster.helpers import PDBS, WEB, protected_web
+from tests.sandbox.api import PDB
+from tests.sandbox.objects import deployment, our_pdb, pdb, peer_pdb, selector, stateful_set
+from tests.sandbox.proxy import WRITES, Reply
+
+APP = {"app": "web"}
+
+
+def test_run_does_exactly_what_plan_listed(space, proxy, start, settle, cli):
+    space.create(
+        peer_pdb(space.create(deployment("web"))),
+        peer_pdb(space.create(deployment("web-b", 2, APP))),
+    )
+    space.create(deployment("canary", 2, APP | {"track": "canary"}), stateful_set("canary"))
+    space.create(deployment("one", 1), our_pdb("one", "Deployment/one", selector({"app": "one"})))
+    space.create(our_pdb("orphan", "Deployment/gone", None), deployment("sick", state="unready"))
+    space.start(deployment("db"), pdb("primary", selector({"role": "primary"}), minAvailable=0))
+    space.patch("Pod", space.pods("db")[0], {"metadata": {"labels": {"role": "primary"}}})
+
+    plan = cli("plan", "-o", "json").json["workloads"]
+    assert not proxy.seen(WRITES, None)
+    assert [(each["name"], each["reason"], each["action"], each["pdb"]) for each in plan] == [
+        ("canary", "Protected", "create", "canary-pdb-controller"),
+        ("db", "UserBudget", "none", "primary"),
+        ("gone", "Terminating", "delete", "orphan"),
+        ("one", "TooFewReplicas", "delete", "one"),
+        ("sick", "WaitingForReady", "none", None),
+        ("web", "Protected", "update", WEB),
+        ("web-b", "SharedBudget", "delete", "web-b-pdb-controller"),
+        ("canary", "Protected", "create", "canary-statefulset-pdb-controller"),
+    ]
+    controller = start()
+    controller.wait_for(action="added", count=2)
+    settle(controller)
+    done = [
+        (each.verb, each.name)
+        for each in proxy.seen(WRITES, namespace=space.name)
+        if each.status < 300
+    ]
+    assert sorted(done) == sorted(
+        (each["action"], each["pdb"]) for each in plan if each["action"] != "none"
+    )
+    assert cli("plan").stdout.splitlines()[-1] == "7 workloads: nothing to do."
+
+
+def test_plan_explains_one_workload(space, cli):
+    space.annotate("Namespace", space.name, {"pdbctl/max-unavailable": "2"})
+    space.start(deployment("web"), pdb("theirs", selector(APP)))
+    text = cli("plan", "deploy/web", namespace=None).stdout
+    assert f"Deployment/web in {space.name}: UserBudget" in text
+    assert "theirs (someone else's): maxUnavailable: 1, selector app=web" in text
+    assert "Delete it" in text
+    assert "maxUnavailable: 2  the namespace's annotation" in text
+    assert "no StatefulSet/web" in cli("plan", "sts/web", expect=2).stderr
+
+
+def test_plans_yaml_can_be_applied_and_pdbctl_then_yields(plane, space, start, cli):
+    start()
+    ours = protected_web(space)
+    text = cli("plan", "-o", "yaml").stdout
+    assert yaml.safe_load(text)["metadata"] == {"name": "web-pdb", "namespace": space.name}
+    plane.run("kubectl", "apply", "-f-", input=text)
+    assert space.wait_for_pdbs("web-pdb")["web-pdb"]["spec"] == ours["spec"]
+
+
+def test_a_command_that_cannot_do_its_job_exits_2(space, proxy, cli):
+    for command in ("plan", "check", "cleanup"):
+        assert "no namespace typo" in cli(command, namespace="typo", expect=2).stderr
+    assert "no node typo" in cli("check", "--node=typo", expect=2).stderr
+    proxy.on("list", PDBS, Reply(403))
+    done = cli("check", expect=2)
+    assert (done.stdout, "list poddisruptionbudgets.policy" in done.stderr) == ("", True)
+
+
+def test_cleanup_lists_then_deletes_only_its_own(space, other, proxy, cli):
+    space.create(
+        *(our_pdb(name, f"Deployment/{name}", None) for name in ("a", "b", "denied", "taken"))
+    )
+    space.create(pdb("theirs", None), peer_pdb(space.create(deployment("web", 0))))
+    other.create(our_pdb("elsewhere", "Deployment/x", None))
+    assert "4 PDBs would be deleted" in cli("cleanup").stdout
+    assert "dry_run" in cli("cleanup", "--yes", "--dry-run").stdout
+    assert not proxy.seen(WRITES)
+
+    def change(name, metadata):
+        proxy.on(
+            "delete",
+            PDBS,
+            lambda _: space.patch(PDB, name, {"metadata": metadata}) and None,
+            1,
+            lambda each: each.name == name,
+        )
+
+    change("b", {"annotations": {"touched": "yes"}})
+    change("taken", {"labels": None})
+    proxy.on("delete", PDBS, Reply(403), when=lambda request: request.name == "denied")
+    assert "2 PDBs deleted, 1 failed." in cli("cleanup", "--yes", expect=2).stdout
+    assert sorted(space.pdbs()) == ["denied", "taken", "theirs", WEB]
+    assert list(other.pdbs()) == ["elsewhere"]

@@ -1,0 +1,120 @@
+"""Other people's PDBs, judged by dry-run evictions of the real pods."""
+
+import pytest
+
+from tests.cluster.helpers import WEB, assert_never_doubled, protected_web, uid
+from tests.sandbox.api import PDB
+from tests.sandbox.objects import deployment, pdb, selector, stateful_set
+from tests.sandbox.proxy import Reply
+from tests.sandbox.waiting import until
+
+APP = {"app": "web"}
+PRIMARY = {"metadata": {"labels": {"role": "primary"}}}
+
+
+@pytest.mark.parametrize(
+    "select",
+    [selector(APP), {}, selector(None, ("app", "In", "web", "x"), ("gone", "DoesNotExist"))],
+    ids=["labels", "empty", "expressions"],
+)
+def test_yields_to_a_users_pdb_that_comes_and_goes(space, proxy, start, select):
+    controller = start()
+    protected_web(space)
+    space.create(pdb("theirs", select))
+    space.wait_until_protected_and_evictable("web", "theirs")
+    controller.wait_for(action="removed", reason="UserBudget")
+    space.delete(PDB, "theirs")
+    space.wait_until_protected_and_evictable("web", WEB)
+    assert not proxy.seen(("list", "watch"), "pods")
+
+
+def test_pdbs_that_select_other_pods_change_nothing(space, other, start, settle):
+    controller = start()
+    before = protected_web(space, match=APP | {"team": "a"})
+    other.create(pdb("elsewhere", selector(APP)))
+    space.create(pdb("no-selector", None), pdb("api", selector({"app": "api", "team": "a"})))
+    space.start(deployment("api", 2, {"app": "api", "team": "a"}))
+    settle(controller)
+    assert uid(space.get(PDB, WEB)) == uid(before)
+    space.wait_until_protected_and_evictable("web", WEB)
+    space.wait_until_protected_and_evictable("api", "api")
+
+
+def test_a_pdb_for_one_stateful_set_pod(space, start):
+    controller = start()
+    db = stateful_set("db")
+    db["spec"]["ordinals"] = {"start": 5}
+    space.start(db, pdb("seventh", selector({"statefulset.kubernetes.io/pod-name": "db-7"})))
+    space.wait_for_pdbs("seventh", "db-pdb-controller")
+    space.scale("db", 3, "StatefulSet")
+    controller.wait_for(action="removed", reason="UserBudget")
+
+
+@pytest.mark.parametrize("shares", [APP, {}], ids=["sharing-a-label", "alone"])
+def test_a_label_set_on_a_live_pod(space, proxy, start, shares):
+    # Kubernetes recounts only one of a pod's PDBs, so this may take the 30 s repeat, or a resync.
+    controller = start(*[] if shares else ["--interval=2s"])
+    protected_web(space)
+    space.create(pdb("primary", selector(shares | {"role": "primary"}), minAvailable=0))
+    until(lambda: proxy.seen("list", "pods"))
+    assert WEB in space.pdbs()
+    primary = space.pods()[0]
+    space.patch("Pod", primary, PRIMARY)
+    controller.wait_for(action="removed", reason="UserBudget", timeout=60)
+    until(lambda: set(space.evictions().values()) == {201})
+    assert all(
+        "PartialObjectMetadata" in each.headers["Accept"] for each in proxy.seen("list", "pods")
+    )
+    assert not proxy.seen("watch", "pods")
+
+
+def test_no_create_over_a_labelled_pod_nor_while_pods_cannot_be_listed(
+    space, proxy, start, history
+):
+    space.start(deployment("web"), pdb("primary", selector({"role": "primary"}), minAvailable=0))
+    space.patch("Pod", space.pods()[0], PRIMARY)
+    failing = proxy.on("list", "pods", Reply(500), times=8)
+    start().wait_for(workload="web", reason="UserBudget")
+    assert failing.hits == 8
+    assert not proxy.seen("create")
+
+
+def test_a_pdb_that_also_matches_a_template_is_looked_up_when_it_counts_more_pods(space, start):
+    controller = start()
+    protected_web(space)
+    space.patch("Pod", space.pods()[0], PRIMARY)
+    space.start(
+        deployment("db", 2, pod_labels={"role": "primary"}),
+        pdb("primary", selector({"role": "primary"})),
+    )
+    controller.wait_for(action="removed", pdb=WEB, reason="UserBudget")
+
+
+@pytest.mark.parametrize("sibling", [False, True])
+def test_a_pdb_that_still_selects_old_pods(space, start, history, settle, sibling):
+    space.start(
+        deployment("web", pod_labels={"version": "1"}), pdb("v1", selector({"version": "1"}))
+    )
+    if sibling:
+        space.start(deployment("api", pod_labels={"version": "1"}))
+    controller = start()
+    space.retemplate("web", "unready", version="2")
+    until(lambda: len(space.pods("web")) == 3)
+    settle(controller)
+    assert (controller.reason("web"), list(space.pdbs())) == ("UserBudget", ["v1"])
+    space.retemplate("web", version="3")
+    space.wait_until_protected_and_evictable("web", WEB)
+    assert_never_doubled(history(), space.list("Pod"))
+
+
+def test_a_siblings_pdb_that_arrives_before_the_sibling(space, start, settle):
+    controller = start()
+    team = {"team": "a"}
+    before = protected_web(space, pod_labels=team)
+    space.create(pdb("worker", selector(team | {"component": "worker"})))
+    space.start(deployment("api", pod_labels=team))
+    controller.wait_for("reason_changed", workload="api", reason="PossibleUserBudget")
+    until(lambda: space.events("PossibleUserBudget"))
+    space.start(deployment("worker", 2, team | {"component": "worker"}))
+    after = space.wait_for_pdbs(WEB, "worker", "api-pdb-controller")
+    assert uid(after[WEB]) == uid(before)

@@ -1,0 +1,130 @@
+"""What the chart renders. tests/cluster installs it."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from pdbctl import __version__
+from pdbctl.settings.loading import load, unknown_variables
+from pdbctl.settings.model import Settings
+from tests.sandbox import binaries
+from tests.sandbox.control_plane import clean_environment
+from tests.sandbox.helm import CHART, environment_of
+
+
+@pytest.fixture
+def render(tmp_path):
+    def render(**values):
+        command = [binaries.folder() / "helm", "template", "pdbctl", CHART, "-n", "ops", "-f-"]
+        done = subprocess.run(
+            command,
+            input=json.dumps(values),
+            env=clean_environment(tmp_path),
+            text=True,
+            capture_output=True,
+        )
+        if done.returncode:
+            raise ValueError(done.stderr)
+        return {each["kind"]: each for each in yaml.safe_load_all(done.stdout) if each}
+
+    return render
+
+
+def test_every_setting_reaches_the_pod(render, monkeypatch):
+    values = {name: field.default for name, field in Settings.model_fields.items()}
+    values |= {
+        "namespaces": ["a", "b-*"],
+        "max_unavailable": 2_000_000,
+        "non_ready_ttl": 0,
+        "pdb_name_suffix": "",
+        "lease_namespace": "x",
+    }
+    expected = load(values)
+    environment = environment_of(render(replicas=1, settings=values)["Deployment"])
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert (len(environment), unknown_variables()) == (len(values), {})
+    assert load({}) == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"replica": 2}, "replica"),
+        ({"settings": {"max_unavailble": 1}}, "max_unavailble"),
+        ({"settings": {"max_unavailable": 0}}, "max_unavailable"),
+        ({"settings": {"leader_election": False}}, "leader_election"),
+        (
+            {"settings": {"http_address": ""}, "metrics": {"service": {"enabled": True}}},
+            "http_address",
+        ),
+    ],
+)
+def test_bad_values_are_refused(render, values, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        render(**values)
+
+
+def test_the_usual_knobs(render):
+    placement = {
+        "imagePullSecrets": [{"name": "pull"}],
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {"nodeAffinity": {}},
+        "nodeSelector": {"pool": "ops"},
+        "priorityClassName": "high",
+    }
+    extras = {
+        "podLabels": {"a": "b"},
+        "podAnnotations": {"c": "d"},
+        "extraEnv": [{"name": "E", "value": "f"}],
+    }
+    deployment = render(**placement, **extras, replicas=0, settings={"http_address": ":9000"})[
+        "Deployment"
+    ]
+    template = deployment["spec"]["template"]
+    (container,) = template["spec"]["containers"]
+    assert placement.items() <= template["spec"].items()
+    assert (template["metadata"]["labels"]["a"], template["metadata"]["annotations"]) == (
+        "b",
+        {"c": "d"},
+    )
+    assert (environment_of(deployment)["E"], deployment["spec"]["replicas"]) == ("f", 0)
+    assert (container["image"], container["ports"][0]["containerPort"]) == (
+        f"pdbctl:{__version__}",
+        9000,
+    )
+    assert container["securityContext"]["readOnlyRootFilesystem"]
+
+
+def test_the_alerts_fire_when_they_should(render, promtool, tmp_path):
+    rendered = render(
+        metrics={"prometheusRule": {"enabled": True}, "serviceMonitor": {"enabled": True}}
+    )
+    labels = rendered["Service"]["metadata"]["labels"]
+    assert rendered["ServiceMonitor"]["spec"]["selector"]["matchLabels"].items() <= labels.items()
+    (tmp_path / "rules.yaml").write_text(json.dumps(rendered["PrometheusRule"]["spec"]))
+
+    def scenario(leader, errors, blocking, firing):
+        this = 'job="pdbctl",namespace="ops"'
+        series = {
+            f"pdbctl_leader{{{this}}}": leader,
+            f'pdbctl_writes_total{{{this},result="error"}}': errors,
+            f"pdbctl_blocking_budgets{{{this}}}": blocking,
+        }
+        query = {"expr": 'count(ALERTS{alertstate="firing"}) or vector(0)', "eval_time": "70m"}
+        return {
+            "interval": "1m",
+            "input_series": [
+                {"series": name, "values": f"{values}x80"} for name, values in series.items()
+            ],
+            "promql_expr_test": [query | {"exp_samples": [{"labels": "{}", "value": firing}]}],
+        }
+
+    tests = [scenario("1+0", "5+0", "0+0", firing=0), scenario("0+0", "0+1", "1+0", firing=3)]
+    (tmp_path / "test.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": tests}))
+    done = subprocess.run(
+        [promtool, "test", "rules", "test.yaml"], cwd=tmp_path, text=True, capture_output=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
