@@ -88,7 +88,7 @@ class Page:
                 (set_cell_size(part, width) + _GAP, style)
                 for part, width, (_, style) in zip(parts, widths, cells, strict=True)
             ]
-            while not line[-1][0].strip():
+            while len(line) > 1 and not line[-1][0].strip():
                 line.pop()
             self._lines.append([*line[:-1], (line[-1][0].rstrip(), line[-1][1])])
 

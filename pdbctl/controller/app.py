@@ -79,11 +79,15 @@ class Controller:
                 if settings.leader_election and not settings.dry_run:
                     elector = leadership.elector(self._client, settings)
                     self._client.may_write = elector.is_leading
-                    await elector.run(self._lead)
+                    await elector.run(self._take_over)
                 else:
                     await self._lead()
                 tasks.cancel_scope.cancel()
             log.info("stopped")
+
+    async def _take_over(self) -> None:
+        await self._caches.catch_up_on_own_budgets()
+        await self._lead()
 
     async def _lead(self) -> None:
         """Returns only on shutdown. Losing the lease cancels it."""

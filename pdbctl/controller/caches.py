@@ -1,5 +1,6 @@
 """The informers, and the view of each namespace that they feed."""
 
+import itertools
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -13,13 +14,14 @@ from pdbctl.controller.metrics import Metrics
 from pdbctl.core import marks
 from pdbctl.core.config import Config
 from pdbctl.core.model import Budget, Kind, Namespace, ObjectKey, Workload, WorkloadKey
+from pdbctl.core.selectors import Selector
 from pdbctl.core.user_budgets import Work
 from pdbctl.core.view import NamespaceView
 from pdbctl.kube import codecs, errors
 from pdbctl.kube.client import Client
 from pdbctl.kube.codecs import Codec, T
 from pdbctl.kube.reader import Reader
-from pdbctl.runtime.informer import Informer
+from pdbctl.runtime.informer import RECONNECT, Informer
 
 log = structlog.get_logger()
 
@@ -84,6 +86,18 @@ class Caches:
             return True
         self._parked.add(key)
         return False
+
+    async def catch_up_on_own_budgets(self) -> None:
+        """Reads what the last leader wrote, which a lagging watch may not have shown yet."""
+        ours = Selector.of({marks.MANAGED_BY: marks.MANAGER})
+        reader = Reader(self._client, codecs.BUDGETS, keep=self._keeps_budget)
+        for attempt in itertools.count():
+            try:
+                async for budget in reader.each(ours):
+                    self.ledger.saw(budget)
+                return
+            except errors.KubeError as error:
+                await anyio.sleep(max(self._on_failure(_BUDGETS, error), RECONNECT.delay(attempt)))
 
     async def agrees_with_server(self, key: WorkloadKey) -> bool:
         """Whether a fresh read of the workload gives what the cache holds."""

@@ -12,7 +12,7 @@ from pdbctl.controller.metrics import Metrics
 from pdbctl.controller.pacing import Pacer
 from pdbctl.controller.reporter import LOGGED_AS, Reporter
 from pdbctl.core import marks
-from pdbctl.core.decision import Create, Decision, Delete, Write, decide, selector_of
+from pdbctl.core.decision import Create, Decision, Delete, Write, decide
 from pdbctl.core.model import Budget, ObjectKey, WorkloadKey
 from pdbctl.core.user_budgets import Work
 from pdbctl.core.verdict import Verdict
@@ -117,7 +117,7 @@ class Reconciler:
     ) -> bool:
         """False if a cache turns out to be behind."""
         if isinstance(decision.write, Create):
-            selector = selector_of(decision.write.desired)
+            selector = decision.write.desired.selector
             self._caches.wake(
                 await lookups.look_up_before_create(self._client, view, key, selector)
             )
@@ -139,7 +139,7 @@ class Reconciler:
         self, view: NamespaceView, key: WorkloadKey, write: Write, verdict: Verdict
     ) -> float | None:
         if not isinstance(write, Delete):
-            view.begin_write(key, write.name, selector_of(write.desired))
+            view.begin_write(write.name, write.desired)
         try:
             outcome = await self._send(view, key, write)
         except KubeError as error:

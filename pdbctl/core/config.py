@@ -12,7 +12,7 @@ def matches_any(name: str, globs: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs)
 
 
-class Config(Struct, frozen=True):
+class Config(Struct, frozen=True, cache_hash=True):
     max_unavailable: Amount = 1
     non_ready_ttl: float = 0
     eviction_policy: EvictionPolicy = EvictionPolicy.ALWAYS_ALLOW
@@ -25,5 +25,6 @@ class Config(Struct, frozen=True):
     exclude_namespaces: tuple[str, ...] = ()
 
     def covers(self, namespace: str) -> bool:
-        included = not self.namespaces or matches_any(namespace, self.namespaces)
-        return included and not matches_any(namespace, self.exclude_namespaces)
+        if self.exclude_namespaces and matches_any(namespace, self.exclude_namespaces):
+            return False
+        return not self.namespaces or matches_any(namespace, self.namespaces)

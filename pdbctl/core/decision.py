@@ -9,7 +9,6 @@ from pdbctl.core import marks, naming, overlap
 from pdbctl.core.marks import Desired
 from pdbctl.core.model import Budget, WorkloadKey
 from pdbctl.core.policy import Source, resolve
-from pdbctl.core.selectors import Selector
 from pdbctl.core.verdict import Cause, Reason, Verdict, judge
 from pdbctl.core.view import NamespaceView
 
@@ -74,7 +73,7 @@ def decide(view: NamespaceView, key: WorkloadKey, now: float) -> Decision:
     if desired is None:
         return Decision(verdict)
 
-    wanted = selector_of(desired)
+    wanted = desired.selector
     if not budgets:
         blockers = tuple(overlap.in_the_way(view, key, wanted, None))
         return Decision(verdict, Create(_free_name(view, key, now), desired), blockers)
@@ -88,11 +87,6 @@ def decide(view: NamespaceView, key: WorkloadKey, now: float) -> Decision:
         return Decision(verdict, Delete(held.name, held, Reason.SELECTOR_OVERLAP))
     narrows = current is not None and wanted.narrows(current)
     return Decision(verdict, Update(held.name, desired, held, changes, narrows), blockers)
-
-
-def selector_of(desired: Desired) -> Selector:
-    assert desired.spec.selector is not None
-    return desired.spec.selector
 
 
 def notices(view: NamespaceView, key: WorkloadKey, verdict: Verdict) -> list[Notice]:
@@ -110,10 +104,9 @@ def notices(view: NamespaceView, key: WorkloadKey, verdict: Verdict) -> list[Not
     held = view.own.held_by(key)
     if (
         held
+        and held.counts_no_pods
         and verdict.desired
         and held.spec == verdict.desired.spec
-        and held.status.observed_generation >= max(held.generation, 1)
-        and not held.status.has_pods
         and workload.status_is_current
         and workload.all_ready
     ):

@@ -1,12 +1,15 @@
 """Finding by label at a cost that does not grow with the namespace."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Generic, TypeVar
 
 from pdbctl.core.selectors import Pins
 
 T = TypeVar("T", bound=Hashable)
+K = TypeVar("K")
 _Keys = frozenset[str]
+# Most labels belong to one item, and a tuple of one is a quarter of the size of a set.
+_Buckets = dict[K, tuple[T] | set[T]]
 
 
 class LabelIndex(Generic[T]):
@@ -17,8 +20,8 @@ class LabelIndex(Generic[T]):
     """
 
     def __init__(self) -> None:
-        self._groups: dict[_Keys, dict[tuple[str, str], set[T]]] = {}
-        self._groups_with: dict[str, set[_Keys]] = {}
+        self._groups: dict[_Keys, dict[str, _Buckets[str, T]]] = {}  # by label key, then value
+        self._groups_with: _Buckets[str, _Keys] = {}
         self._unpinned: set[T] = set()
 
     def add(self, item: T, pins: Pins) -> None:
@@ -26,60 +29,73 @@ class LabelIndex(Generic[T]):
             self._unpinned.add(item)
             return
         keys = frozenset(pins)
-        group = self._groups.setdefault(keys, {})
-        for key, values in pins.items():
-            self._groups_with.setdefault(key, set()).add(keys)
-            for value in values:
-                group.setdefault((key, value), set()).add(item)
+        if keys not in self._groups:
+            self._groups[keys] = {key: {} for key in keys}
+            for key in keys:
+                _add(self._groups_with, key, keys)
+        for key, buckets in self._groups[keys].items():
+            for value in pins[key]:
+                _add(buckets, value, item)
 
     def discard(self, item: T, pins: Pins) -> None:
         self._unpinned.discard(item)
         keys = frozenset(pins)
         if (group := self._groups.get(keys)) is None:
             return
-        for key, values in pins.items():
-            for value in values:
-                discard_from(group, (key, value), item)
-        if not group:
+        for key, buckets in group.items():
+            for value in pins[key]:
+                _discard(buckets, value, item)
+        if not any(group.values()):
             del self._groups[keys]
             for key in keys:
-                discard_from(self._groups_with, key, keys)
+                _discard(self._groups_with, key, keys)
 
     def containing(self, pins: Pins) -> set[T]:
         """Items that pin every one of these keys: the pods that a selector may match."""
-        if not pins:
-            buckets = (bucket for group in self._groups.values() for bucket in group.values())
-            return self._unpinned.union(*buckets)
-        return self._find(pins, lambda keys: pins.keys() <= keys)
+        if pins:
+            return self._find(pins, frozenset(pins).issubset)
+        any_key_of_each = (next(iter(group.values())) for group in self._groups.values())
+        return self._unpinned.union(*(each for key in any_key_of_each for each in key.values()))
 
     def within(self, pins: Pins) -> set[T]:
         """Items that pin no other keys: the selectors that may match a pod."""
-        return self._find(pins, lambda keys: keys <= pins.keys()) | self._unpinned
+        return self._find(pins, frozenset(pins).issuperset) | self._unpinned
 
     def agreeing(self, pins: Pins) -> set[T]:
         """Items that share a label with these pins and contradict none."""
-        return self._find(pins, lambda keys: True)
+        return self._find(pins, bool)
 
-    def _find(self, pins: Pins, wanted: Callable[[_Keys], bool]) -> set[T]:
+    def _find(self, pins: Pins, is_wanted: Callable[[_Keys], bool]) -> set[T]:
         found: set[T] = set()
         for keys in {keys for key in pins for keys in self._groups_with.get(key, ())}:
-            if wanted(keys):
-                group = self._groups[keys]
-                buckets_by_key = (
-                    [group[key, value] for value in pins[key] if (key, value) in group]
-                    for key in keys
-                    if key in pins
-                )
-                found.update(*min(buckets_by_key, key=lambda buckets: sum(map(len, buckets))))
+            if is_wanted(keys):
+                found.update(*self._rarest(self._groups[keys], pins))
         return found
 
+    def _rarest(self, group: dict[str, _Buckets[str, T]], pins: Pins) -> list[Collection[T]]:
+        rarest: list[Collection[T]] = []
+        fewest = None
+        for key, buckets in group.items():
+            if key in pins:
+                hits: list[Collection[T]] = [buckets[each] for each in pins[key] if each in buckets]
+                count = sum(map(len, hits))
+                if fewest is None or count < fewest:
+                    rarest, fewest = hits, count
+        return rarest
 
-K = TypeVar("K")
+
+def _add(buckets: _Buckets[K, T], key: K, item: T) -> None:
+    bucket = buckets.get(key)
+    if isinstance(bucket, set):
+        bucket.add(item)
+    else:
+        buckets[key] = {*bucket, item} if bucket else (item,)
 
 
-def discard_from(sets: dict[K, set[T]], key: K, item: T) -> None:
-    """Leaves no empty set behind."""
-    if key in sets:
-        sets[key].discard(item)
-        if not sets[key]:
-            del sets[key]
+def _discard(buckets: _Buckets[K, T], key: K, item: T) -> None:
+    bucket = buckets.get(key, ())
+    if item in bucket:
+        if isinstance(bucket, set) and len(bucket) > 1:
+            bucket.remove(item)
+        else:
+            del buckets[key]

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from pdbctl.core.model import Budget, BudgetSpec, Kind, Owner, WorkloadKey
-from pdbctl.core.selectors import Labels
+from pdbctl.core.selectors import Labels, Selector
 
 PREFIX = "pdbctl/"
 MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -32,6 +32,11 @@ class Desired(Struct, frozen=True):
     spec: BudgetSpec
     copied_labels: Labels = {}
     non_ready_since: str | None = None
+
+    @property
+    def selector(self) -> Selector:
+        assert self.spec.selector is not None
+        return self.spec.selector
 
     @property
     def owner(self) -> Owner:

@@ -152,6 +152,12 @@ class Budget(Struct, frozen=True, gc=False):
         return self.status.observed_generation >= self.generation
 
     @property
+    def counts_no_pods(self) -> bool:
+        """Kubernetes has looked, and found none."""
+        looked = self.status_is_current and self.status.observed_generation > 0
+        return looked and not self.status.has_pods
+
+    @property
     def is_blocking(self) -> bool:
         return self.status.has_pods and self.status.disruptions_allowed <= 0
 

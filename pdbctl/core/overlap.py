@@ -46,7 +46,7 @@ def narrow(
     exclusions = (
         Requirement(key, Operator.NOT_IN, tuple(sorted(excluded[key]))) for key in sorted(excluded)
     )
-    return Narrowed(base.plus(*exclusions), inseparable)
+    return Narrowed(base.plus(*exclusions) if excluded else base, inseparable)
 
 
 def in_the_way(

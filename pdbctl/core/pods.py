@@ -1,6 +1,7 @@
 """What a workload's pods look like, known from its template alone."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pdbctl.core.model import Kind, Pod, Workload, WorkloadKey
 from pdbctl.core.selectors import Labels, Operator, Pins, Requirement, Selector
@@ -17,14 +18,18 @@ KIND_LABELS = {
 UNKNOWN = "<unknown>"
 
 _SET_BY_CONTROLLERS = frozenset({*KIND_LABELS.values(), POD_INDEX, REVISION_HASH})
-_KIND_REQUIREMENTS = {kind: Requirement(key, Operator.EXISTS) for kind, key in KIND_LABELS.items()}
 
 
 def base_selector(workload: Workload) -> Selector | None:
     """The selector of the workload's PDB, before any other workload is kept out."""
     if workload.selector is None or workload.selector_is_fixed:
         return workload.selector
-    return workload.selector.plus(_KIND_REQUIREMENTS[workload.key.kind])
+    return _with_kind_label(workload.selector, workload.key.kind)
+
+
+@lru_cache(maxsize=256)
+def _with_kind_label(selector: Selector, kind: Kind) -> Selector:
+    return selector.plus(Requirement(KIND_LABELS[kind], Operator.EXISTS))
 
 
 def templates(workload: Workload) -> tuple[Labels, ...]:
@@ -89,6 +94,7 @@ def workload_of(pod: Pod) -> WorkloadKey | None:
     return None
 
 
+@lru_cache(maxsize=256)  # a pass asks many times over
 def selector_pins(selector: Selector) -> Pins:
     return _indexable(selector.pins())
 

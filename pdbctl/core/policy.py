@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -10,7 +11,6 @@ from pdbctl.core import values
 from pdbctl.core.config import Config
 from pdbctl.core.marks import PREFIX
 from pdbctl.core.model import BudgetSpec, Namespace, Workload
-from pdbctl.core.selectors import Labels
 
 ENABLED = "pdbctl/enabled"
 MAX_UNAVAILABLE = "pdbctl/max-unavailable"
@@ -23,6 +23,7 @@ PEER_NON_READY_TTL = "pdb-controller.zalando.org/non-ready-ttl"
 _PEER_SHORTEST_TTL = 60.0
 
 T = TypeVar("T")
+_Pairs = tuple[tuple[str, str], ...]
 
 
 class Source(StrEnum):
@@ -66,8 +67,14 @@ PARSERS: dict[str, Callable[[str], Any]] = {
 
 
 def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:
-    own, own_problems = _read(workload.annotations)
-    inherited, inherited_problems = _read(namespace.annotations)
+    annotations = tuple(workload.annotations.items()), tuple(namespace.annotations.items())
+    return _resolve(*annotations, namespace.name, config)
+
+
+@lru_cache(maxsize=256)
+def _resolve(on_workload: _Pairs, on_namespace: _Pairs, namespace: str, config: Config) -> Policy:
+    own, own_problems = _read(on_workload)
+    inherited, inherited_problems = _read(on_namespace)
 
     def pick(default: T, *keys: str) -> Sourced[T]:
         for found, source in ((own, Source.WORKLOAD), (inherited, Source.NAMESPACE)):
@@ -88,17 +95,17 @@ def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:
         problems=(
             *(Problem(Source.WORKLOAD, f"Ignoring {text}.") for text in own_problems),
             *(
-                Problem(Source.NAMESPACE, f"On namespace {namespace.name}, ignoring {text}.")
+                Problem(Source.NAMESPACE, f"On namespace {namespace}, ignoring {text}.")
                 for text in inherited_problems
             ),
         ),
     )
 
 
-def _read(annotations: Labels) -> tuple[dict[str, Any], list[str]]:
+def _read(annotations: _Pairs) -> tuple[dict[str, Any], list[str]]:
     found: dict[str, Any] = {}
     problems = []
-    for written, text in annotations.items():
+    for written, text in annotations:
         key = written.lower()
         if key in PARSERS:
             try:

@@ -19,6 +19,9 @@ class Operator(StrEnum):
     DOES_NOT_EXIST = "DoesNotExist"
 
 
+_PINNING = (Operator.EQUALS, Operator.IN)
+
+
 class Requirement(Struct, frozen=True, gc=False):
     key: str
     operator: Operator
@@ -26,10 +29,10 @@ class Requirement(Struct, frozen=True, gc=False):
 
     @property
     def is_pin(self) -> bool:
-        return self.operator is Operator.EQUALS or self.operator is Operator.IN
+        return self.operator in _PINNING
 
     def matches(self, labels: Labels) -> bool:
-        if self.is_pin:
+        if self.operator in _PINNING:
             return labels.get(self.key) in self.values
         if self.operator is Operator.NOT_IN:
             return labels.get(self.key) not in self.values
@@ -59,7 +62,10 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
         return Selector(tuple(dict.fromkeys((*self.requirements, *requirements))))
 
     def matches(self, labels: Labels) -> bool:
-        return all(requirement.matches(labels) for requirement in self.requirements)
+        for requirement in self.requirements:  # noqa: SIM110 (the hottest loop; `all` doubles it)
+            if not requirement.matches(labels):
+                return False
+        return True
 
     def pins(self) -> dict[str, tuple[str, ...]]:
         return {each.key: each.values for each in self.requirements if each.is_pin}

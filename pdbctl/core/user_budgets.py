@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pdbctl.core import pods
-from pdbctl.core.index import LabelIndex, discard_from
+from pdbctl.core.index import LabelIndex
 from pdbctl.core.model import Budget, ObjectKey, Workload, WorkloadKey
 from pdbctl.core.selectors import Labels, Selector
 from pdbctl.core.workloads import Workloads
@@ -62,9 +62,9 @@ class UserBudgets:
             and budget
             and (entry.selector, entry.budget.unreadable) == (selector, budget.unreadable)
         ):
-            counted = _pod_count(entry.budget)
+            unchanged = _spec_and_pod_count(entry.budget) == _spec_and_pod_count(budget)
             entry.budget = budget
-            return set() if counted == _pod_count(budget) else self._recount(entry)
+            return set() if unchanged else self._recount(entry)
         work: set[Work] = set()
         if entry:
             work |= self._reach(entry)
@@ -161,8 +161,10 @@ class UserBudgets:
         self._names_covering.setdefault(key, set()).add(name)
 
     def _unlink(self, name: str, key: WorkloadKey) -> None:
-        discard_from(self._names_covering, key, name)
+        self._names_covering[key].discard(name)
+        if not self._names_covering[key]:
+            del self._names_covering[key]
 
 
-def _pod_count(budget: Budget) -> tuple[int, int]:
-    return budget.status.expected_pods, budget.status.current_healthy
+def _spec_and_pod_count(budget: Budget) -> tuple[object, ...]:
+    return budget.spec, budget.status.expected_pods, budget.status.current_healthy

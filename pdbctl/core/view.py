@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from pdbctl.core import marks, naming, pods
 from pdbctl.core.config import Config
 from pdbctl.core.model import Budget, Kind, Namespace, Pod, Workload, WorkloadKey
 from pdbctl.core.own_budgets import OwnBudgets
+from pdbctl.core.policy import resolve
 from pdbctl.core.selectors import Selector
 from pdbctl.core.user_budgets import UserBudgets, Work
 from pdbctl.core.workloads import Workloads, pod_shape
@@ -19,6 +22,7 @@ class NamespaceView:
         self.workloads = Workloads(config)
         self.own = OwnBudgets()
         self.users = UserBudgets(self.workloads)
+        self._being_written: dict[WorkloadKey, marks.Desired] = {}
 
     def is_empty(self) -> bool:
         return not (self.namespace or self.budgets or self.workload_keys())
@@ -32,10 +36,10 @@ class NamespaceView:
         return set(self.workload_keys())
 
     def put_workload(self, key: WorkloadKey, workload: Workload | None) -> set[Work]:
-        work: set[Work] = {key}
+        work: set[Work] = set()
         for old, new in self.workloads.put(key, workload):
             changed = new or old
-            if changed is None or old == new:
+            if changed is None or (old and new and self._is_idle_change(old, new)):
                 continue
             work.add(changed.key)
             reshaped = pod_shape(old) != pod_shape(new)
@@ -69,7 +73,9 @@ class NamespaceView:
             work |= {old_workload} | self._waiting_on(old_workload, old.spec.selector)
         if budget and workload:
             self.own.add(workload, budget)
-            work |= {workload} | self._waiting_on(workload, budget.spec.selector)
+            work |= self._with_twins({workload})
+            if self._is_awaited(workload, budget) and not old:
+                work.remove(workload)
         return work | self._with_twins(self.users.put(name, None if workload else budget))
 
     def workload_for(self, budget: Budget) -> WorkloadKey | None:
@@ -86,11 +92,13 @@ class NamespaceView:
             return max(namesakes, key=lambda each: pods.selects(budget.spec.selector, each)).key
         return WorkloadKey(budget.namespace, Kind.DEPLOYMENT, budget.name) if marked else None
 
-    def begin_write(self, key: WorkloadKey, name: str, selector: Selector) -> None:
-        """From here to `end_write`, other workloads count this selector as written."""
-        self.own.add_pending(key, name, selector)
+    def begin_write(self, name: str, desired: marks.Desired) -> None:
+        """From here to `end_write`, other workloads count it as written."""
+        self._being_written[desired.workload] = desired
+        self.own.add_pending(desired.workload, name, desired.selector)
 
     def end_write(self, key: WorkloadKey) -> set[Work]:
+        self._being_written.pop(key, None)
         footprint = self.own.remove_pending(key)
         if footprint is None:
             return set()
@@ -120,6 +128,27 @@ class NamespaceView:
             self.own.held_by(other.key)
             for workload in self.users.at_risk_from(name)
             for other in self.workloads.selecting(workload)
+        )
+
+    def _is_idle_change(self, old: Workload, new: Workload) -> bool:
+        """Most changes are of readiness, and once a PDB is there only a TTL cares about that."""
+        held = self.own.held_by(new.key)
+        status = {name: getattr(old, name) for name in ("ready", "status_is_current", "rolled_out")}
+        return bool(
+            held
+            and self.namespace
+            and replace(new, **status) == old
+            and not (held.counts_no_pods or marks.stored_clock(held))
+            and not resolve(new, self.namespace, self.config).non_ready_ttl.value
+        )
+
+    def _is_awaited(self, key: WorkloadKey, budget: Budget) -> bool:
+        """Whether it is just what the pass in flight asked for."""
+        desired = self._being_written.get(key)
+        return bool(
+            desired
+            and self.own.of(key) == (budget,)
+            and not (budget.deleting or budget.counts_no_pods or marks.differences(budget, desired))
         )
 
     def _waiting_on(self, key: WorkloadKey, selector: Selector | None) -> set[Work]:
@@ -153,7 +182,7 @@ def _decided_alike(old: Budget, new: Budget) -> bool:
     """Whether it makes no difference to its own workload. Most status writes make none."""
 
     def seen(each: Budget) -> object:
-        status = each.status_is_current, each.status.has_pods
+        status = each.status_is_current, each.counts_no_pods
         return each.uid, each.spec, each.labels, each.annotations, each.owners, status
 
     return seen(old) == seen(new)

@@ -3,6 +3,8 @@
 from functools import lru_cache
 from sys import intern
 
+from msgspec.structs import replace
+
 from pdbctl.core import marks
 from pdbctl.core.config import Config, matches_any
 from pdbctl.core.model import (
@@ -11,6 +13,7 @@ from pdbctl.core.model import (
     BudgetStatus,
     Kind,
     Namespace,
+    Owner,
     Pod,
     Workload,
     WorkloadKey,
@@ -30,7 +33,9 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> Workload:
     copied = {
         key: value
         for key, value in (meta.labels or _NONE).items()
-        if matches_any(key, config.copy_labels) and key not in marks.NEVER_COPIED
+        if config.copy_labels
+        and matches_any(key, config.copy_labels)
+        and key not in marks.NEVER_COPIED
     }
     borrows = reference is not None and reference.kind == Kind.DEPLOYMENT
     pod_labels = template_labels(spec.template)
@@ -75,7 +80,7 @@ def budget(source: wire.Budget) -> Budget:
         deleting=meta.deletion_timestamp is not None,
         labels=_shared(meta.labels),
         annotations=_relevant(meta.annotations),
-        owners=meta.owner_references or (),
+        owners=tuple(map(_owner, meta.owner_references or ())),
         status=BudgetStatus(
             observed_generation=status.observed_generation,
             expected_pods=status.expected_pods,
@@ -145,8 +150,20 @@ def _requirement(key: str, operator: str, values: tuple[str, ...]) -> Requiremen
     return Requirement(intern(key), Operator(operator), tuple(map(intern, values)))
 
 
+def _owner(owner: Owner) -> Owner:
+    api_version, kind, name, uid = map(
+        intern, (owner.api_version, owner.kind, owner.name, owner.uid)
+    )
+    return replace(owner, api_version=api_version, kind=kind, name=name, uid=uid)
+
+
 def _shared(labels: Labels | None) -> Labels:
-    return {intern(key): intern(value) for key, value in labels.items()} if labels else _NONE
+    return _labels(tuple(labels.items())) if labels else _NONE
+
+
+@lru_cache(maxsize=64)
+def _labels(pairs: tuple[tuple[str, str], ...]) -> Labels:
+    return {intern(key): intern(value) for key, value in pairs}
 
 
 def _relevant(annotations: Labels | None) -> Labels:

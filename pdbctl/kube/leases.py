@@ -54,5 +54,9 @@ class LeaseLock:
             )
         except (errors.ConflictError, errors.AlreadyExistsError):
             return False
+        except errors.NotFoundError:
+            if verb == "create":
+                raise  # its namespace is missing
+            return False
         self._lease = parse(body, dict)
         return True

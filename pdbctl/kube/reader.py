@@ -16,7 +16,7 @@ from pdbctl.kube.client import Client
 from pdbctl.kube.codecs import Codec, T, parse
 from pdbctl.runtime.informer import Batch, ExpiredError
 
-_PAGE_SIZE = 250
+_PAGE_SIZE = 200
 _PAGE_DEADLINE = 60
 _THROTTLED_ATTEMPTS = 5
 # Far shorter than client-go's minutes, since this is also how long a silent stall goes unnoticed.

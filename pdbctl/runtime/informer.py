@@ -18,7 +18,7 @@ from pdbctl.runtime.backoff import Backoff
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 
-_RECONNECT = Backoff(first=0.1, longest=10, jitter=0.3)
+RECONNECT = Backoff(first=0.1, longest=10, jitter=0.3)
 _SHORT_WATCH = 1.0  # an empty watch that ends sooner counts as a failure
 _CHANGES_BETWEEN_YIELDS = 100
 
@@ -81,7 +81,7 @@ class Informer(Generic[K, T]):
                 wait = self._on_failure(error)
                 self._had_outage = not self.current
                 self._set_current(False)
-            await anyio.sleep(max(wait, _RECONNECT.delay(self._failures)))
+            await anyio.sleep(max(wait, RECONNECT.delay(self._failures)))
             self._failures += 1
 
     async def _list(self) -> None:

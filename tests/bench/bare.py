@@ -58,7 +58,7 @@ async def main(url, ca_file, token):
                 return await response.read()
 
         async def list_all(path):
-            items, query = [], {"limit": 250}
+            items, query = [], {"limit": 200}
             while True:
                 page = msgspec.json.decode(await send("GET", path, params=query), type=Page)
                 items += page.items

@@ -86,7 +86,8 @@ class PdbWatch:
         return max(self.at["ADDED"].values())
 
     def close(self):
-        self._response.shutdown()
+        with contextlib.suppress(RuntimeError):  # it has timed out already
+            self._response.shutdown()
 
 
 class Rig:

@@ -5,8 +5,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.cluster.helpers import DRIFT, PDBS, WEB, protected_web, wait_for_spec
+from tests.cluster.helpers import (
+    DRIFT,
+    PDBS,
+    WEB,
+    assert_never_doubled,
+    protected_web,
+    wait_for_spec,
+)
 from tests.sandbox.api import PDB
+from tests.sandbox.objects import deployment
 from tests.sandbox.proxy import WRITES, Reply
 from tests.sandbox.waiting import until
 
@@ -80,3 +88,23 @@ def test_a_leader_that_is_frozen_in_mid_pass_writes_nothing_when_resumed(space, 
     leader.controller.process.send_signal(signal.SIGCONT)
     leader.controller.wait_for("standing_by", count=2)
     assert not leader.proxy.seen("update")
+
+
+def test_a_new_leader_with_a_lagging_cache_doubles_no_pdb(space, pair, history):
+    leader, standby = pair()
+    with standby.proxy.holding(PDBS):
+        space.start(deployment("a", 1, {"app": "twin"}), deployment("b", 2, {"app": "twin"}))
+        space.wait_for_pdbs(WEB, "b-pdb-controller")
+        space.scale("a", 2)  # the older twin would get the PDB, if nobody held one
+        space.wait_until_quiet()
+        leader.controller.stop()
+        standby.controller.wait_for(workload="a", reason="SharedBudget")
+    assert_never_doubled(history(), space.list("Pod"))
+
+
+def test_a_deleted_lease_is_made_again(space, pair):
+    leader, _ = pair()
+    holder = space.get("Lease", "pdbctl")["spec"]["holderIdentity"]
+    space.delete("Lease", "pdbctl")
+    assert until(lambda: space.get("Lease", "pdbctl"))["spec"]["holderIdentity"] == holder
+    assert not leader.controller.warnings()

@@ -8,7 +8,7 @@ from pdbctl.core.values import format_time
 from tests.cluster.helpers import CLOCK, WEB, play_argo, uid
 from tests.sandbox import oracle
 from tests.sandbox.api import PDB
-from tests.sandbox.objects import deployment, peer_pdb, stateful_set
+from tests.sandbox.objects import deployment, peer_pdb, stateful_set, template
 from tests.sandbox.waiting import until
 
 PEER_CLOCK = "pdb-controller.zalando.org/non-ready-since"
@@ -98,11 +98,9 @@ def test_public_projects_manifests(space, real_manifests, rollout_crd, start, cl
                 seen.add(key)
                 each["metadata"].pop("namespace", None)
                 each["apiVersion"] = each["apiVersion"].replace("policy/v1beta1", "policy/v1")
-                each["spec"].pop("volumeClaimTemplates", None)  # the sandbox has no storage
-                pod = each["spec"].get("template", {}).get("spec", {})
-                for container in (*pod.get("containers", []), *pod.get("initContainers", [])):
-                    container.pop("volumeMounts", None)
-                pod.pop("affinity", None)  # and only three nodes
+                each["spec"].pop("volumeClaimTemplates", None)
+                if "template" in each["spec"]:  # the sandbox's three nodes have no storage
+                    each["spec"]["template"]["spec"] = template({})["spec"]
                 created = space.create(each)
                 if key[0] == "Rollout":
                     labels = each["spec"].get("selector", {}).get("matchLabels", {"app": key[1]})

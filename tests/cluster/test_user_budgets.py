@@ -61,7 +61,8 @@ def test_a_label_set_on_a_live_pod(space, proxy, start, shares):
     primary = space.pods()[0]
     space.patch("Pod", primary, PRIMARY)
     controller.wait_for(action="removed", reason="UserBudget", timeout=60)
-    until(lambda: set(space.evictions().values()) == {201})
+    assert [names for names in space.coverage().values() if names] == [["primary"]]
+    assert 500 not in space.evictions().values()
     assert all(
         "PartialObjectMetadata" in each.headers["Accept"] for each in proxy.seen("list", "pods")
     )

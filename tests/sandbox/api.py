@@ -36,9 +36,7 @@ class Api:
     def __init__(self, url, ca_file, token):
         self.url = url
         self._token = token
-        self.pool = urllib3.PoolManager(
-            ca_certs=str(ca_file), maxsize=32, retries=False, timeout=60
-        )
+        self.pool = urllib3.PoolManager(ca_certs=str(ca_file), maxsize=32, retries=False)
 
     def open(self, method, path, body=None, stream=False, **query):
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
@@ -48,6 +46,7 @@ class Api:
             body=None if body is None else json.dumps(body),
             headers={"Authorization": f"Bearer {self._token}", "Content-Type": content_type},
             preload_content=not stream,
+            timeout=None if stream else 60,
         )
 
     def call(self, method, path, body=None, tolerate=(), **query):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pdbctl.core.decision import Create, Delete, decide, selector_of
+from pdbctl.core.decision import Create, Delete, decide
 from pdbctl.core.forecast import forecast
 from pdbctl.core.model import Kind, Owner
 from pdbctl.core.verdict import Reason
@@ -132,7 +132,7 @@ class Run(World):
             else:
                 assert not write.name.startswith("user")
             if not isinstance(write, Delete):
-                self.view.begin_write(key, write.name, selector_of(write.desired))
+                self.view.begin_write(write.name, write.desired)
             self.in_flight[key] = write
 
     def land(self, write):
