@@ -11,7 +11,6 @@ from pdbctl.settings import loading
 from pdbctl.settings.model import Settings
 
 SWITCHES = {name for name, field in Settings.model_fields.items() if field.annotation is bool}
-_CONNECTION = ("kubeconfig", "context", "apiserver")
 _RUN_ONLY = (
     "dry_run",
     "interval",
@@ -49,7 +48,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         each for each in inspect.signature(command).parameters.values() if each.name != "settings"
     ]
     help_text = "A TOML file of settings. A flag beats PDBCTL_<NAME>, which beats the file."
-    config = typer.Option("--config", metavar="PATH", help=help_text, rich_help_panel="Settings")
+    config = typer.Option("--config", metavar="PATH", help=help_text)
     added = [_parameter("config", Annotated[str | None, config])]
     added += [_flag(name, is_run=command.__name__ == "run") for name in Settings.model_fields]
 
@@ -74,7 +73,6 @@ def _flag(name: str, *, is_run: bool) -> inspect.Parameter:
         metavar=None if name in SWITCHES else "VALUE",
         show_default=False,
         hidden=not is_run and name.startswith(_RUN_ONLY),
-        rich_help_panel="Connection" if name in _CONNECTION else "Settings",
     )
     value_type: Any = bool if name in SWITCHES else list[str] if field.default == [] else str
     return _parameter(name, Annotated[value_type | None, option])

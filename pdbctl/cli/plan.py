@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pdbctl.cli.cluster import Cluster
 
 _SHORT_KINDS = {"deploy": Kind.DEPLOYMENT, "sts": Kind.STATEFUL_SET, "ro": Kind.ROLLOUT}
+_HEADINGS = ("NAMESPACE", "WORKLOAD", "REASON", "ACTION", "PDB")
 _ACTION_STYLES = {"delete": "red", "update": "yellow", "create": "green", "none": "dim"}
 _NEEDS_A_LOOK = (
     Reason.SELECTOR_OVERLAP,
@@ -82,7 +83,7 @@ def plan(
     elif wanted:
         explain.show(views, outlooks)
     else:
-        _show_table(outlooks)
+        _show_table(outlooks, config.suffix)
 
 
 async def _read(cluster: "Cluster") -> Views:
@@ -129,26 +130,30 @@ def _plain_manifests(views: Views, outlooks: list[Outlook]) -> Iterator[dict[str
             yield marks.blank_manifest(namespace, name) | {"spec": desired.spec.to_json()}
 
 
-def _show_table(outlooks: list[Outlook]) -> None:
+def _show_table(outlooks: list[Outlook], suffix: str) -> None:
     def worst_first(each: Outlook) -> tuple[bool, bool, int]:
         fine = each.verdict.reason not in _NEEDS_A_LOOK
         return each.action != Action.DELETE, fine, list(_ACTION_STYLES).index(each.action)
 
-    rows = [
-        (
+    def row(each: Outlook, *, abbreviate: bool) -> list[terminal.Cell]:
+        has_usual_name = each.pdb == naming.plain_name(each.key.name, suffix)
+        return [
             each.key.namespace,
             str(each.key),
             (each.verdict.reason, "yellow" if each.verdict.reason in _NEEDS_A_LOOK else ""),
             (each.action, _ACTION_STYLES[each.action]),
-            each.pdb or "-",
-        )
-        for each in sorted(outlooks, key=worst_first)
-    ]
+            "*" if abbreviate and has_usual_name else each.pdb or "-",
+        ]
+
     writes = Counter(write.action for each in outlooks for write in each.writes)
     to_do = ", ".join(f"{writes[action]:,} to {action}" for action in Action if writes[action])
     with terminal.Page() as page:
-        if rows:
-            page.table(("NAMESPACE", "WORKLOAD", "REASON", "ACTION", "PDB"), rows)
+        if outlooks:
+            wide = not page.fits([_HEADINGS, *(row(each, abbreviate=False) for each in outlooks)])
+            rows = [row(each, abbreviate=wide) for each in sorted(outlooks, key=worst_first)]
+            page.table(_HEADINGS, rows)
             page.gap()
-        summary = f"{terminal.counted(len(rows), 'workload')}: {to_do or 'nothing to do'}."
+            if any(each[-1] == "*" for each in rows):
+                page.paragraph(f"* {naming.plain_name('NAME', suffix)}", style="dim")
+        summary = f"{terminal.counted(len(outlooks), 'workload')}: {to_do or 'nothing to do'}."
         page.paragraph(summary, style="bold")

@@ -63,6 +63,10 @@ class Page:
             line += f"{word} "
         self._lines.append([(line.rstrip(), "cyan")])
 
+    def fits(self, rows: Iterable[Sequence[Cell]]) -> bool:
+        widths = [max(cell_len(_text(cell)) for cell in each) for each in zip(*rows, strict=True)]
+        return sum(widths) + len(_GAP) * (len(widths) - 1) <= self._width
+
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
         """Keeps names whole where it can: a last cell that does not fit gets a line of its own.
 

@@ -43,6 +43,5 @@ print("\nTargets")
 for measure, limit, other in TARGETS:
     if (measure, "pdbctl") in medians and other in medians:
         ratio = medians[measure, "pdbctl"] / medians[other]
-        print(
-            f"  {measure:<55}{ratio:5.2f}x, at most {limit}x: {'met' if ratio <= limit else 'MISSED'}"
-        )
+        verdict = "met" if ratio <= limit else "MISSED"
+        print(f"  {measure:<55}{ratio:5.2f}x, at most {limit}x: {verdict}")

@@ -57,7 +57,7 @@ def milliseconds(samples):
 
 
 class PdbWatch:
-    """When each PDB was added or deleted. It parses little, to leave the CPU to what is measured."""
+    """When each PDB was added or deleted. It parses little, to spare the CPU."""
 
     def __init__(self, api):
         self.at = {"ADDED": {}, "DELETED": {}, "MODIFIED": {}}

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.cluster.helpers import DRIFT, WEB, protected_web, running_rollout, wait_for_spec
+from tests.cluster.helpers import DRIFT, WEB, protected_web, running_rollout
 from tests.sandbox.api import PDB
 from tests.sandbox.helm import Release, environment_of
 from tests.sandbox.objects import deployment, pdb, peer_pdb, selector
@@ -46,19 +46,10 @@ def test_its_permissions_are_enough(space, rollout_crd, release, start):
     controller = start_as_installed(release, start)
     running_rollout(space, "shop")
     protected_web(space)
-    for count in (1, 2):
-        space.patch(PDB, WEB, DRIFT)
-        wait_for_spec(space, maxUnavailable=1)
-        until(
-            lambda: (
-                count
-                in [
-                    each["count"]
-                    for each in space.events("BudgetUpdated")
-                    if WEB in each["message"]
-                ]
-            )
-        )
+    space.patch(PDB, WEB, DRIFT)
+    controller.wait_for(action="updated", pdb=WEB)
+    space.patch(PDB, WEB, DRIFT)
+    until(lambda: 2 in [each["count"] for each in space.events("BudgetUpdated")])
     space.delete("Deployment", "old", propagationPolicy="Orphan")
     space.wait_for_pdbs(WEB, "shop-pdb-controller", "stray")
     assert controller.stop() == 0

@@ -119,7 +119,8 @@ def test_public_projects_manifests(space, real_manifests, rollout_crd, start, cl
     space.wait_until_protected_and_evictable(
         "rollout-ref-deployment", "rollout-ref-deployment-pdb-controller"
     )
-    stuck = lambda: {
-        pod.split("-")[0] for pod, status in space.evictions().items() if status != 201
-    }
+
+    def stuck():
+        return {pod.split("-")[0] for pod, status in space.evictions().items() if status != 201}
+
     until(lambda: stuck() == {"cockroachdb", "activator", "webhook"})

@@ -72,7 +72,7 @@ def test_the_metrics_table():
 
 def test_the_log_events_table():
     source = "".join(map(text, (ROOT / "pdbctl").rglob("*.py")))
-    calls = r'(?:\.(?:info|warning\)?|error|exception|report)\(|_warn_once\(|failures\.report,)\s*"(\w+)"'
+    calls = r'(?:\.(?:info|warning\)?|error|exception|report)\(|_warn_once\(|\.report,)\s*"(\w+)"'
     logged = {*re.findall(calls, source), *(f"pdb_{action}" for action in ACTIONS)}
     assert {name for row in table("operating", "Event") for name in row[0].split(", ")} == logged
 

@@ -33,7 +33,11 @@ DUMP = [each | {"status": {"readyReplicas": 0, "observedGeneration": 0}} for eac
 ANCHORED = """\
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: web, creationTimestamp: 2024-01-01T00:00:00Z, annotations: {a: =, b: 1:30, c: 2024-01-01}, labels: }
+metadata:
+  name: web
+  creationTimestamp: 2024-01-01T00:00:00Z
+  annotations: {a: =, b: 1:30, c: 2024-01-01}
+  labels:
 spec:
   replicas: 3.0
   selector: {matchLabels: &labels {app: web}}
@@ -193,6 +197,13 @@ def test_jobs_bare_pods_and_doubled_pdbs_in_files(write):
     assert findings(write([*web, job("once", APP)])) == [("SyncFailed", ["a"], ["once-*", "web-*"])]
     assert findings(write([*web, pdb("b", {})])) == [("MultipleBudgets", ["a", "b"], ["web-*"])]
     assert findings(write([web[1], pod("bare", APP)])) == [("NeverAllowsEviction", ["a"], ["bare"])]
+
+
+def test_a_wide_plan_abbreviates_the_usual_pdb_name(write):
+    assert "web-pdb-controller" in run("plan", "-f", write([deployment("web")]))
+    _, row, _, footnote, summary = run("plan", "-f", write([deployment("w" * 40)])).splitlines()
+    assert row.split() == ["default", f"Deployment/{'w' * 40}", "Protected", "create", "*"]
+    assert (footnote, summary) == ("* NAME-pdb-controller", "1 workload: 1 to create.")
 
 
 def on_a_terminal(*arguments, **environment):
