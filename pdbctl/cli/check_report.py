@@ -113,12 +113,12 @@ class Report:
 
 def _row(finding: Finding) -> list[terminal.Cell]:
     severity = _severity(finding)
-    about = [f"pdb/{name}" for name in finding.pdbs] or finding.workloads
+    first, *others = [f"pdb/{name}" for name in finding.pdbs] or finding.workloads
     blocked = counted(finding.pod_count, "pod") if finding.pods else "-"
     return [
         (severity, _STYLES[severity]),
         finding.advice.code,
         finding.namespace,
-        ", ".join(about),
+        f"{first} +{len(others)}" if others else first,
         blocked,
     ]

@@ -1,5 +1,6 @@
 """One pass: decide, check what the decision rests on, and make at most one write."""
 
+import math
 import secrets
 import time
 
@@ -7,17 +8,16 @@ import anyio
 import structlog
 
 from pdbctl.controller import failures, lookups
+from pdbctl.controller.applier import Applier
 from pdbctl.controller.caches import Caches
 from pdbctl.controller.metrics import Metrics
 from pdbctl.controller.pacing import Pacer
-from pdbctl.controller.reporter import LOGGED_AS, Reporter
-from pdbctl.core import marks
-from pdbctl.core.decision import Create, Decision, Delete, Write, decide
-from pdbctl.core.model import Budget, ObjectKey, WorkloadKey
+from pdbctl.controller.reporter import Reporter
+from pdbctl.core.decision import Create, Decision, Delete, decide
+from pdbctl.core.model import ObjectKey, WorkloadKey
 from pdbctl.core.user_budgets import Work
 from pdbctl.core.verdict import Verdict
 from pdbctl.core.view import NamespaceView
-from pdbctl.kube.budgets import BudgetWriter, Outcome
 from pdbctl.kube.client import Client
 from pdbctl.kube.errors import KubeError
 from pdbctl.runtime.queue import WorkQueue
@@ -25,6 +25,7 @@ from pdbctl.runtime.workers import RetryError
 
 _WHILE_CACHE_LAGS = 1.0
 _AT_ONCE = 0.0
+_UNTIL_WOKEN = math.inf
 
 log = structlog.get_logger()
 
@@ -47,6 +48,7 @@ class Reconciler:
         self._metrics = metrics
         self._dry_run = dry_run
         self.pacer = Pacer()
+        self._applier = Applier(client, caches, self.pacer, metrics)
 
     async def handle(self, key: Work) -> float | None:
         """Returns the seconds after which to run again, if any."""
@@ -76,34 +78,43 @@ class Reconciler:
         return lookups.REPEAT_WHILE_EXPOSED if view.is_exposed_to(key.name) else None
 
     async def _reconcile(self, view: NamespaceView, key: WorkloadKey) -> float | None:
-        await self._settle_unanswered_write(view, key)
+        await self._applier.settle(view, key)
         decision = decide(view, key, time.time())
         self._set_timers(key, decision.verdict)
-        write = decision.write
+        write, wait = decision.write, self._wait_before(view, key, decision)
         try:
-            if decision.leaving:
-                return self.pacer.wait_for_delete(key, anyio.current_time())
-            if write is None:
-                self._reporter.would_write(key, None, decision.verdict)
-                return None
-            if (decision.in_the_way and not self._dry_run) or not self._caches.can_act_on(key):
-                return None  # the change that clears the way wakes the key
-            if wait := self.pacer.wait_before(
-                key, view.workloads.get(key), write, anyio.current_time()
-            ):
-                return wait
-            if _needs_a_read(view, decision):
-                if not await self._read_what_it_rests_on(view, key, decision):
-                    return _WHILE_CACHE_LAGS
+            if write and wait is None and _needs_a_read(view, decision):
+                up_to_date = await self._read_what_it_rests_on(view, key, decision)
                 before, decision = decision, decide(view, key, time.time())
-                if (decision.write, decision.in_the_way) != (write, before.in_the_way):
-                    return _AT_ONCE
+                if not up_to_date:
+                    wait = _WHILE_CACHE_LAGS
+                elif (decision.write, decision.in_the_way) != (write, before.in_the_way):
+                    wait = _AT_ONCE
         finally:
+            # Only now, so that a reason which the read overturns is never logged.
             self._reporter.verdict(view, key, decision.verdict)
+        if wait is not None:
+            return None if wait == _UNTIL_WOKEN else wait
         if self._dry_run:
             self._reporter.would_write(key, write, decision.verdict)
+        elif write:
+            changes = await self._applier.apply(view, key, write)
+            fight = self.pacer.wrote(key, write, anyio.current_time())
+            self._reporter.wrote(view, key, write, decision.verdict, changes, fight)
+        return None
+
+    def _wait_before(
+        self, view: NamespaceView, key: WorkloadKey, decision: Decision
+    ) -> float | None:
+        now = anyio.current_time()
+        if decision.leaving:
+            return self.pacer.wait_for_delete(key, now)
+        if decision.write is None:
             return None
-        return await self._write(view, key, write, decision.verdict)
+        # In a dry run, what is in the way never moves.
+        if (decision.in_the_way and not self._dry_run) or not self._caches.can_act_on(key):
+            return _UNTIL_WOKEN
+        return self.pacer.wait_before(key, view.workloads.get(key), decision.write, now) or None
 
     def _set_timers(self, key: WorkloadKey, verdict: Verdict) -> None:
         if verdict.expires_at is not None:
@@ -118,71 +129,13 @@ class Reconciler:
         """False if a cache turns out to be behind."""
         if isinstance(decision.write, Create):
             selector = decision.write.desired.selector
-            self._caches.wake(
-                await lookups.look_up_before_create(self._client, view, key, selector)
-            )
+            work = await lookups.look_up_before_create(self._client, view, key, selector)
+            self._caches.wake(work)
             return True
-        return all(
-            [await self._caches.agrees_with_server(each) for each in decision.verdict.rests_on]
-        )
-
-    async def _settle_unanswered_write(self, view: NamespaceView, key: WorkloadKey) -> None:
-        """A write that failed or was cancelled counts as landed until this read says otherwise."""
-        if pending := view.own.pending(key):
-            if budget := await BudgetWriter(self._client).read(
-                ObjectKey(key.namespace, pending.name)
-            ):
-                self._caches.ledger.saw(budget)
-            self._caches.wake(view.end_write(key))
-
-    async def _write(
-        self, view: NamespaceView, key: WorkloadKey, write: Write, verdict: Verdict
-    ) -> float | None:
-        if not isinstance(write, Delete):
-            view.begin_write(write.name, write.desired)
-        try:
-            outcome = await self._send(view, key, write)
-        except KubeError as error:
-            if not failures.is_expected_race(error):
-                self._metrics.writes.labels(LOGGED_AS[write.action], "error").inc()
-            if not error.may_have_landed:
-                self._caches.wake(view.end_write(key))
-            raise
-        if not isinstance(write, Create) and (
-            outcome.now is None or outcome.now.uid != write.seen.uid
-        ):
-            self._caches.ledger.saw_gone(write.seen)
-        if outcome.now:
-            self._caches.ledger.saw(outcome.now)
-        self._caches.wake(view.end_write(key))
-        if not outcome.written:
-            raise RetryError  # decide again, on what has just been read
-        changes = (
-            marks.differences(outcome.before, write.desired)
-            if outcome.before and not isinstance(write, Delete)
-            else []
-        )
-        fight = self.pacer.wrote(key, write, anyio.current_time())
-        self._reporter.wrote(view, key, write, verdict, changes, fight)
-        return None
-
-    async def _send(self, view: NamespaceView, key: WorkloadKey, write: Write) -> Outcome:
-        def on_conflict() -> None:
-            self._metrics.conflicts.inc()
-            self.pacer.attempted(key, anyio.current_time())
-
-        writer = BudgetWriter(self._client, on_conflict)
-        if isinstance(write, Create):
-            return await writer.create(write.name, write.desired)
-        if isinstance(write, Delete):
-            return await writer.delete(write.seen)
-
-        def needs_edit(fresh: Budget) -> bool:
-            return view.workload_for(fresh) == key and bool(marks.differences(fresh, write.desired))
-
-        return await writer.update(
-            write.seen, needs_edit, lambda raw: marks.overwrite(raw, write.desired)
-        )
+        for each in decision.verdict.rests_on:
+            if not await self._caches.agrees_with_server(each):
+                return False
+        return True
 
 
 def _needs_a_read(view: NamespaceView, decision: Decision) -> bool:

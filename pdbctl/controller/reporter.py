@@ -47,7 +47,6 @@ class Reporter:
         fight: int,
     ) -> None:
         action = LOGGED_AS[write.action]
-        self._metrics.writes.labels(action, "success").inc()
         reason = _log_write(write, verdict, changes)
         if fight == 1:
             message = "Something keeps undoing this write, so pdbctl is slowing down."

@@ -28,7 +28,7 @@ class OwnBudgets:
         self._by_exclusion: LabelIndex[Footprint] = LabelIndex()
 
     def __iter__(self) -> Iterator[WorkloadKey]:
-        return iter(self._of)
+        return iter(self._of.keys() | self._pending.keys())
 
     def of(self, workload: WorkloadKey) -> tuple[Budget, ...]:
         """Oldest first."""

@@ -11,4 +11,4 @@ exit_on_signals()
 print(f"Soaking with seed {arguments.seed}...", flush=True)
 for name, count in sorted(soak(arguments.seed, arguments.seconds).items()):
     print(f"{count:7}  {name}")
-print("Every promise held.")
+print("No pod was doubled, no PDB was wrongly touched, and only the leader wrote.")

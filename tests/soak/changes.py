@@ -35,6 +35,8 @@ class Changes:
     def make_one(self):
         moves = [
             self.create,
+            self.create,
+            self.create,
             self.scale,
             self.scale,
             self.remove,

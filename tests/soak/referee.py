@@ -30,6 +30,10 @@ class Referee:
         self._counts["pods judged at rest"] += sum(len(space.pods()) for space in self._spaces)
         assert not self._doubled
 
+    def _has_a_reason(self, space, name):
+        lives = (replica.controller for replica in self._replicas)
+        return any(each.reason(name, namespace=space.name) for each in lives)
+
     def judge_the_record(self):
         for replica in self._replicas:
             writes = replica.proxy.seen(WRITES)
@@ -77,6 +81,7 @@ class Referee:
 
         for name, workload in workloads.items():
             assert len(pods_of[name]) == workload["spec"]["replicas"]
+            assert self._has_a_reason(space, name)
             group = (
                 [each for each in ("web", "twin") if pods_of.get(each)]
                 if name in ("web", "twin")

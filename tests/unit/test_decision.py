@@ -230,3 +230,17 @@ def test_a_change_costs_no_more_in_a_crowded_namespace(monkeypatch):
         return len(looks)
 
     assert cost(10) == cost(300)
+
+
+def test_readiness_wakes_a_protected_workload_only_under_a_ttl():
+    for ttl in (0, 60):
+        world = World(web := workload("web"), non_ready_ttl=ttl)
+        world.settle()
+        assert world.change(web, ready=1).due == ({web.key} if ttl else set())
+
+
+def test_an_unsettled_write_keeps_its_key_in_the_resync():
+    world = World(web := workload("web"))
+    write = world.decide(web).write
+    world.view.begin_write(write.name, write.desired)
+    assert world.remove(web).view.workload_keys() == [web.key]
