@@ -21,7 +21,7 @@ settings:
 resources:
   requests:
     cpu: 20m
-    memory: 128Mi
+    memory: 160Mi
   limits:
     memory: 256Mi
 

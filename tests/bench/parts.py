@@ -5,6 +5,7 @@ import itertools
 import signal
 import threading
 import time
+from functools import partial
 
 import urllib3
 
@@ -16,6 +17,7 @@ from tests.sandbox.waiting import until
 
 WORKLOADS = 5000
 SCALE_DOWNS = 200
+QUIET_MINUTE = "requests in a quiet minute, but watches and the Lease"
 
 
 @contextlib.contextmanager
@@ -87,7 +89,7 @@ def _peer(rig, options):
         for _ in range(options.runs):
             yield "CPU over a busy minute, s", "peer", rig.churn_for_a_minute(peer.process)
             yield "peak memory, MiB", "peer", peak_mib(peer.process)
-        yield "requests in a quiet minute, watches aside", "peer", rig.requests_in_a_quiet_minute()
+        yield QUIET_MINUTE, "peer", rig.requests_in_a_quiet_minute()
 
 
 def extras(options):
@@ -95,14 +97,6 @@ def extras(options):
         rig.fill(WORKLOADS)
         for _ in range(options.runs):
             yield from _fresh_changes(rig)
-        with rig.pdbctl() as controller:
-            controller.wait_for("reason_changed", count=WORKLOADS)
-            until(lambda: len(rig.api.list(PDB)) == WORKLOADS and controller.is_idle(), every=1)
-            yield (
-                "requests in a quiet minute, watches aside",
-                "pdbctl",
-                rig.requests_in_a_quiet_minute(),
-            )
         for had, pods in itertools.pairwise((0, WORKLOADS, 3 * WORKLOADS)):
             in_parallel(lambda number: _add_pod(rig, number), range(had, pods))
             for _ in range(options.runs):
@@ -115,6 +109,14 @@ def extras(options):
         rig.fill(WORKLOADS)
         for _ in range(options.runs):
             yield from _beside_users_pdbs(rig)
+
+
+def rest(_options):
+    with new_rig() as rig:
+        rig.fill(WORKLOADS)
+        with cold_start(rig, partial(rig.pdbctl, "--leader-election", "--interval=20s")):
+            rig.wait_for_events(0, WORKLOADS)
+            yield QUIET_MINUTE, "pdbctl", rig.requests_in_a_quiet_minute()
 
 
 def _add_pod(rig, number):
@@ -269,4 +271,4 @@ def failover(options):
                 leader = standby
 
 
-PARTS = {part.__name__: part for part in (targets, extras, large, failover)}
+PARTS = {part.__name__: part for part in (targets, rest, extras, large, failover)}

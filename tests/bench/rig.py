@@ -86,7 +86,7 @@ class PdbWatch:
         return max(self.at["ADDED"].values())
 
     def close(self):
-        with contextlib.suppress(RuntimeError):  # it has timed out already
+        with contextlib.suppress(RuntimeError, ValueError):  # it has ended already
             self._response.shutdown()
 
 
