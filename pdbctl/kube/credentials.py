@@ -1,8 +1,10 @@
 """Who we are to which API server: a bare URL, a kubeconfig, or the pod's service account."""
 
 import ipaddress
+import logging
 import math
 import os
+import sys
 import time
 import urllib.request
 from dataclasses import dataclass
@@ -22,6 +24,9 @@ _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _TOKEN_FILE_LIFETIME = 60
 _EXPIRY_MARGIN = 10
 _PLUGIN_DEADLINE = 120  # one may wait for a login in a browser
+
+# The loader logs an error just before it raises it, which would say everything twice.
+logging.getLogger(KubeConfigLoader.__module__).addFilter(lambda _: sys.exception() is None)
 
 
 @dataclass(frozen=True, repr=False)

@@ -60,22 +60,30 @@ class Kubeconfig:
     def for_loader(self) -> dict[str, Any]:
         """Just the selected context, in the shape that the client library loads."""
         selected = self.selected()
-        if not self._fields("clusters", selected.get("cluster", "")).get("server"):
-            raise UserError(f"the cluster of context {self.context} in {self.source} has no server")
-        users = []
-        if user := self.user():
-            node = self._entries["users"][selected["user"]]
-            if "/" in (command := (user.get("exec") or {}).get("command", "")):
-                beside_file = str(Path(node.path or "").parent / command)
-                user = user | {"exec": user["exec"] | {"command": beside_file}}
-            set_fields = {key: value for key, value in user.items() if value}
-            users = [ConfigNode(node.name, node.value | {"user": set_fields}, node.path)]
         return {
             "current-context": self.context,
             "contexts": [self._entries["contexts"][self.context]],
-            "clusters": [self._entries["clusters"][selected["cluster"]]],
-            "users": users,
+            "clusters": [self._cluster_node(selected.get("cluster", ""))],
+            "users": [self._user_node(selected["user"])] if self.user() else [],
         }
+
+    def _cluster_node(self, name: str) -> ConfigNode:
+        cluster = self._fields("clusters", name)
+        if not (server := cluster.get("server")):
+            raise UserError(f"the cluster {name!r} in the kubeconfig {self.source} has no server")
+        if "://" not in str(server):
+            uses_tls = any(key.startswith(("certificate", "insecure")) for key in cluster)
+            cluster = cluster | {"server": f"{'https' if uses_tls else 'http'}://{server}"}
+        node = self._entries["clusters"][name]
+        return ConfigNode(node.name, node.value | {"cluster": cluster}, node.path)
+
+    def _user_node(self, name: str) -> ConfigNode:
+        node = self._entries["users"][name]
+        user = {key: value for key, value in self._fields("users", name).items() if value}
+        plugin = user.get("exec")
+        if isinstance(plugin, dict) and "/" in (command := str(plugin.get("command"))):
+            user["exec"] = plugin | {"command": str(Path(node.path or "").parent / command)}
+        return ConfigNode(node.name, node.value | {"user": user}, node.path)
 
     def save_refreshed_tokens(self, _merged: object) -> None:
         """An OIDC refresh token may work only once, so kubectl must get the new one too."""

@@ -101,3 +101,8 @@ def test_a_client_certificate(plane, space, cli, tmp_path):
         **{"client-certificate": str(tmp_path / "cert"), "client-key-data": key}
     )
     assert cli("plan", "-o", "json", kubeconfig=kubeconfig).json == {"workloads": []}
+
+
+def test_a_server_without_a_scheme(plane, cli):
+    kubeconfig = plane.write_kubeconfig(plane.url.removeprefix("https://"))
+    assert cli("plan", "-o", "json", kubeconfig=kubeconfig).json == {"workloads": []}

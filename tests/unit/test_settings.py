@@ -129,6 +129,12 @@ def test_the_proxy_is_chosen_as_kubectl_does(environment):
 
 
 SECRET = "users: [{name: u, user: {token: hunter2}}]\n"
+NO_PLUGIN = """
+current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]
+users: [{name: u, user: {exec: {apiVersion: v1, command: no-such-plugin}}}]
+"""
 
 
 @pytest.mark.parametrize(
@@ -141,6 +147,7 @@ SECRET = "users: [{name: u, user: {token: hunter2}}]\n"
         (["--config=file"], "workers = ", "not valid TOML"),
         (["--kubeconfig=file"], None, "file does not exist"),
         (["--kubeconfig=file"], "token: hunter2: x", "not valid YAML at line 1"),
+        (["--kubeconfig=file"], NO_PLUGIN, "no-such-plugin"),
         (["--kubeconfig=file"], "- a list", "not a kubeconfig"),
         (["--kubeconfig=file", "--context=typo"], SECRET, "no context 'typo'"),
     ],
