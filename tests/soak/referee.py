@@ -28,7 +28,7 @@ class Referee:
         for space in self._spaces:
             until(lambda space=space: self._is_right(space), timeout=120, every=0.3)
         self._counts["pods judged at rest"] += sum(len(space.pods()) for space in self._spaces)
-        assert not self._doubled
+        assert not self._doubled, f"two of our PDBs overlapped: {self._doubled}"
 
     def _has_a_reason(self, space, name):
         lives = (replica.controller for replica in self._replicas)
@@ -103,11 +103,15 @@ class Referee:
         return True
 
     def _follow(self):
-        """Sees each version of each PDB, in the order that they were stored."""
+        """Sees each version of our PDBs, in the order that they were stored.
+
+        A user's PDB may race one of ours, so those are judged at rest.
+        """
         while not self._stopped.is_set():
             try:
                 listed = self._api.call("GET", path_of(PDB))
-                present = {each["metadata"]["uid"]: each for each in listed["items"]}
+                ours = filter(oracle.is_ours, listed["items"])
+                present = {each["metadata"]["uid"]: each for each in ours}
                 for event in self._api.watch(PDB, listed["metadata"]["resourceVersion"]):
                     if event["type"] != "ERROR":
                         self._step(present, event["type"], event["object"])
