@@ -80,7 +80,11 @@ class Referee:
             )
 
         for name, workload in workloads.items():
-            assert len(pods_of[name]) == workload["spec"]["replicas"]
+            status, replicas = workload["status"], workload["spec"]["replicas"]
+            behind = f"Kubernetes' own controllers have not finished with {name}: {status}"
+            assert len(pods_of[name]) == status.get("readyReplicas", 0) == replicas, behind
+            assert status.get("observedGeneration") == workload["metadata"]["generation"], behind
+        for name in workloads:
             assert self._has_a_reason(space, name)
             group = (
                 [each for each in ("web", "twin") if pods_of.get(each)]
