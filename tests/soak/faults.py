@@ -126,6 +126,9 @@ class Faults:
     def restart_the_api_server(self, _):
         self._plane.kill("kube-apiserver")
         self._plane.start_api_server()
+        # After an outage it can stay behind for minutes, and it is not what is under test.
+        self._plane.kill("kube-controller-manager")
+        self._plane.start_controller_manager()
 
     def _bad_reply(self, _):
         self._counts["fault: a write refused, or its reply lost"] += 1
