@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import structlog
+from structlog.stdlib import ProcessorFormatter
 from structlog.typing import EventDict, Processor
 
 
@@ -28,12 +29,9 @@ def configure(level: str = "info", style: str = "auto") -> None:
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=[structlog.stdlib.add_logger_name, *common],
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
-        )
-    )
+    before = [structlog.stdlib.add_logger_name, *common]
+    after = [ProcessorFormatter.remove_processors_meta, *render]
+    handler.setFormatter(ProcessorFormatter(foreign_pre_chain=before, processors=after))
     # Libraries stay above debug, where they would log the bodies of requests.
     logging.basicConfig(handlers=[handler], level=max(threshold, logging.INFO), force=True)
     logging.captureWarnings(True)

@@ -3,13 +3,17 @@ import shutil
 from pathlib import Path
 
 import pytest
+from trio.testing import MockClock
 
-pytest.register_assert_rewrite("tests.sandbox", "tests.soak", "tests.unit.world")
+pytest.register_assert_rewrite(
+    "tests.sandbox", "tests.soak", "tests.world", "tests.budgets.machine"
+)
 
 
 @pytest.fixture
 def anyio_backend():
-    return "asyncio"
+    """Virtual time: whenever every task is asleep, trio's clock jumps to the next deadline."""
+    return "trio", {"clock": MockClock(autojump_threshold=0)}
 
 
 @pytest.fixture
@@ -27,3 +31,13 @@ def promtool():
     if not (path := shutil.which("promtool")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("promtool is not on PATH")
     return path
+
+
+@pytest.fixture
+def environment(monkeypatch):
+    """Clears the variables that pdbctl reads, and gives a function that sets some."""
+    for name in [
+        name for name in os.environ if name.startswith("PDBCTL_") or "proxy" in name.lower()
+    ]:
+        monkeypatch.delenv(name)
+    return lambda **variables: [monkeypatch.setenv(*each) for each in variables.items()]

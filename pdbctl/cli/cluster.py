@@ -7,16 +7,16 @@ import anyio
 from msgspec.structs import replace
 
 from pdbctl.cli import terminal
-from pdbctl.cli.inventory import Views, build_views
-from pdbctl.controller.lookups import look_up_budget
-from pdbctl.core.config import Config
-from pdbctl.core.errors import UserError
-from pdbctl.core.model import Kind, Namespace, ObjectKey, Workload
+from pdbctl.cli.inputs import Stores, build_stores
+from pdbctl.errors import UserError
 from pdbctl.kube import codecs, errors, resources
 from pdbctl.kube.client import Client
 from pdbctl.kube.codecs import Codec
 from pdbctl.kube.credentials import Credentials
+from pdbctl.kube.pods import look_up_budget
 from pdbctl.kube.reader import Reader
+from pdbctl.model.objects import Kind, Namespace, ObjectKey, Workload
+from pdbctl.policy.config import Config
 from pdbctl.settings.model import Settings
 
 T = TypeVar("T")
@@ -28,18 +28,19 @@ class Cluster:
         self._config = config
         self._namespace = namespace or ""
 
+    def _is_in_scope(self, key: ObjectKey, _: object) -> bool:
+        return self._config.covers(key.namespace)
+
     async def each(self, codec: Codec[T]) -> AsyncIterator[T]:
         """Every such object in scope, a page at a time."""
-        reader = Reader(
-            self.client, codec, self._namespace, lambda key, _: self._config.covers(key.namespace)
-        )
+        reader = Reader(self.client, codec, self._namespace, self._is_in_scope, patient=True)
         with terminal.progress(f"Reading {codec.resource.plural}") as advance:
             async for item in reader.each():
                 advance()
                 yield item
 
     async def namespaces(self) -> list[Namespace]:
-        reader = Reader(self.client, codecs.NAMESPACES)
+        reader = Reader(self.client, codecs.NAMESPACES, patient=True)
         if not self._namespace:
             return [namespace async for namespace in reader.each()]
         if (named := await reader.get(ObjectKey("", self._namespace))) is None:
@@ -57,9 +58,9 @@ class Cluster:
             except errors.ForbiddenError:
                 pass
 
-    async def views(
+    async def stores(
         self, namespaces: list[Namespace], *, quiet_about_rollouts: bool = False
-    ) -> Views:
+    ) -> Stores:
         config = self._config
         workloads: list[Workload] = []
         for kind in self._config.kinds:
@@ -72,13 +73,13 @@ class Cluster:
                 if not quiet_about_rollouts:
                     terminal.note(f"warning: leaving Rollouts out: {error}")
         budgets = [budget async for budget in self.each(codecs.BUDGETS)]
-        return build_views(config, namespaces, workloads, budgets)
+        return build_stores(config, namespaces, workloads, budgets)
 
-    async def look_up_pods(self, views: Views) -> None:
+    async def look_up_pods(self, stores: Stores) -> None:
         with terminal.progress("Looking up the pods of other PDBs") as advance:
-            for namespace, view in views.items():
-                for name in sorted(view.users.in_doubt):
-                    await look_up_budget(self.client, view, ObjectKey(namespace, name))
+            for store in stores.values():
+                for name in sorted(filter(store.users.is_in_doubt, store.users)):
+                    await look_up_budget(self.client, store, store.budgets[name].key, patient=True)
                     advance()
 
 
@@ -89,9 +90,8 @@ def visit(
     job: Callable[[Cluster], Awaitable[T]],
 ) -> T:
     async def connected() -> T:
-        async with Client(
-            Credentials(settings.apiserver, settings.kubeconfig, settings.context)
-        ) as client:
+        credentials = Credentials(settings.apiserver, settings.kubeconfig, settings.context)
+        async with Client(credentials) as client:
             return await job(Cluster(client, config, namespace))
 
     return anyio.run(connected)

@@ -8,12 +8,12 @@ import structlog
 import typer
 
 from pdbctl import __version__, logs
-from pdbctl.cli.check import check
-from pdbctl.cli.cleanup import cleanup
+from pdbctl.cli.check.command import check
+from pdbctl.cli.cleanup.command import cleanup
 from pdbctl.cli.options import SWITCHES, with_settings
-from pdbctl.cli.plan import plan
+from pdbctl.cli.plan.command import plan
 from pdbctl.cli.run import run
-from pdbctl.core.errors import UserError
+from pdbctl.errors import UserError
 from pdbctl.settings.loading import flag_for
 
 COMMANDS = {command.__name__: command for command in (run, plan, check, cleanup)}
@@ -36,15 +36,11 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_print_version, help="Print the version.")
+
+
 @app.callback()
-def _pdbctl(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
+def _pdbctl(version: Annotated[bool, _VERSION] = False) -> None:
     """A PodDisruptionBudget for every replicated workload, never in the way of a drain.
 
     \b

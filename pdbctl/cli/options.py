@@ -11,16 +11,7 @@ from pdbctl.settings import loading
 from pdbctl.settings.model import Settings
 
 SWITCHES = {name for name, field in Settings.model_fields.items() if field.annotation is bool}
-_RUN_ONLY = (
-    "dry_run",
-    "interval",
-    "workers",
-    "leader_election",
-    "lease_",
-    "http_",
-    "log_",
-    "debug",
-)
+_RUN_ONLY = ("dry_run", "interval", "workers", "leader_", "lease_", "http_", "log_", "debug")
 
 NamespaceOption = Annotated[
     str | None,
@@ -44,9 +35,8 @@ FilesOption = Annotated[
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     """Replaces the command's `settings` parameter with `--config` and a flag for each setting."""
-    own = [
-        each for each in inspect.signature(command).parameters.values() if each.name != "settings"
-    ]
+    own = dict(inspect.signature(command).parameters)
+    del own["settings"]
     help_text = "A TOML file of settings. A flag beats PDBCTL_<NAME>, which beats the file."
     config = typer.Option("--config", metavar="PATH", help=help_text)
     added = [_parameter("config", Annotated[str | None, config])]
@@ -54,13 +44,12 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(config: str | None, **given: Any) -> None:
-        flags = {
-            name: value for name in Settings.model_fields if (value := given.pop(name)) is not None
-        }
+        values = {name: given.pop(name) for name in Settings.model_fields}
+        flags = {name: value for name, value in values.items() if value is not None}
         command(settings=loading.load(flags, config), **given)
 
-    wrapper.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    wrapper.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in (*own.values(), *added)}
     return wrapper
 
 
@@ -79,6 +68,5 @@ def _flag(name: str, *, is_run: bool) -> inspect.Parameter:
 
 
 def _parameter(name: str, annotation: Any) -> inspect.Parameter:
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, keyword, default=None, annotation=annotation)

@@ -6,23 +6,11 @@ from pdbctl.kube import errors
 
 log = structlog.get_logger()
 
-_EXPECTED_RACES = (
-    errors.ConflictError,
-    errors.GoneError,
-    errors.NamespaceTerminatingError,
-    errors.NotFoundError,
-    errors.NotLeadingError,
-)
-
-
-def is_expected_race(error: Exception) -> bool:
-    return isinstance(error, _EXPECTED_RACES)
-
 
 def report(event: str, error: Exception, **fields: object) -> float:
     """Logs it, as an error only if someone must act. Returns the least time to wait after it."""
     if isinstance(error, errors.KubeError):
-        needs_a_person = not (error.is_transient or is_expected_race(error))
+        needs_a_person = not (error.is_transient or error.is_expected_race)
         (log.error if needs_a_person else log.warning)(event, **fields, error=str(error))
         return error.retry_after
     if isinstance(error, TimeoutError):

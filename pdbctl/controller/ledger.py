@@ -1,48 +1,51 @@
 """PDBs as we know them: the cache, plus what our own requests have shown ahead of it."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 from msgspec.structs import replace
 
-from pdbctl.core.model import Budget, ObjectKey
-
-
-class Cache(Protocol):
-    store: dict[ObjectKey, Budget]
-    version: int
+from pdbctl.model.objects import Budget, ObjectKey
+from pdbctl.runtime.informer import Informer
 
 
 class Ledger:
-    def __init__(self, cache: Cache, publish: Callable[[ObjectKey, Budget | None], None]) -> None:
+    """What it publishes for a PDB is never older than a reply that we have had about it."""
+
+    def __init__(
+        self,
+        cache: Informer[ObjectKey, Budget],
+        publish: Callable[[ObjectKey, Budget | None], None],
+    ) -> None:
         self._cache = cache
         self._publish = publish
         self._ahead: dict[ObjectKey, Budget] = {}  # until the cache reaches their version
         self._deleted: dict[ObjectKey, str] = {}  # UIDs, until the cache drops them
         self._listed_at = 0
+        cache.changes.subscribe(self._merge)
+        cache.listed.subscribe(self._after_a_list)
 
     def saw(self, budget: Budget) -> None:
         """Takes a copy that a request returned."""
         known = self._ahead.get(budget.key)
         if budget.version > max(self._cache.version, known.version if known else 0):
             self._ahead[budget.key] = budget
-            self.refresh(budget.key)
+            self._merge(budget.key, None)
 
     def saw_gone(self, budget: Budget) -> None:
         self._deleted[budget.key] = budget.uid
-        self.refresh(budget.key)
+        self._merge(budget.key, self._cache.store.get(budget.key))
 
-    def refresh(self, key: ObjectKey) -> None:
+    def _merge(self, key: ObjectKey, cached: Budget | None) -> None:
         if key in self._ahead and self._ahead[key].version <= self._cache.version:
             del self._ahead[key]
-        budget = self._ahead.get(key) or self._cache.store.get(key)
+        budget = self._ahead.get(key) or cached
         if budget and budget.uid == self._deleted.get(key):
             budget = replace(budget, deleting=True)
         else:
             self._deleted.pop(key, None)
         self._publish(key, budget)
 
-    def relisted(self) -> None:
+    def _after_a_list(self) -> None:
         """A PDB that came and went between two lists causes no change in the cache."""
         keys = [*self._ahead, *self._deleted]
         if self._cache.version < self._listed_at:  # etcd was restored from a backup
@@ -50,4 +53,4 @@ class Ledger:
             self._deleted.clear()
         self._listed_at = self._cache.version
         for key in keys:
-            self.refresh(key)
+            self._merge(key, self._cache.store.get(key))

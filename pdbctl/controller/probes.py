@@ -7,8 +7,9 @@ import anyio
 import prometheus_client as prometheus
 import structlog
 from aiohttp import web
+from prometheus_client.aiohttp import make_aiohttp_handler
 
-from pdbctl.core.errors import UserError
+from pdbctl.errors import UserError
 from pdbctl.settings.model import Address
 
 log = structlog.get_logger()
@@ -26,14 +27,9 @@ async def serve(
             return web.Response(status=503, text=f"not synced: {', '.join(kinds)}\n")
         return web.Response(text="ok\n")
 
-    async def metrics(_: web.Request) -> web.Response:
-        content_type = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(body=prometheus.generate_latest(registry), headers=content_type)
-
     app = web.Application()
-    app.add_routes(
-        [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)]
-    )
+    handlers = {"/healthz": healthz, "/readyz": readyz, "/metrics": make_aiohttp_handler(registry)}
+    app.add_routes(web.get(path, handler) for path, handler in handlers.items())
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     try:

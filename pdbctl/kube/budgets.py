@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import anyio
 import msgspec
 
-from pdbctl.core import marks
-from pdbctl.core.model import Budget, ObjectKey
 from pdbctl.kube import codecs, errors
 from pdbctl.kube.client import Client
 from pdbctl.kube.reader import Reader
 from pdbctl.kube.resources import BUDGETS
-from pdbctl.runtime.backoff import retry_on_conflict
+from pdbctl.model.objects import Budget, ObjectKey
 
 Manifest = dict[str, Any]
+
+_UPDATE_ATTEMPTS = 5
+_UPDATE_DEADLINE = 30
 
 
 class Outcome(NamedTuple):
@@ -30,13 +32,11 @@ class BudgetWriter:
     async def read(self, key: ObjectKey) -> Budget | None:
         return await Reader(self._client, codecs.BUDGETS).get(key)
 
-    async def create(self, name: str, desired: marks.Desired) -> Outcome:
-        namespace = desired.workload.namespace
-        manifest = marks.overwrite(marks.blank_manifest(namespace, name), desired)
+    async def create(self, key: ObjectKey, manifest: Manifest) -> Outcome:
         try:
-            body = await self._client.request("create", BUDGETS, namespace, body=manifest)
+            body = await self._client.request("create", BUDGETS, key.namespace, body=manifest)
         except errors.AlreadyExistsError:
-            return Outcome(False, await self.read(ObjectKey(namespace, name)))
+            return Outcome(False, await self.read(key))
         return Outcome(True, _decode(body))
 
     async def update(
@@ -61,19 +61,16 @@ class BudgetWriter:
             return Outcome(True, _decode(body), fresh)
 
         try:
-            return await retry_on_conflict(attempt, errors.ConflictError)
+            with anyio.fail_after(_UPDATE_DEADLINE):
+                return await errors.BACKOFF.retry(attempt, errors.if_conflict, _UPDATE_ATTEMPTS)
         except errors.NotFoundError:
             return Outcome(False, None)
         except TimeoutError:
-            raise errors.UnreachableError(f"cannot update {BUDGETS}: no answer in time") from None
+            raise errors.KubeError(f"cannot update {BUDGETS}: no answer in time") from None
 
     async def delete(self, seen: Budget) -> Outcome:
         """Deletes that very version, or nothing."""
-        options = {
-            "apiVersion": "v1",
-            "kind": "DeleteOptions",
-            "preconditions": {"uid": seen.uid, "resourceVersion": str(seen.version)},
-        }
+        options = {"preconditions": {"uid": seen.uid, "resourceVersion": str(seen.version)}}
         try:
             await self._client.request("delete", BUDGETS, *seen.key, body=options)
         except errors.NotFoundError:

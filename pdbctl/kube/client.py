@@ -1,8 +1,8 @@
 """Requests to the API server: each with a deadline, fresh credentials and a typed error."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from typing import Any, Self
 
 import aiohttp
@@ -11,11 +11,11 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 from multidict import CIMultiDict
 
 from pdbctl import __version__
-from pdbctl.core.errors import UserError
-from pdbctl.core.values import without_password
+from pdbctl.errors import UserError
 from pdbctl.kube import errors
 from pdbctl.kube.credentials import Credentials, Identity
 from pdbctl.kube.resources import LEASES, Resource
+from pdbctl.model.values import without_password
 
 REQUEST_DEADLINE = 15
 _CONNECT_DEADLINE = 5
@@ -97,7 +97,7 @@ class Client:
             finally:
                 self.on_response(method, code)
 
-        with self._network_errors(doing):
+        try:
             if time.time() >= self._identity.refresh_at:
                 await self._refresh(self._identity)
             identity = self._identity
@@ -106,24 +106,15 @@ class Client:
                 response.close()
                 await self._refresh(identity)
                 response = await send()
-            try:
+            async with response:  # this closes a connection whose body was not read to its end
                 if response.status >= 300:
-                    retry_after = response.headers.get("Retry-After", "")
-                    raise errors.from_status(
-                        doing, await response.read(), response.status, retry_after
-                    )
+                    wait = response.headers.get("Retry-After", "")
+                    raise errors.from_status(doing, await response.read(), response.status, wait)
                 yield response.content
-            finally:
-                response.release()  # this closes a connection whose body was not read to its end
-
-    @contextmanager
-    def _network_errors(self, doing: str) -> Iterator[None]:
-        try:
-            yield
         except (aiohttp.ClientError, OSError) as error:
             cause = "no answer in time" if isinstance(error, TimeoutError) else str(error)
             message = f"cannot {doing} at {self.server}: {cause or type(error).__name__}"
-            raise errors.UnreachableError(without_password(message)) from None
+            raise errors.KubeError(without_password(message)) from None
 
     async def _refresh(self, stale: Identity) -> None:
         async with self._refreshing:
@@ -141,9 +132,8 @@ class Client:
         new = identity.configuration
         old = self._identity.configuration if self._transports else None
         if old and old.host != new.host:
-            raise UserError(
-                f"the kubeconfig now names another server, {without_password(identity.server)}"
-            )
+            other = without_password(identity.server)
+            raise UserError(f"the kubeconfig now names another server, {other}")
         if old is None or (old.cert_file, old.ssl_ca_cert) != (new.cert_file, new.ssl_ca_cert):
             try:
                 self._transports.append(RESTClientObject(new))

@@ -8,21 +8,13 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import structlog
 
-from pdbctl.core.config import Config
-from pdbctl.core.model import (
-    Budget,
-    BudgetSpec,
-    Kind,
-    Namespace,
-    ObjectKey,
-    Pod,
-    Workload,
-    WorkloadKey,
-)
-from pdbctl.core.selectors import Selector
 from pdbctl.kube import convert, resources, wire
 from pdbctl.kube.errors import UnreadableError
 from pdbctl.kube.resources import Resource
+from pdbctl.model import objects
+from pdbctl.model.objects import Budget, BudgetSpec, Kind, ObjectKey, Pod, Workload, WorkloadKey
+from pdbctl.model.selectors import Selector
+from pdbctl.policy.config import Config
 
 T = TypeVar("T")
 W = TypeVar("W")
@@ -53,13 +45,8 @@ class Codec(Generic[T]):
         except UnreadableError as error:
             meta = parse(data, wire.Identified).metadata
             item = self.stand_in(meta, data)
-            log.warning(
-                "object_unreadable",
-                kind=self.resource.kind,
-                namespace=meta.namespace,
-                name=meta.name,
-                error=str(error),
-            )
+            about = {"kind": self.resource.kind, "namespace": meta.namespace, "name": meta.name}
+            log.warning("object_unreadable", **about, error=str(error))
         return ObjectKey(intern(meta.namespace), intern(meta.name)), convert.version(meta), item
 
 
@@ -72,13 +59,12 @@ def _unreadable_budget(meta: wire.Identity, data: Json) -> Budget:
     return Budget(meta.namespace, meta.name, BudgetSpec(selector), version=version, unreadable=True)
 
 
+def _unreadable_namespace(meta: wire.Identity, _: Json) -> objects.Namespace:
+    return objects.Namespace(meta.name, unreadable=True)
+
+
 BUDGETS = Codec(resources.BUDGETS, wire.Budget, convert.budget, _unreadable_budget)
-NAMESPACES = Codec(
-    resources.NAMESPACES,
-    wire.Namespace,
-    convert.namespace,
-    lambda meta, _: Namespace(meta.name, unreadable=True),
-)
+NAMESPACES = Codec(resources.NAMESPACES, wire.Namespace, convert.namespace, _unreadable_namespace)
 PODS = Codec(resources.PODS, wire.Pod, convert.pod, lambda meta, _: Pod(meta.namespace, meta.name))
 
 

@@ -1,47 +1,34 @@
-"""From the API's shapes to the core's. Strings that repeat are shared, to keep the cache small."""
+"""From the API's shapes to the model's. Strings that repeat are shared, to keep the cache small."""
 
 from functools import lru_cache
 from sys import intern
 
 from msgspec.structs import replace
 
-from pdbctl.core import marks
-from pdbctl.core.config import Config, matches_any
-from pdbctl.core.model import (
-    Budget,
-    BudgetSpec,
-    BudgetStatus,
-    Kind,
-    Namespace,
-    Owner,
-    Pod,
-    Workload,
-    WorkloadKey,
-)
-from pdbctl.core.selectors import Labels, Operator, Requirement, Selector
 from pdbctl.kube import wire
+from pdbctl.model import objects, ownership
+from pdbctl.model.objects import Kind, Owner, WorkloadKey
+from pdbctl.model.selectors import Labels, Operator, Requirement, Selector
+from pdbctl.policy.config import Config
 
 _NONE: Labels = {}
 _MIRROR = "kubernetes.io/config.mirror"
 
 
-def workload(source: wire.Workload, kind: Kind, config: Config) -> Workload:
+def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workload:
     meta, spec, status = source.metadata, source.spec, source.status
     own_selector = selector(spec.selector)
     reference = spec.workload_ref if kind is Kind.ROLLOUT else None
     current = _is_current(kind, status.observed_generation, meta.generation)
-    copied = {
-        key: value
-        for key, value in (meta.labels or _NONE).items()
-        if config.copy_labels
-        and matches_any(key, config.copy_labels)
-        and key not in marks.NEVER_COPIED
-    }
-    borrows = reference is not None and reference.kind == Kind.DEPLOYMENT
+    labels = (meta.labels or _NONE).items() if config.copy_labels else ()
+    copied = {key: value for key, value in labels if config.copies(key)}
+    template_from = None
+    if reference and reference.kind == Kind.DEPLOYMENT and reference.name:
+        template_from = WorkloadKey(meta.namespace, Kind.DEPLOYMENT, reference.name)
     pod_labels = template_labels(spec.template)
     if reference and own_selector and not pod_labels:
         pod_labels = own_selector.sample()
-    return Workload(
+    return objects.Workload(
         key=WorkloadKey(intern(meta.namespace), kind, intern(meta.name)),
         uid=intern(meta.uid),
         created=intern(meta.creation_timestamp or ""),
@@ -53,21 +40,21 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> Workload:
         selector=own_selector if own_selector and own_selector.requirements else None,
         pod_labels=pod_labels,
         first_ordinal=spec.ordinals.start if spec.ordinals else 0,
-        template_from=reference.name if reference and borrows else None,
+        template_from=template_from,
         ready=status.ready_replicas,
         status_is_current=current,
         rolled_out=current and status.updated_replicas >= status.replicas,
     )
 
 
-def budget(source: wire.Budget) -> Budget:
+def budget(source: wire.Budget) -> objects.Budget:
     meta, spec, status = source.metadata, source.spec, source.status
     failures = (each.message for each in status.conditions or () if each.reason == "SyncFailed")
     policy = spec.unhealthy_pod_eviction_policy
-    return Budget(
+    return objects.Budget(
         namespace=intern(meta.namespace),
         name=intern(meta.name),
-        spec=BudgetSpec(
+        spec=objects.BudgetSpec(
             selector(spec.selector),
             spec.max_unavailable,
             spec.min_available,
@@ -81,7 +68,7 @@ def budget(source: wire.Budget) -> Budget:
         labels=_shared(meta.labels),
         annotations=_relevant(meta.annotations),
         owners=tuple(map(_owner, meta.owner_references or ())),
-        status=BudgetStatus(
+        status=objects.BudgetStatus(
             observed_generation=status.observed_generation,
             expected_pods=status.expected_pods,
             current_healthy=status.current_healthy,
@@ -93,16 +80,14 @@ def budget(source: wire.Budget) -> Budget:
     )
 
 
-def namespace(source: wire.Namespace) -> Namespace:
-    meta = source.metadata
-    return Namespace(
-        intern(meta.name), _relevant(meta.annotations), meta.deletion_timestamp is not None
-    )
+def namespace(source: wire.Namespace) -> objects.Namespace:
+    meta, deleting = source.metadata, source.metadata.deletion_timestamp is not None
+    return objects.Namespace(intern(meta.name), _relevant(meta.annotations), meta.uid, deleting)
 
 
-def pod(source: wire.Pod) -> Pod:
+def pod(source: wire.Pod) -> objects.Pod:
     meta, conditions = source.metadata, source.status.conditions or ()
-    return Pod(
+    return objects.Pod(
         namespace=intern(meta.namespace),
         name=meta.name,
         labels=meta.labels or _NONE,
@@ -118,23 +103,17 @@ def pod(source: wire.Pod) -> Pod:
 def selector(source: wire.Selector | None) -> Selector | None:
     if source is None:
         return None
-    equalities = sorted((source.match_labels or _NONE).items())
-    return Selector(
-        (
-            *(_requirement(key, Operator.EQUALS, (value,)) for key, value in equalities),
-            *(
-                _requirement(each.key, each.operator, each.values or ())
-                for each in source.match_expressions or ()
-            ),
-        )
-    )
+    labels, expressions = sorted((source.match_labels or _NONE).items()), source.match_expressions
+    found = [_requirement(key, Operator.EQUALS, (value,)) for key, value in labels]
+    found += (_requirement(it.key, it.operator, it.values or ()) for it in expressions or ())
+    return Selector(tuple(found))
 
 
 def template_labels(template: wire.Template | None) -> Labels:
     return _shared(template.metadata.labels if template and template.metadata else None)
 
 
-def version(metadata: wire.Identity | wire.PageMetadata) -> int:
+def version(metadata: wire.Identity) -> int:
     """A resourceVersion as a number, so that two of one resource can be compared."""
     return int(metadata.resource_version) if metadata.resource_version.isdecimal() else 0
 
@@ -151,9 +130,8 @@ def _requirement(key: str, operator: str, values: tuple[str, ...]) -> Requiremen
 
 
 def _owner(owner: Owner) -> Owner:
-    api_version, kind, name, uid = map(
-        intern, (owner.api_version, owner.kind, owner.name, owner.uid)
-    )
+    strings = (owner.api_version, owner.kind, owner.name, owner.uid)
+    api_version, kind, name, uid = map(intern, strings)
     return replace(owner, api_version=api_version, kind=kind, name=name, uid=uid)
 
 
@@ -167,6 +145,6 @@ def _labels(pairs: tuple[tuple[str, str], ...]) -> Labels:
 
 
 def _relevant(annotations: Labels | None) -> Labels:
-    prefixes = (marks.PREFIX, marks.PEER_PREFIX)
+    prefixes = (ownership.PREFIX, ownership.PEER_PREFIX)
     pairs = (annotations or _NONE).items()
     return _shared({key: value for key, value in pairs if key.lower().startswith(prefixes)})

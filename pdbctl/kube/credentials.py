@@ -7,6 +7,7 @@ import os
 import sys
 import time
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import ConfigException, load_incluster_config
 from kubernetes_asyncio.config.kube_config import KubeConfigLoader
 
-from pdbctl.core.errors import UserError
+from pdbctl.errors import UserError
 from pdbctl.kube import kubeconfig
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -84,10 +85,9 @@ def proxy_for(url: str) -> str | None:
 
 
 def _is_in(host: str, network: str) -> bool:
-    try:
+    with suppress(ValueError):
         return ipaddress.ip_address(host) in ipaddress.ip_network(network, strict=False)
-    except ValueError:
-        return False
+    return False
 
 
 def _pod_namespace() -> str:

@@ -4,9 +4,11 @@ from typing import Any
 
 import msgspec
 
-from pdbctl.core.errors import UserError
+from pdbctl.errors import UserError
+from pdbctl.runtime.backoff import Backoff
 from pdbctl.runtime.informer import ExpiredError
 
+BACKOFF = Backoff(first=0.01, longest=2, jitter=0.2)  # between attempts at one request
 _LONGEST_RETRY_AFTER = 300
 
 
@@ -16,10 +18,8 @@ class KubeError(UserError):
     may_have_landed = True
     # Whether trying again can help, without anyone changing something.
     is_transient = True
-
-
-class UnreachableError(KubeError):
-    pass
+    # Whether it only means that the cluster moved on, so that nobody need look into it.
+    is_expected_race = False
 
 
 class UnreadableError(KubeError):
@@ -27,7 +27,7 @@ class UnreadableError(KubeError):
 
 
 class NotLeadingError(KubeError):
-    may_have_landed = False
+    may_have_landed, is_expected_race = False, True
 
 
 class ApiError(KubeError):
@@ -40,11 +40,11 @@ class ApiError(KubeError):
 
 
 class NotFoundError(ApiError):
-    pass
+    is_expected_race = True
 
 
 class ConflictError(ApiError):
-    pass
+    is_expected_race = True
 
 
 class AlreadyExistsError(ApiError):
@@ -56,11 +56,24 @@ class ForbiddenError(ApiError):
 
 
 class NamespaceTerminatingError(ApiError):
-    pass
+    is_expected_race = True
 
 
 class GoneError(ApiError, ExpiredError):
-    pass
+    is_expected_race = True
+
+
+def if_throttled(error: Exception) -> float | None:
+    """For `Backoff.retry`, as are the next two."""
+    return error.retry_after if isinstance(error, ApiError) and error.code == 429 else None
+
+
+def if_transient(error: Exception) -> float | None:
+    return error.retry_after if isinstance(error, KubeError) and error.is_transient else None
+
+
+def if_conflict(error: Exception) -> float | None:
+    return 0 if isinstance(error, ConflictError) else None
 
 
 class _Cause(msgspec.Struct):
@@ -94,7 +107,5 @@ def from_status(doing: str, body: Any, code: int | None = None, retry_after: str
         error_type = NamespaceTerminatingError
     elif "ResourceVersionTooLarge" in causes:  # etcd was restored from a backup
         error_type = GoneError
-    wait = (
-        min(int(retry_after), _LONGEST_RETRY_AFTER) if retry_after.isdecimal() else int(code == 429)
-    )
+    wait = min(int(retry_after) if retry_after.isdecimal() else code == 429, _LONGEST_RETRY_AFTER)
     return error_type(code, f"cannot {doing}: HTTP {code}: {status.message or status.reason}", wait)

@@ -1,4 +1,4 @@
-"""Events on workloads. Sending them is best effort, and never holds up a PDB write."""
+"""Events, on any object. Sending them never holds up a PDB write."""
 
 import time
 import uuid
@@ -9,22 +9,25 @@ from typing import NamedTuple
 import anyio
 import structlog
 
-from pdbctl.core.model import WorkloadKey
-from pdbctl.core.values import format_time
 from pdbctl.kube import errors
 from pdbctl.kube.client import Client
-from pdbctl.kube.resources import EVENTS
+from pdbctl.kube.resources import EVENTS, Resource
+from pdbctl.model.values import format_time
+from pdbctl.runtime.backoff import Backoff
 
-_MOST_WAITING = 10_000
+MOST_WAITING = 10_000
 _MOST_REMEMBERED = 1_000
 _LONGEST_DEFERRAL = 1.0
 _PAUSE_AFTER_FAILURE = 0.2
+_RESEND = Backoff(first=0.5, longest=30, jitter=0.2)
 
 log = structlog.get_logger()
 
 
 class Event(NamedTuple):
-    workload: WorkloadKey
+    resource: Resource  # with the next three, the object that it is about
+    namespace: str
+    name: str
     uid: str
     reason: str
     message: str
@@ -32,69 +35,85 @@ class Event(NamedTuple):
 
 
 class EventSender:
+    """An Event is in `_waiting` or `_failed` until the server has taken it, or refused it for good.
+
+    Failed ones go last, so that a namespace which takes no Events holds up no other.
+    """
+
     def __init__(self, client: Client, is_busy: Callable[[], bool]) -> None:
         self._client = client
         self._is_busy = is_busy
         self._waiting: OrderedDict[Event, int] = OrderedDict()  # with how often it happened
+        self._failed: OrderedDict[Event, int] = OrderedDict()
         self._sent: OrderedDict[Event, tuple[str, int]] = OrderedDict()  # with its name and count
         self._arrived = anyio.Event()
         self._closing = False
-        self._failing = False
+        self._failures = 0  # since the last success
 
-    def emit(self, event: Event) -> None:
-        if event in self._waiting or len(self._waiting) < _MOST_WAITING:
-            self._waiting[event] = self._waiting.get(event, 0) + 1
-            self._arrived.set()
+    def emit(self, event: Event) -> bool:
+        """False if the backlog is full."""
+        times = self._failed.pop(event, 0) + self._waiting.get(event, 0)
+        if not times and len(self._waiting) + len(self._failed) >= MOST_WAITING:
+            if not self._failed:
+                return False
+            self._failed.popitem(last=False)
+        self._waiting[event] = times + 1
+        self._arrived.set()
+        return True
 
     def close(self) -> None:
-        """`run` returns once nothing is waiting."""
+        """`run` returns once nothing is left to send."""
         self._closing = True
         self._arrived.set()
 
     async def run(self) -> None:
-        while self._waiting or not self._closing:
-            if not self._waiting:
+        while self._waiting or self._failed or not self._closing:
+            if not self._waiting and (self._failures or not self._failed):
                 self._arrived = anyio.Event()
-                await self._arrived.wait()
-                continue
+                with anyio.move_on_after(_RESEND.delay(self._failures) if self._failed else None):
+                    await self._arrived.wait()
             with anyio.move_on_after(_LONGEST_DEFERRAL):
                 while self._is_busy() and not self._closing:
                     await anyio.sleep(_LONGEST_DEFERRAL / 20)
-            await self._deliver(*self._waiting.popitem(last=False))
+            if lane := self._waiting or self._failed:
+                await self._deliver(*lane.popitem(last=False))
 
     async def _deliver(self, event: Event, times: int) -> None:
         try:
             await self._send(event, times)
-            self._failing = False
+            self._failures = 0
         except (errors.NamespaceTerminatingError, errors.NotFoundError):
             pass  # its namespace is going or gone
         except errors.KubeError as error:
-            (log.debug if self._failing else log.warning)("event_not_sent", error=str(error))
-            self._failing = True
-            if error.retry_after:
-                self.emit(event)
+            (log.debug if self._failures else log.warning)("event_not_sent", error=str(error))
+            self._failures += 1
+            if error.is_transient:
+                self._failed[event] = times + self._waiting.pop(event, 0)
             await anyio.sleep(max(error.retry_after, _PAUSE_AFTER_FAILURE))
 
     async def _send(self, event: Event, times: int) -> None:
-        namespace, kind, workload = event.workload
-        now = format_time(time.time())
+        namespace, now = event.namespace or "default", format_time(time.time())
         if event in self._sent:
-            name, count = self._sent.pop(event)
+            self._sent.move_to_end(event)
+            name, count = self._sent[event]
             patch = {"count": count + times, "lastTimestamp": now}
             try:
                 await self._client.request("patch", EVENTS, namespace, name, body=patch)
                 self._sent[event] = name, count + times
                 return
             except errors.NotFoundError:
-                pass  # Events expire
-        name = f"{workload[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
+                pass  # it has expired, or never arrived
+        name = f"{event.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
+        self._sent[event] = name, 0  # if the reply is lost, the next attempt finds it by this name
+        if len(self._sent) > _MOST_REMEMBERED:
+            self._sent.popitem(last=False)
         body = {
             "metadata": {"name": name},
             "involvedObject": {
-                "apiVersion": kind.api_version,
-                "kind": kind,
-                "namespace": namespace,
-                "name": workload,
+                "apiVersion": event.resource.api_version,
+                "kind": event.resource.kind,
+                "namespace": event.namespace,
+                "name": event.name,
                 "uid": event.uid,
             },
             "type": "Warning" if event.warning else "Normal",
@@ -108,5 +127,3 @@ class EventSender:
         }
         await self._client.request("create", EVENTS, namespace, body=body)
         self._sent[event] = name, times
-        if len(self._sent) > _MOST_REMEMBERED:
-            self._sent.popitem(last=False)

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from kubernetes_asyncio.config.kube_config import ConfigNode
 
-from pdbctl.core.errors import UserError
+from pdbctl.errors import UserError
 
 _SECTIONS = ("clusters", "contexts", "users")
 
@@ -95,9 +95,8 @@ class Kubeconfig:
         singular = section.removesuffix("s")
         if name not in self._entries[section]:
             known = ", ".join(self._entries[section]) or "none"
-            raise UserError(
-                f"the kubeconfig {self.source} has no {singular} {name!r}; it has: {known}"
-            )
+            message = f"the kubeconfig {self.source} has no {singular} {name!r}; it has: {known}"
+            raise UserError(message)
         fields = self._entries[section][name].value.get(singular) or {}
         if not isinstance(fields, dict):
             raise UserError(f"the {singular} {name!r} in the kubeconfig {self.source} is malformed")

@@ -34,24 +34,15 @@ class LeaseLock:
 
     async def write(self, holder: str, duration: float) -> bool:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        lease = self._lease or {
-            "apiVersion": LEASES.api_version,
-            "kind": LEASES.kind,
-            "metadata": {"name": self._name},
-        }
+        lease: dict[str, Any] = self._lease or {"metadata": {"name": self._name}}
         spec = dict(lease.get("spec") or {})
         if holder and holder != spec.get("holderIdentity"):
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
-        spec |= {
-            "holderIdentity": holder,
-            "leaseDurationSeconds": math.ceil(duration),
-            "renewTime": now,
-        }
+        spec |= {"holderIdentity": holder, "leaseDurationSeconds": math.ceil(duration)}
+        lease = lease | {"spec": spec | {"renewTime": now}}
         verb, name = ("update", self._name) if self._lease else ("create", "")
         try:
-            body = await self._client.request(
-                verb, LEASES, self._namespace, name, body=lease | {"spec": spec}
-            )
+            body = await self._client.request(verb, LEASES, self._namespace, name, body=lease)
         except (errors.ConflictError, errors.AlreadyExistsError):
             return False
         except errors.NotFoundError:

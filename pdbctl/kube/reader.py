@@ -3,17 +3,18 @@
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Generic
 
 import aiohttp
 import anyio
 import anyio.lowlevel
 
-from pdbctl.core.model import ObjectKey
-from pdbctl.core.selectors import Selector
 from pdbctl.kube import convert, errors, wire
 from pdbctl.kube.client import Client
 from pdbctl.kube.codecs import Codec, T, parse
+from pdbctl.model.objects import ObjectKey
+from pdbctl.model.selectors import Selector
 from pdbctl.runtime.informer import Batch, ExpiredError
 
 _PAGE_SIZE = 200
@@ -26,7 +27,10 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 
 
 class Reader(Generic[T]):
-    """Objects that `keep` turns down are treated as absent."""
+    """Objects that `keep` turns down are treated as absent.
+
+    A 429 ends a list, unless the reader is `patient` and sleeps, which no pass of a loop may do.
+    """
 
     def __init__(
         self,
@@ -34,11 +38,13 @@ class Reader(Generic[T]):
         codec: Codec[T],
         namespace: str = "",
         keep: Callable[[ObjectKey, T], bool] = lambda key, item: True,
+        patient: bool = False,
     ) -> None:
         self._client = client
         self._codec = codec
         self._namespace = namespace
         self._keep = keep
+        self._patient = patient
 
     def __str__(self) -> str:
         return str(self._codec.resource)
@@ -60,10 +66,8 @@ class Reader(Generic[T]):
         while True:
             page = await self._page(query, _METADATA_ONLY if metadata_only else "application/json")
             decoded = map(self._codec.decode, page.items or ())
-            yield Batch(
-                convert.version(page.metadata),
-                [(key, item) for key, _, item in decoded if self._keep(key, item)],
-            )
+            kept = [(key, item) for key, _, item in decoded if self._keep(key, item)]
+            yield Batch(convert.version(page.metadata), kept)
             if not page.metadata.next_page:
                 return
             query["continue"] = page.metadata.next_page
@@ -85,33 +89,15 @@ class Reader(Generic[T]):
             "allowWatchBookmarks": "true",
             "timeoutSeconds": seconds,
         }
-        async with self._client.stream(
-            "watch",
-            self._codec.resource,
-            self._namespace,
-            query=query,
-            timeout=seconds + _WATCH_GRACE,
-        ) as content:
+        stream = partial(self._client.stream, query=query, timeout=seconds + _WATCH_GRACE)
+        async with stream("watch", self._codec.resource, self._namespace) as content:
             yield (self._event(line) async for line in _lines(content))
 
     async def _page(self, query: dict[str, object], accept: str) -> wire.Page:
-        throttled = 0
-        while True:
-            try:
-                body = await self._client.request(
-                    "list",
-                    self._codec.resource,
-                    self._namespace,
-                    query=query,
-                    accept=accept,
-                    timeout=_PAGE_DEADLINE,
-                )
-                return parse(body, wire.Page)
-            except errors.ApiError as error:
-                throttled += 1
-                if error.code != 429 or throttled == _THROTTLED_ATTEMPTS:
-                    raise
-                await anyio.sleep(error.retry_after)
+        request = partial(self._client.request, query=query, accept=accept, timeout=_PAGE_DEADLINE)
+        attempt = partial(request, "list", self._codec.resource, self._namespace)
+        attempts = _THROTTLED_ATTEMPTS if self._patient else 1
+        return parse(await errors.BACKOFF.retry(attempt, errors.if_throttled, attempts), wire.Page)
 
     def _event(self, line: bytes) -> Batch[ObjectKey, T]:
         try:

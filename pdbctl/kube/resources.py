@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import quote
 
-from pdbctl.core.model import Kind
+from pdbctl.model.objects import Kind
 
 
 class Resource(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct, field
 
-from pdbctl.core.model import Owner
+from pdbctl.model.objects import Owner
 
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Amount = Count | Annotated[str, Meta(pattern=r"^0*(100|[0-9]{1,2})%\Z")]
@@ -20,6 +20,7 @@ class Identity(Wire, frozen=True):
     name: str = ""
     namespace: str = ""
     resource_version: str = "0"
+    next_page: str = field(default="", name="continue")  # only a list has one
 
 
 class Identified(Wire, frozen=True):
@@ -149,13 +150,8 @@ class Pod(Wire, frozen=True):
     status: PodStatus = PodStatus()
 
 
-class PageMetadata(Wire, frozen=True):
-    resource_version: str = "0"
-    next_page: str = field(default="", name="continue")
-
-
 class Page(Wire, frozen=True):
-    metadata: PageMetadata
+    metadata: Identity
     items: list[Raw] | None  # raw, so that one bad object spoils no other
 
 

@@ -1,9 +1,9 @@
 """Delays between attempts."""
 
+import math
 import random
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import anyio
 
@@ -12,8 +12,7 @@ T = TypeVar("T")
 _MAX_EXPONENT = 64  # a float overflows at 2**1024
 
 
-@dataclass(frozen=True)
-class Backoff:
+class Backoff(NamedTuple):
     first: float
     longest: float
     factor: float = 2
@@ -23,18 +22,19 @@ class Backoff:
         full = min(self.first * self.factor ** min(earlier_failures, _MAX_EXPONENT), self.longest)
         return full * (1 - self.jitter * random.random())
 
-
-CONFLICT_ATTEMPTS = 5
-_CONFLICT_BACKOFF = Backoff(first=0.01, longest=1, jitter=0.2)
-_CONFLICT_DEADLINE = 30
-
-
-async def retry_on_conflict(attempt: Callable[[], Awaitable[T]], conflict: type[Exception]) -> T:
-    """Runs `attempt` again while it raises `conflict`. The last attempt's error is raised."""
-    with anyio.fail_after(_CONFLICT_DEADLINE):
-        for failures in range(CONFLICT_ATTEMPTS - 1):
+    async def retry(
+        self,
+        attempt: Callable[[], Awaitable[T]],
+        wait_after: Callable[[Exception], float | None],
+        attempts: float = math.inf,
+    ) -> T:
+        """`wait_after` gives the least time to wait after an error, or None to raise it."""
+        failures = 0
+        while True:
             try:
                 return await attempt()
-            except conflict:
-                await anyio.sleep(_CONFLICT_BACKOFF.delay(failures))
-        return await attempt()
+            except Exception as error:
+                if failures + 1 >= attempts or (wait := wait_after(error)) is None:
+                    raise
+            await anyio.sleep(max(wait, self.delay(failures)))
+            failures += 1

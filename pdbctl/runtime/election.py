@@ -7,8 +7,7 @@ its last good renewal. So the leader has stopped before anyone can take over.
 
 import math
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import anyio
 import structlog
@@ -18,8 +17,7 @@ log = structlog.get_logger()
 _RELEASE_DEADLINE = 2.0
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     holder: str  # empty when released
     duration: float
     revision: object  # differs after each renewal
@@ -33,8 +31,7 @@ class Lock(Protocol):
         ...
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(NamedTuple):
     duration: float
     renew_deadline: float
     retry_period: float
@@ -100,9 +97,8 @@ class Elector:
         try:
             # Short enough that one hung request leaves time for another.
             with anyio.fail_after(self._timing.renew_deadline / 2):
-                held = (self.is_leading() and await self._claim()) or (
-                    await self._is_open_to_us() and await self._claim()
-                )
+                held = self.is_leading() and await self._claim()
+                held = held or (await self._is_open_to_us() and await self._claim())
         except Exception as error:
             self._on_failure(error)
             return False
@@ -128,12 +124,9 @@ class Elector:
         return now >= self._seen_at + record.duration
 
     def _standby_pause(self) -> float:
-        expires_in = (
-            self._seen_at + (self._seen.duration if self._seen else 0) - anyio.current_time()
-        )
-        return (
-            expires_in if 0 < expires_in < self._timing.retry_period else self._timing.retry_period
-        )
+        expires_at = self._seen_at + (self._seen.duration if self._seen else 0)
+        left, period = expires_at - anyio.current_time(), self._timing.retry_period
+        return left if 0 < left < period else period
 
     async def _release(self) -> None:
         try:

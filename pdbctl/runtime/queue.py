@@ -3,15 +3,14 @@
 - No key is handed out twice at once, and any number of adds during a pass give one more pass.
 - Fresh keys go ahead of the backlog, but can't starve it. Each lane is first in, first out.
 - A key has one timer, and the earliest wins.
-- It does not promise that a key waits out its timer: an add makes it due at once.
+- An add makes a key due at once, whatever its timer, unless `retry` has put it on hold.
 """
 
 import heapq
 import itertools
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from time import monotonic
+from collections.abc import Hashable
 from typing import Generic, Protocol, TypeVar
 
 import anyio
@@ -32,9 +31,8 @@ class QueueObserver(Protocol):
 
 
 class WorkQueue(Generic[K]):
-    def __init__(self, observer: QueueObserver, clock: Callable[[], float] = monotonic) -> None:
+    def __init__(self, observer: QueueObserver) -> None:
         self._observer = observer
-        self._clock = clock
         self._fresh: OrderedDict[K, float] = OrderedDict()  # key -> when it was added
         self._backlog: OrderedDict[K, float] = OrderedDict()
         self._waiting = anyio.Semaphore(0)  # counts the keys in both lanes
@@ -42,42 +40,47 @@ class WorkQueue(Generic[K]):
         self._processing: dict[K, float] = {}
         self._dirty: set[K] = set()
         self._failures: dict[K, int] = {}
+        self._held_until: dict[K, float] = {}
         self._due: dict[K, float] = {}
         self._timers: list[tuple[float, int, K]] = []
         self._tiebreak = itertools.count()
-        self._timers_changed: anyio.Event | None = None
+        self._timers_changed = anyio.Event()
 
     def __len__(self) -> int:
         return len(self._fresh) + len(self._backlog)
 
     def running_for(self) -> list[float]:
-        return [self._clock() - started for started in self._processing.values()]
+        return [anyio.current_time() - started for started in self._processing.values()]
 
     def add(self, key: K, *, backlog: bool = False) -> None:
-        if key in self._processing:
+        if self._held_until and (held := self._held_until.get(key, 0) - anyio.current_time()) > 0:
+            self.add_after(key, held)
+        elif key in self._processing:
             self._dirty.add(key)
         elif key in self._backlog:
             if not backlog:
                 self._fresh[key] = self._backlog.pop(key)
         elif key not in self._fresh:
-            (self._backlog if backlog else self._fresh)[key] = self._clock()
+            (self._backlog if backlog else self._fresh)[key] = anyio.current_time()
             self._observer.added()
             self._waiting.release()
 
     def add_after(self, key: K, delay: float) -> None:
-        due = self._clock() + delay
+        due = anyio.current_time() + delay
         if due < self._due.get(key, math.inf):
             self._due[key] = due
             heapq.heappush(self._timers, (due, next(self._tiebreak), key))
-            if self._timers_changed and self._timers[0][0] == due:
+            if self._timers[0][0] == due:
                 self._timers_changed.set()
 
-    def retry(self, key: K, at_least: float = 0) -> None:
-        """Adds the key after a delay that doubles until `forget`."""
+    def retry(self, key: K, hold_for: float = 0) -> None:
+        """Adds the key after a delay that doubles until `forget`. No add cuts a hold short."""
         failures = self._failures.get(key, 0)
         self._failures[key] = failures + 1
         self._observer.retried()
-        self.add_after(key, max(at_least, _FAILURE_BACKOFF.delay(failures)))
+        if hold_for:
+            self._held_until[key] = anyio.current_time() + hold_for
+        self.add_after(key, max(hold_for, _FAILURE_BACKOFF.delay(failures)))
 
     def forget(self, key: K) -> None:
         self._failures.pop(key, None)
@@ -88,28 +91,24 @@ class WorkQueue(Generic[K]):
         backlogs_turn = next(self._turn) == _BACKLOG_GETS_ONE_IN - 1 and self._backlog
         lane = self._backlog if backlogs_turn or not self._fresh else self._fresh
         key, added = lane.popitem(last=False)
-        self._processing[key] = now = self._clock()
+        self._held_until.pop(key, None)
+        self._processing[key] = now = anyio.current_time()
         self._observer.started(now - added)
         return key
 
     def done(self, key: K) -> None:
-        self._observer.finished(self._clock() - self._processing.pop(key))
+        self._observer.finished(anyio.current_time() - self._processing.pop(key))
         if key in self._dirty:
             self._dirty.remove(key)
             self.add(key)
 
-    def fire_timers(self) -> float:
-        """Adds the keys that are due, and returns the time until the next one is."""
-        now = self._clock()
-        while self._timers and self._timers[0][0] <= now:
-            due, _, key = heapq.heappop(self._timers)
-            if self._due.get(key) == due:
-                del self._due[key]
-                self.add(key)
-        return self._timers[0][0] - now if self._timers else math.inf
-
     async def run_timers(self) -> None:
         while True:
-            self._timers_changed = anyio.Event()
-            with anyio.move_on_after(self.fire_timers()):
+            now, self._timers_changed = anyio.current_time(), anyio.Event()
+            while self._timers and self._timers[0][0] <= now:
+                due, _, key = heapq.heappop(self._timers)
+                if self._due.get(key) == due:  # otherwise an earlier timer replaced this one
+                    del self._due[key]
+                    self.add(key)
+            with anyio.CancelScope(deadline=self._timers[0][0] if self._timers else math.inf):
                 await self._timers_changed.wait()

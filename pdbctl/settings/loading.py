@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_settings import EnvSettingsSource
 
-from pdbctl.core.errors import UserError
-from pdbctl.core.values import without_password
+from pdbctl.errors import UserError
+from pdbctl.model.values import without_password
 from pdbctl.settings.model import ENV_PREFIX, Settings
 
 CONFIG_VARIABLE = f"{ENV_PREFIX}CONFIG"

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from pydantic import Field, PlainValidator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from pdbctl.core import values
-from pdbctl.core.config import Config
-from pdbctl.core.model import Kind
+from pdbctl.model import values
+from pdbctl.model.objects import Kind
+from pdbctl.policy.config import Config
 
 ENV_PREFIX = "PDBCTL_"
 
@@ -32,15 +32,8 @@ def _parsed(parse: Callable[[str], Any]) -> PlainValidator:
 
 
 def _switch(text: str) -> bool:
-    synonyms = {
-        "1": "true",
-        "yes": "true",
-        "on": "true",
-        "0": "false",
-        "no": "false",
-        "off": "false",
-    }
-    return values.parse_switch(synonyms.get(text.lower(), text))
+    synonyms = {"1": True, "yes": True, "on": True, "0": False, "no": False, "off": False}
+    return synonyms[text.lower()] if text.lower() in synonyms else values.parse_switch(text)
 
 
 def _positive_amount(text: str) -> values.Amount:
@@ -83,9 +76,8 @@ def _optional_name(text: str) -> str:
 
 def _globs(value: object) -> tuple[str, ...]:
     items = value if isinstance(value, list | tuple) else [value]
-    return tuple(
-        glob for item in items for part in _text(item).split(",") if (glob := part.strip())
-    )
+    parts = (part.strip() for item in items for part in _text(item).split(","))
+    return tuple(filter(None, parts))
 
 
 def _namespace_globs(value: object) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from tests.sandbox.process import PDBCTL, Controller
 from tests.sandbox.waiting import until
 
 SHARED = {"part-of": "bench"}
-_EVENT = re.compile(rb'"type":"(\w+)".*?"name":"([^"]+)"')
+_EVENT = re.compile(rb'"type":"(\w+)".*?"name":"([^"]+)".*?"resourceVersion":"(\d+)"')
 
 
 def deployment(name):
@@ -62,23 +62,22 @@ class PdbWatch:
     def __init__(self, api):
         self.at = {"ADDED": {}, "DELETED": {}, "MODIFIED": {}}
         self.added = 0
+        self._api, self._response, self._closed = api, None, False
         version = api.call("GET", path_of(PDB), limit=1)["metadata"]["resourceVersion"]
-        self._response = api.open(
-            "GET",
-            path_of(PDB),
-            stream=True,
-            watch="true",
-            resourceVersion=version,
-            allowWatchBookmarks="true",
-        )
-        threading.Thread(target=self._follow, daemon=True).start()
+        threading.Thread(target=self._follow, args=[version], daemon=True).start()
 
-    def _follow(self):
-        with contextlib.suppress(HTTPError, OSError, ValueError, AttributeError):
-            for line in lines_of(self._response):
-                if found := _EVENT.search(line):
-                    self.at[found[1].decode()][found[2].decode()] = time.monotonic()
-                    self.added += found[1] == b"ADDED"
+    def _follow(self, version):
+        """The server ends a watch that falls behind, so it is resumed."""
+        while not self._closed:
+            query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
+            with contextlib.suppress(HTTPError, OSError, ValueError, AttributeError):
+                self._response = self._api.open("GET", path_of(PDB), stream=True, **query)
+                for line in lines_of(self._response):
+                    if found := _EVENT.search(line):
+                        self.at[found[1].decode()][found[2].decode()] = time.monotonic()
+                        self.added += found[1] == b"ADDED"
+                        version = found[3].decode()
+            time.sleep(0.05)
 
     def wait_for(self, count):
         """Returns when the last was added."""
@@ -86,7 +85,8 @@ class PdbWatch:
         return max(self.at["ADDED"].values())
 
     def close(self):
-        with contextlib.suppress(RuntimeError, ValueError):  # it has ended already
+        self._closed = True
+        with contextlib.suppress(RuntimeError, ValueError, AttributeError):  # it has ended already
             self._response.shutdown()
 
 

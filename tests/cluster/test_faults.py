@@ -239,3 +239,24 @@ def test_an_object_that_cannot_be_decoded_is_unknown_not_absent(
     assert controller.logs("object_unreadable", namespace=space.name)
     assert [each.name for each in proxy.seen(WRITES)] == ["api-pdb-controller"]
     assert uid(space.get(PDB, WEB)) == uid(before)
+
+
+def test_an_event_is_sent_again_after_a_network_error_and_only_once(space, proxy, start):
+    faults = iter([Reply(503), LOSE_REPLY])
+    rule = proxy.on("create", "events", lambda _: next(faults), times=2)
+    start()
+    space.create(deployment("web", 1, annotations={"pdbctl/enabled": "perhaps"}))
+    until(lambda: any(each.status == 200 for each in proxy.seen("patch", "events")))
+    assert rule.hits == 2
+    assert [each["count"] for each in space.events("InvalidAnnotation")] == [1]
+
+
+def test_a_namespace_that_is_made_again_is_warned_about_again(plane, space, start):
+    start()
+    name = f"{space.name}-again"
+    for _ in range(2):
+        again = Space(plane.api, name, annotations={"pdbctl/enabled": "perhaps"})
+        again.create(deployment("web", 0))
+        until(lambda again=again: again.events("InvalidAnnotation"))
+        plane.api.delete("Namespace", None, name)
+        until(lambda: not plane.api.get("Namespace", None, name))

@@ -4,7 +4,7 @@ import time
 
 import yaml
 
-from pdbctl.core.values import format_time
+from pdbctl.model.values import format_time
 from tests.cluster.helpers import CLOCK, WEB, play_argo, uid
 from tests.sandbox import oracle
 from tests.sandbox.api import PDB

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cluster.helpers import WEB, assert_never_doubled, protected_web, uid
+from tests.cluster.helpers import PDBS, WEB, assert_never_doubled, protected_web, uid
 from tests.sandbox.api import PDB
 from tests.sandbox.objects import deployment, pdb, selector, stateful_set
 from tests.sandbox.proxy import Reply
@@ -119,3 +119,35 @@ def test_a_siblings_pdb_that_arrives_before_the_sibling(space, start, settle):
     space.start(deployment("worker", 2, team | {"component": "worker"}))
     after = space.wait_for_pdbs(WEB, "worker", "api-pdb-controller")
     assert uid(after[WEB]) == uid(before)
+
+
+def test_throttled_pod_lists_hold_no_worker(space, proxy, start):
+    controller = start("--workers=1")
+    protected_web(space)
+    throttled = proxy.on("list", "pods", Reply(429, headers={"Retry-After": "300"}))
+    space.create(*(pdb(f"stray-{number}", selector({"no": f"{number}"})) for number in range(8)))
+    space.start(deployment("api"))  # its create waits for a pod list too
+    until(lambda: throttled.hits == 9)
+    space.create(pdb("theirs", selector(APP)))
+    controller.wait_for(action="removed", reason="UserBudget")
+    assert throttled.hits == 9
+    assert controller.metric("workqueue_retries_total", name="pod-lookups") == 8
+
+
+def test_no_create_if_the_pdb_cache_breaks_during_its_pod_list(space, proxy, start):
+    space.create(pdb("stray", selector({"no": "pods"})))
+    controller = start()
+    until(lambda: proxy.is_watching(PDBS))
+
+    def break_the_cache(_):
+        proxy.on("watch", PDBS, Reply(500))
+        proxy.cut_watches(PDBS)
+        until(lambda: controller.metric("pdbctl_cache_synced", kind=PDB) == 0)
+
+    proxy.on("list", "pods", break_the_cache, 1, lambda it: "web" in it.query["labelSelector"])
+    space.start(deployment("web"))
+    controller.wait_for("reason_changed", reason="Protected")
+    until(controller.is_idle)
+    assert not proxy.seen("create")
+    proxy.clear()
+    space.wait_for_pdbs("stray", WEB)

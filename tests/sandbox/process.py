@@ -1,6 +1,7 @@
 """The real `pdbctl`, as a process."""
 
 import json
+import re
 import secrets
 import subprocess
 import sys
@@ -84,11 +85,10 @@ class Controller:
         return sum(each.value for each in samples if labels.items() <= each.labels.items())
 
     def is_idle(self):
+        """Whether every loop's queue is empty, with no pass in flight."""
         text = self.http("/metrics").data.decode()
-        return all(
-            f'workqueue_{name}{{name="pdbctl"}} 0.0\n' in text
-            for name in ("depth", "unfinished_work_seconds")
-        )
+        values = re.findall(r"^workqueue_(?:depth|unfinished_work_seconds)\S* (.*)", text, re.M)
+        return set(values) == {"0.0"}
 
     def wait_until_ready(self):
         until(lambda: self.http("/readyz").status == 200)

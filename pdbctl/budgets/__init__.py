@@ -1,0 +1,1 @@
+"""Which PDB each workload should have, and the write that gets it there."""

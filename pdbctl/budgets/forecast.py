@@ -1,0 +1,77 @@
+"""What the controller would do to a namespace, by deciding until nothing is left to write."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pdbctl.budgets import affected, manifest
+from pdbctl.budgets.decision import Create, Decision, Delete, Update, Write, decide
+from pdbctl.budgets.verdict import Verdict
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model.objects import Budget, WorkloadKey
+
+
+class Outlook(Struct, frozen=True):
+    """What would become of one workload."""
+
+    key: WorkloadKey
+    verdict: Verdict  # once the writes have landed
+    writes: list[Write]
+    waits_for: tuple[str, ...]  # PDBs in the way that the controller cannot move
+    pdb: str | None  # acted on, or covering it
+
+    @property
+    def action(self) -> str:
+        return self.writes[-1].action if self.writes else "none"
+
+    @property
+    def message(self) -> str:
+        waits = f" It waits for {', '.join(self.waits_for)} to make room." if self.waits_for else ""
+        return self.verdict.message + waits
+
+
+def written(write: Create | Update) -> Budget:
+    """The PDB as it is after the write."""
+    desired = write.desired
+    if isinstance(write, Update):
+        before = write.seen
+    else:
+        before = Budget(desired.workload.namespace, write.name, desired.spec, generation=1)
+    labels, annotations = manifest.with_ours(write.name, desired, before.labels, before.annotations)
+    generation = before.generation + (before.spec != desired.spec)
+    metadata = replace(before, labels=labels, annotations=annotations, owners=(desired.owner,))
+    return replace(metadata, spec=desired.spec, generation=generation)
+
+
+def forecast(store: NamespaceStore, now: float) -> list[Outlook]:
+    """Leaves the store as the namespace would then be."""
+    writes: dict[WorkloadKey, list[Write]] = {key: [] for key in store.workload_keys()}
+    decisions: dict[WorkloadKey, Decision] = {}
+    due = set(writes)
+    store.on_change = lambda view, change: due.update(affected.workloads(view, change))
+    while this_round := sorted(due & writes.keys()):
+        due.clear()
+        deleted = []
+        for key in this_round:
+            decision = decisions[key] = decide(store, key, now)
+            if (write := decision.write) is None or decision.in_the_way:
+                continue
+            writes[key].append(write)
+            if isinstance(write, Delete):
+                deleted.append(write.name)
+            else:
+                store.put_budget(write.name, written(write))
+        # As in a cluster, a delete takes a while to show.
+        for name in deleted:
+            store.put_budget(name, None)
+    return [_outlook(store, key, decisions[key], writes[key]) for key in writes]
+
+
+def _outlook(view: NamespaceView, key: WorkloadKey, last: Decision, writes: list[Write]) -> Outlook:
+    verdict = last.verdict
+    covering = view.own.held_by(verdict.holder or key)
+    workload = view.workloads.get(key)
+    theirs = view.users.covering(workload) if workload else []
+    pdb = writes[-1].name if writes else covering.name if covering else min(theirs, default=None)
+    waits_for = (last.leaving.name,) if last.leaving else last.in_the_way
+    return Outlook(key, verdict, writes, waits_for, pdb)

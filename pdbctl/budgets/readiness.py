@@ -1,0 +1,59 @@
+"""Headroom (more ready replicas than a budget requires), and the clock that runs without it."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model.objects import Budget, BudgetSpec, Workload
+from pdbctl.model.ownership import stored_clock
+from pdbctl.model.values import format_time, parse_time
+
+
+class Clock(NamedTuple):
+    since: str | None = None
+    expires_at: float | None = None
+
+
+def matters(view: NamespaceView, workload: Workload) -> bool:
+    """Whether a decision reads the status. Once a PDB is there, mostly only a TTL does."""
+    held = view.own.held_by(workload.key)
+    if held is None or held.counts_no_pods or stored_clock(held):
+        return True
+    return bool(view.policy_of(workload).non_ready_ttl.value)
+
+
+def without_status(workload: Workload) -> Workload:
+    return replace(workload, ready=0, status_is_current=False, rolled_out=True)
+
+
+def headroom(members: list[Workload], spec: BudgetSpec) -> bool | None:
+    """Whether the budget would allow an eviction now; None while a status is behind its spec."""
+    if not all(each.status_is_current for each in members):
+        return None
+    if len(members) > 1:
+        return all(each.all_ready for each in members)
+    return members[0].ready > spec.required(members[0].replicas)
+
+
+def describe(members: list[Workload], spec: BudgetSpec) -> str:
+    """Why there is no headroom."""
+    for each in members:
+        if not each.status_is_current:
+            return f"The status of {each.key} is behind its spec."
+    ready = sum(min(each.ready, each.replicas) for each in members)
+    replicas = sum(each.replicas for each in members)
+    return f"{ready} of {replicas} replicas are ready; a PDB needs {spec.required(replicas) + 1}."
+
+
+def clock(held: Budget | None, has_headroom: bool | None, ttl: float, now: float) -> Clock:
+    if held is None or has_headroom:
+        return Clock()
+    since = stored_clock(held)
+    started = parse_time(since) if since else None
+    if started is None:
+        if not ttl or has_headroom is None:
+            return Clock()
+        since, started = format_time(now), int(now)
+    # The stored time is cut to whole seconds; the extra one keeps a TTL from ending early.
+    return Clock(since, started + ttl + 1 if ttl else None)

@@ -1,0 +1,176 @@
+"""Whether a workload should have a PDB, which one, and why."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pdbctl.budgets import overlap, readiness
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model import pods
+from pdbctl.model.objects import BudgetSpec, Desired, Workload, WorkloadKey
+from pdbctl.model.selectors import Selector
+from pdbctl.policy.annotations import ENABLED, Policy, Source
+
+
+class Reason(StrEnum):
+    TERMINATING = "Terminating"
+    OPTED_OUT = "OptedOut"
+    UNRESOLVED = "Unresolved"
+    USER_BUDGET = "UserBudget"
+    POSSIBLE_USER_BUDGET = "PossibleUserBudget"
+    SHARED_BUDGET = "SharedBudget"
+    TOO_FEW_REPLICAS = "TooFewReplicas"
+    SELECTOR_OVERLAP = "SelectorOverlap"
+    WAITING_FOR_READY = "WaitingForReady"
+    PROTECTED = "Protected"
+
+
+class Cause(StrEnum):
+    """Why a PDB is deleted, where the workload's reason does not say it."""
+
+    WORKLOAD_GONE = "WorkloadGone"
+    TTL_EXPIRED = "NonReadyTTLExpired"
+    DUPLICATE = "DuplicateBudget"
+
+
+class Verdict(Struct, frozen=True):
+    reason: Reason
+    message: str
+    desired: Desired | None = None
+    unknown: bool = False  # something could not be read, so nothing may be written
+    cause: Cause | None = None
+    rests_on: tuple[WorkloadKey, ...] = ()  # read these afresh before deleting on this verdict
+    user_budgets: tuple[str, ...] = ()  # those that select its pods, or may
+    holder: WorkloadKey | None = None  # of the PDB that it shares
+    relaxed: str | None = None  # why the budget is not the one asked for
+    expires_at: float | None = None
+
+
+def judge(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
+    """The first reason that applies, in the order of docs/behaviour.md."""
+    workload, namespace = view.workloads.get(key), view.namespace
+    if namespace is None or namespace.unreadable:
+        return Verdict(Reason.UNRESOLVED, "Its namespace could not be read.", unknown=True)
+    if key.kind not in view.config.kinds:
+        message = "Rollouts are not being read; see enable_rollouts."
+        return Verdict(Reason.UNRESOLVED, message, unknown=True)
+    if workload is None:
+        cause = Cause.WORKLOAD_GONE
+        return Verdict(Reason.TERMINATING, "It is gone.", cause=cause, rests_on=(key,))
+    if workload.unreadable:
+        return Verdict(Reason.UNRESOLVED, "It could not be decoded.", unknown=True)
+    if workload.deleting or namespace.deleting:
+        subject = "It" if workload.deleting else "Its namespace"
+        return Verdict(Reason.TERMINATING, f"{subject} is being deleted.")
+    policy = view.policy_of(workload)
+    if not policy.enabled.value:
+        return _opted_out(policy)
+    if (base := pods.base_selector(workload)) is None:
+        return _unresolved(workload)
+    if names := view.users.covering(workload):
+        message = f"Someone else's PDB selects its pods: {_listed(names)}."
+        return Verdict(Reason.USER_BUDGET, message, user_budgets=tuple(names))
+    return _judge_with_neighbours(view, workload, base, now)
+
+
+def _judge_with_neighbours(
+    view: NamespaceView, workload: Workload, base: Selector, now: float
+) -> Verdict:
+    members, strangers = _twins_and_strangers(view, workload)
+    holder = _holder(view, members)
+    if holder and holder is not workload:
+        shared = judge(view, holder.key, now)
+        if shared.desired:
+            message = f"It has the same selector as {holder.key}, whose PDB covers both."
+            return Verdict(Reason.SHARED_BUDGET, message, holder=holder.key)
+        if workload.replicas >= 2:
+            return replace(shared, cause=None)
+    held = view.own.held_by(workload.key)
+    names = {name for each in members for name in view.users.possibly_covering(each)}
+    possible = tuple(sorted(names))
+    if possible and not held:
+        message = f"Someone else's PDB may select its pods at run time: {_listed(possible)}."
+        return Verdict(Reason.POSSIBLE_USER_BUDGET, message, user_budgets=possible)
+    if workload.replicas < 2:
+        return Verdict(Reason.TOO_FEW_REPLICAS, f"It has {_replicas(workload.replicas)}.")
+    selector, inseparable = overlap.narrow(view, base, members, strangers, held)
+    if inseparable:
+        message = f"Its selector also matches the pods of {_listed(list(map(str, inseparable)))}."
+        return Verdict(Reason.SELECTOR_OVERLAP, message)
+
+    policy = view.policy_of(workload)
+    budget, relaxed = _budget(workload, policy, shared=len(members) > 1)
+    spec = replace(budget, selector=selector, eviction_policy=policy.eviction_policy.value.value)
+    headroom = readiness.headroom(members, spec) if readiness.matters(view, workload) else None
+    if not held and not headroom:
+        return Verdict(Reason.WAITING_FOR_READY, readiness.describe(members, spec))
+    clock = readiness.clock(held, headroom, policy.non_ready_ttl.value, now)
+    if clock.expires_at is not None and clock.expires_at <= now:
+        message = f"It has not been ready since {clock.since}, which is past its non-ready TTL."
+        keys = tuple(member.key for member in members)
+        return Verdict(Reason.WAITING_FOR_READY, message, cause=Cause.TTL_EXPIRED, rests_on=keys)
+    message = f"{spec.describe()} of {_replicas(sum(member.replicas for member in members))}."
+    desired = Desired(workload.key, workload.uid, spec, workload.labels, clock.since)
+    protected = Verdict(Reason.PROTECTED, message, desired, user_budgets=possible)
+    return replace(protected, relaxed=relaxed, expires_at=clock.expires_at)
+
+
+def _twins_and_strangers(
+    view: NamespaceView, workload: Workload
+) -> tuple[list[Workload], list[Workload]]:
+    """Those that share one PDB with it, itself included, and others whose pods it would select."""
+    selected = view.workloads.selected_by(pods.base_selector(workload))
+    others = [each for each in selected if each is not workload]
+    twins = {each.key: each for each in others if overlap.is_twin(workload, each)}
+    sharing = {
+        key: twin
+        for key, twin in twins.items()
+        if view.policy_of(twin).enabled.value and not view.users.covering(twin)
+    }
+    if any(twin.replicas > 0 for key, twin in twins.items() if key not in sharing):
+        return [workload], others
+    members = [workload, *(twin for twin in sharing.values() if not twin.deleting)]
+    members.sort(key=lambda each: (each.created, each.key.name))
+    return members, [each for each in others if each.key not in twins]
+
+
+def _holder(view: NamespaceView, members: list[Workload]) -> Workload | None:
+    """The twin whose PDB covers them all: the oldest that has one, or else the oldest."""
+    eligible = [each for each in members if each.replicas >= 2]
+    holding = [each for each in eligible if view.own.held_by(each.key)]
+    return next(iter(holding or eligible), None)
+
+
+def _budget(workload: Workload, policy: Policy, shared: bool) -> tuple[BudgetSpec, str | None]:
+    asked, one_at_a_time = policy.budget.value, BudgetSpec(max_unavailable=1)
+    if shared:
+        return one_at_a_time, None
+    if asked.required(workload.replicas) < workload.replicas:
+        return asked, None
+    return one_at_a_time, (
+        f"{asked.describe()} of {_replicas(workload.replicas)} would never allow an eviction, "
+        "so the PDB has maxUnavailable: 1."
+    )
+
+
+def _opted_out(policy: Policy) -> Verdict:
+    if policy.enabled.source is Source.SETTING:
+        return Verdict(Reason.OPTED_OUT, f"opt_in is set, and {ENABLED} is not true.")
+    return Verdict(Reason.OPTED_OUT, f"{ENABLED} is false in {policy.enabled.source}.")
+
+
+def _unresolved(workload: Workload) -> Verdict:
+    if (target := workload.template_from) is None:
+        return Verdict(Reason.UNRESOLVED, "It has no usable selector.")
+    message = f"Its workloadRef names {target}, which is missing."
+    return Verdict(Reason.UNRESOLVED, message, rests_on=(target,))
+
+
+def _replicas(count: int) -> str:
+    return "1 replica" if count == 1 else f"{count} replicas"
+
+
+def _listed(names: list[str] | tuple[str, ...]) -> str:
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return ", ".join(names[:3]) + more

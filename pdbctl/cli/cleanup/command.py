@@ -1,0 +1,65 @@
+"""`pdbctl cleanup`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from pdbctl.cli import inputs, terminal
+from pdbctl.cli.terminal import counted
+from pdbctl.model import ownership
+from pdbctl.settings.model import Settings
+
+_ONLY = "Only this namespace, in scope or not."
+_NAMESPACE = typer.Option("--namespace", "-n", metavar="NAME", help=_ONLY)
+
+
+def cleanup(
+    settings: Settings,
+    namespace: Annotated[str | None, _NAMESPACE] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do it. Without this, only list.")] = False,
+    hand_back: Annotated[
+        bool,
+        typer.Option("--hand-back", help="Return them to pdb-controller instead of deleting them."),
+    ] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="First wait until no controller holds the Lease.")
+    ] = False,
+) -> None:
+    """List pdbctl's PDBs, delete them, or hand them back. Stop the controller first.
+
+    \b
+    Examples:
+      pdbctl cleanup
+      pdbctl cleanup --yes
+      pdbctl cleanup --hand-back --yes
+    """
+    from pdbctl.cli.cleanup import removal
+    from pdbctl.cli.cluster import visit
+
+    config = inputs.config_for(settings, namespace)
+    acts = yes and not settings.dry_run
+    job = partial(removal.remove_all, settings, hand_back=hand_back, acts=acts, wait=wait)
+    results = visit(settings, config, namespace, job)
+    failed = [each for each in results if each.error]
+    results.sort(key=lambda each: (not each.error, each.budget.key))
+    rows = [
+        (*budget.key, str(ownership.named_workload(budget) or "-"), (state, "red" if error else ""))
+        for budget, state, error in results
+    ]
+    done = removal.HANDED_BACK if hand_back else removal.DELETED
+    if acts:
+        summary = f"{counted(sum(each.state == done for each in results), 'PDB')} {done}"
+        summary += f", {len(failed):,} failed." if failed else "."
+    else:
+        how = "dry_run is set" if yes else "Add --yes to do it"
+        summary = f"{counted(len(rows), 'PDB')} would be {done}. {how}."
+    with terminal.Page() as page:
+        if rows:
+            page.table(("NAMESPACE", "PDB", "WORKLOAD", "RESULT"), rows)
+            page.gap()
+        page.paragraph(summary if rows else "There are no PDBs of pdbctl's.", style="bold")
+    for error in dict.fromkeys(each.error for each in failed):
+        terminal.note(f"error: {error}")
+    if failed:
+        raise typer.Exit(2)

@@ -1,0 +1,81 @@
+"""Deleting pdbctl's PDBs, or handing them back. One that fails stops no other."""
+
+from typing import NamedTuple
+
+import anyio
+
+from pdbctl.budgets import manifest
+from pdbctl.cli import terminal
+from pdbctl.cli.cluster import Cluster
+from pdbctl.controller import leadership
+from pdbctl.errors import UserError
+from pdbctl.kube import codecs
+from pdbctl.kube.budgets import BudgetWriter
+from pdbctl.kube.errors import KubeError, if_transient
+from pdbctl.model import ownership
+from pdbctl.model.objects import Budget
+from pdbctl.runtime.backoff import Backoff
+from pdbctl.settings.model import Settings
+
+DELETED = "deleted"
+HANDED_BACK = "handed back"
+
+_LEASES_TO_WAIT = 4
+_ATTEMPTS = 6
+_BACKOFF = Backoff(first=0.05, longest=2, jitter=0.2)
+
+
+class Result(NamedTuple):
+    budget: Budget
+    state: str
+    error: str | None = None
+
+
+async def remove_all(
+    settings: Settings, cluster: Cluster, *, hand_back: bool, acts: bool, wait: bool
+) -> list[Result]:
+    await cluster.require()
+    if wait:
+        with anyio.move_on_after(settings.lease_duration * _LEASES_TO_WAIT) as patience:
+            await leadership.elector(cluster.client, settings).wait_until_vacant()
+        if patience.cancelled_caught:
+            raise UserError(f"a controller still holds the Lease {settings.lease_name}; stop it")
+    ours = [budget async for budget in cluster.each(codecs.BUDGETS) if ownership.is_managed(budget)]
+    if not acts:
+        return [Result(budget, "kept") for budget in ours]
+    writer, results, waiting = BudgetWriter(cluster.client), [], iter(ours)
+    with terminal.progress("Handing back" if hand_back else "Deleting") as advance:
+
+        async def work() -> None:
+            for budget in waiting:
+                results.append(await _remove(writer, budget, hand_back))
+                advance()
+
+        async with anyio.create_task_group() as tasks:
+            for _ in range(settings.workers):
+                tasks.start_soon(work)
+    return results
+
+
+async def _remove(writer: BudgetWriter, budget: Budget, hand_back: bool) -> Result:
+    seen = budget
+
+    async def attempt() -> str:
+        nonlocal seen
+        if hand_back:
+            written, now, _ = await writer.update(seen, ownership.is_managed, manifest.hand_back)
+        else:
+            written, now, _ = await writer.delete(seen)
+        if now is None or now.deleting:
+            return DELETED
+        if written or (hand_back and ownership.has_peer_label(now)):
+            return HANDED_BACK
+        if not ownership.is_managed(now):
+            return "taken over"
+        seen = now
+        raise KubeError("it kept changing")
+
+    try:
+        return Result(budget, await _BACKOFF.retry(attempt, if_transient, _ATTEMPTS))
+    except KubeError as error:
+        return Result(budget, "failed", str(error))

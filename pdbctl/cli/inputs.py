@@ -1,0 +1,64 @@
+"""What `plan` and `check` look at, from a cluster or from files."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from pdbctl.cli import terminal
+from pdbctl.errors import UserError
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.manifests.objects import Manifests
+from pdbctl.model.objects import Budget, Namespace, Workload
+from pdbctl.policy.config import Config
+from pdbctl.settings import loading
+from pdbctl.settings.model import Settings
+
+Stores = dict[str, NamespaceStore]
+
+
+def config_for(settings: Settings, namespace: str | None, *, from_files: bool = False) -> Config:
+    """The settings' scope, or the one namespace that -n names."""
+    for name, nearest in loading.unknown_variables().items():
+        terminal.note(f"warning: {name} is not a setting; the nearest is {nearest}")
+    config = settings.config()
+    if namespace is None:
+        return config
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
+        raise UserError(f"bad value {namespace!r} for --namespace: expected one namespace's name")
+    if not config.covers(namespace):
+        terminal.note(f"note: {namespace} is outside the scope of these settings")
+    return config if from_files else replace(config, namespaces=(namespace,), exclude_namespaces=())
+
+
+def build_stores(
+    config: Config,
+    namespaces: Iterable[Namespace],
+    workloads: Iterable[Workload],
+    budgets: Iterable[Budget],
+) -> Stores:
+    described = {namespace.name: namespace for namespace in namespaces}
+    stores: Stores = {}
+
+    def store(name: str) -> NamespaceStore:
+        if name not in stores:
+            stores[name] = NamespaceStore(config)
+            stores[name].put_namespace(described.get(name, Namespace(name)))
+        return stores[name]
+
+    for workload in workloads:
+        store(workload.key.namespace).put_workload(workload.key, workload)
+    for budget in budgets:
+        store(budget.namespace).put_budget(budget.name, budget)
+    return dict(sorted(stores.items()))
+
+
+def read_files(files: list[str], namespace: str | None, config: Config) -> tuple[Stores, Manifests]:
+    manifests = Manifests(files, namespace or "default", config)
+    workloads = list(manifests.workloads())
+    managed = [workload for workload in workloads if workload.key.kind in config.kinds]
+    if count := len(workloads) - len(managed):
+        terminal.note(f"note: skipped {terminal.counted(count, 'Rollout')}; see --enable-rollouts")
+    built = build_stores(config, manifests.namespaces.values(), managed, manifests.budgets.values())
+    wanted = {name: built[name] for name in built if name == namespace or config.covers(name)}
+    return wanted, manifests

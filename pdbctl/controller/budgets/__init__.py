@@ -1,0 +1,1 @@
+"""The main loop, which keeps each workload's PDB as it should be."""

@@ -1,0 +1,117 @@
+"""One pass: decide, check what the decision rests on, and make at most one write."""
+
+import time
+from collections.abc import Iterator
+
+import anyio
+
+from pdbctl.budgets import affected
+from pdbctl.budgets.decision import Create, Decision, Delete, decide
+from pdbctl.controller.budgets.pacing import Pacer
+from pdbctl.controller.budgets.reporter import Reporter
+from pdbctl.controller.budgets.writer import Writer
+from pdbctl.controller.context import Context, ControlLoop
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.kube.pods import look_up_before_create
+from pdbctl.model.objects import WorkloadKey
+from pdbctl.runtime.loop import Done, Result, Retry
+
+_WHILE_CACHE_LAGS = 1.0
+
+
+class BudgetLoop(ControlLoop[WorkloadKey]):
+    """A key with a write to make is queued, has a timer, is parked, or waits for another PDB."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__("pdbctl", context)
+        self._pacer = Pacer()
+        self._reporter = Reporter(context)
+        self._writer = Writer(context, self._pacer)
+        self._parked: set[WorkloadKey] = set()  # until a broken cache recovers
+        self.follow(context.stores.changes, affected.workloads)
+        self.follow(context.sources.caught_up, self._unpark)
+
+    async def run(self) -> None:
+        try:
+            await super().run()
+        finally:
+            self._reporter.forget_all()
+
+    def all_keys(self) -> Iterator[WorkloadKey]:
+        self._pacer.forget_old(anyio.current_time())
+        for store in self.context.stores:
+            yield from store.workload_keys()
+
+    def log_fields(self, key: WorkloadKey) -> dict[str, str]:
+        return {"namespace": key.namespace, "kind": key.kind, "workload": key.name}
+
+    async def reconcile(self, key: WorkloadKey) -> Result:
+        with self.context.metrics.passes.time():
+            store = self.context.stores[key.namespace]
+            await self._writer.settle(store, key)
+            decision = decide(store, key, time.time())
+            if decision.verdict.expires_at is not None:
+                self.queue.add_after(key, decision.verdict.expires_at - time.time())
+            try:
+                wait = self._wait_before(store, key, decision)
+                if not wait and _needs_a_read(store, decision):
+                    decision, wait = await self._read_and_decide_again(store, key, decision)
+            finally:
+                # Only now, so that a reason which the read overturns is never logged.
+                self._reporter.verdict(store, key, decision.verdict)
+            return wait or await self._write(store, key, decision)
+
+    def _wait_before(
+        self, view: NamespaceView, key: WorkloadKey, decision: Decision
+    ) -> Done | None:
+        """None if nothing holds the write up."""
+        now = anyio.current_time()
+        if decision.leaving:
+            return Done(self._pacer.wait_for_delete(key, now))
+        if decision.write is None:
+            return None
+        # In a dry run, what is in the way never moves.
+        if decision.in_the_way and not self.context.settings.dry_run:
+            return Done()
+        if not self.context.stores.are_current_for(key):
+            self._parked.add(key)
+            return Done()
+        seconds = self._pacer.wait_before(key, view.workloads.get(key), decision.write, now)
+        return Done(seconds) if seconds else None
+
+    async def _read_and_decide_again(
+        self, store: NamespaceStore, key: WorkloadKey, before: Decision
+    ) -> tuple[Decision, Done | None]:
+        """Anything can happen during a read, so all that came before it is checked again."""
+        if isinstance(before.write, Create):
+            await look_up_before_create(self.context.client, store, before.write.desired)
+        stores = self.context.stores
+        agreed = [await stores.agree_with_server_on(each) for each in before.verdict.rests_on]
+        decision = decide(store, key, time.time())
+        if not all(agreed):
+            return decision, Done(_WHILE_CACHE_LAGS)
+        if decision.write != before.write:
+            return decision, Done(again_in=0)
+        return decision, self._wait_before(store, key, decision)
+
+    async def _write(self, store: NamespaceStore, key: WorkloadKey, decision: Decision) -> Result:
+        write, verdict = decision.write, decision.verdict
+        if self.context.settings.dry_run:
+            self._reporter.would_write(key, write, verdict)
+        elif write:
+            if (changes := await self._writer.apply(store, key, write)) is None:
+                return Retry()  # the PDB was not as the cache had it
+            fight = self._pacer.wrote(key, write, anyio.current_time())
+            self._reporter.wrote(store.workloads.get(key), write, verdict, changes, fight)
+        return Done()
+
+    def _unpark(self) -> set[WorkloadKey]:
+        parked, self._parked = self._parked, set()
+        return parked
+
+
+def _needs_a_read(view: NamespaceView, decision: Decision) -> bool:
+    if isinstance(decision.write, Create):
+        return view.users.any_in_doubt()
+    return isinstance(decision.write, Delete) and bool(decision.verdict.rests_on)

@@ -1,0 +1,113 @@
+"""Telling people what happened, once: logs, Events and the count of reasons."""
+
+import operator
+from functools import partial
+
+import structlog
+
+from pdbctl.budgets.decision import Delete, WorkloadWarning, Write, warnings_for
+from pdbctl.budgets.verdict import Cause, Reason, Verdict
+from pdbctl.controller.budgets.pacing import signature
+from pdbctl.controller.context import Context
+from pdbctl.controller.metrics import ACTIONS
+from pdbctl.inventory.changes import Change, NamespaceChanged, WorkloadChanged
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.kube.events import Event
+from pdbctl.kube.resources import WORKLOADS
+from pdbctl.model.objects import Workload, WorkloadKey
+
+log = structlog.get_logger()
+
+
+class Reporter:
+    """What it has told is kept only while the object that it is about exists."""
+
+    def __init__(self, context: Context) -> None:
+        self._events = None if context.settings.dry_run else context.events
+        self._reasons: dict[WorkloadKey, Reason] = {}
+        self._warned: dict[WorkloadKey | str, set[WorkloadWarning]] = {}  # or by namespace
+        self._dry_writes: dict[WorkloadKey, int] = {}
+        context.stores.changes.subscribe(self._forget_what_is_gone)
+        for reason in Reason:
+            count = partial(operator.countOf, self._reasons.values(), reason)
+            context.metrics.workloads.labels(reason).set_function(count)
+
+    def verdict(self, view: NamespaceView, key: WorkloadKey, verdict: Verdict) -> None:
+        if (workload := view.workloads.get(key)) is None:
+            return
+        if (before := self._reasons.get(key)) is not verdict.reason:
+            self._reasons[key] = verdict.reason
+            log.info("reason_changed", reason=verdict.reason, was=before, message=verdict.message)
+        if verdict.reason is not Reason.TERMINATING:
+            found = warnings_for(view, key, verdict)
+            self._warn(workload, key, {each for each in found if not each.about_namespace})
+            self._warn(workload, key.namespace, {each for each in found if each.about_namespace})
+
+    def wrote(
+        self,
+        workload: Workload | None,
+        write: Write,
+        verdict: Verdict,
+        changes: list[str],
+        fight: int,
+    ) -> None:
+        action = ACTIONS[write.action].capitalize()
+        reason = _log_write(write, verdict, changes)
+        if fight == 1:
+            message = "Something keeps undoing this write, so pdbctl is slowing down."
+            log.warning("write_keeps_being_undone", pdb=write.name, message=message)
+        if fight or workload is None:
+            return
+        detail = f"Changed {', '.join(changes)}." if changes else verdict.message
+        message = f"{action} PodDisruptionBudget {write.name}. {detail}"
+        self._emit(workload, f"Budget{action}", message)
+        if reason is Cause.TTL_EXPIRED:
+            self._emit(workload, reason, message, warning=True)
+
+    def would_write(self, key: WorkloadKey, write: Write | None, verdict: Verdict) -> None:
+        if write is None:
+            self._dry_writes.pop(key, None)
+        elif self._dry_writes.get(key) != signature(write):
+            self._dry_writes[key] = signature(write)
+            _log_write(write, verdict, getattr(write, "changes", []), dry_run=True)
+
+    def forget_all(self) -> None:
+        """A standby counts no workloads, so that a sum over the replicas is right."""
+        self._reasons.clear()
+        self._warned.clear()
+
+    def _forget_what_is_gone(self, _: NamespaceView, change: Change) -> None:
+        match change:
+            case WorkloadChanged(key, old, new) if old and old.uid != (new and new.uid):
+                self._reasons.pop(key, None)
+                self._warned.pop(key, None)
+            case NamespaceChanged(was, now) if was and was.uid != (now and now.uid):
+                self._warned.pop(was.name, None)
+
+    def _warn(
+        self, workload: Workload, subject: WorkloadKey | str, found: set[WorkloadWarning]
+    ) -> None:
+        told = found & self._warned.pop(subject, set())
+        for each in sorted(found - told):
+            log.warning("workload_warning", reason=each.reason, message=each.message)
+            if self._emit(workload, each.reason, each.message, warning=True):
+                told.add(each)
+        if told:
+            self._warned[subject] = told
+
+    def _emit(self, workload: Workload, reason: str, message: str, warning: bool = False) -> bool:
+        """False if there is no room for the Event just now."""
+        namespace, kind, name = workload.key
+        event = Event(WORKLOADS[kind], namespace, name, workload.uid, reason, message, warning)
+        return self._events is None or self._events.emit(event)
+
+
+def _log_write(
+    write: Write, verdict: Verdict, changes: list[str], **fields: object
+) -> Cause | Reason:
+    action = ACTIONS[write.action]
+    reason = write.cause if isinstance(write, Delete) else verdict.reason
+    if changes:
+        fields["changed"] = changes
+    log.info(f"pdb_{action}", action=action, pdb=write.name, reason=reason, **fields)
+    return reason

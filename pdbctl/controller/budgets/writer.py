@@ -1,0 +1,76 @@
+"""Sending one write, and keeping the store true to whatever came of it."""
+
+from functools import partial
+
+import anyio
+
+from pdbctl.budgets import manifest
+from pdbctl.budgets.decision import Create, Delete, Update, Write
+from pdbctl.controller.budgets.pacing import Pacer
+from pdbctl.controller.context import Context
+from pdbctl.controller.metrics import ACTIONS
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.kube.budgets import BudgetWriter, Outcome
+from pdbctl.kube.errors import KubeError
+from pdbctl.model.objects import Budget, ObjectKey, WorkloadKey
+
+
+class Writer:
+    def __init__(self, context: Context, pacer: Pacer) -> None:
+        self._client = context.client
+        self._stores = context.stores
+        self._metrics = context.metrics
+        self._pacer = pacer
+
+    async def settle(self, store: NamespaceStore, key: WorkloadKey) -> None:
+        """A write that failed or was cancelled counts as landed until this read says otherwise."""
+        if pending := store.own.pending(key):
+            budget = await BudgetWriter(self._client).read(ObjectKey(key.namespace, pending.name))
+            if budget:
+                self._stores.ledger.saw(budget)
+            store.end_write(key)
+
+    async def apply(
+        self, store: NamespaceStore, key: WorkloadKey, write: Write
+    ) -> list[str] | None:
+        """Returns the fields that an update changed, or None if nothing was written."""
+        if not isinstance(write, Delete):
+            store.begin_write(write.name, write.desired)
+        try:
+            written, now, before = await self._send(store, key, write)
+        except KubeError as error:
+            if not error.is_expected_race:
+                self._metrics.writes.labels(ACTIONS[write.action], "error").inc()
+            if not error.may_have_landed:
+                store.end_write(key)
+            raise
+        if not isinstance(write, Create) and (now is None or now.uid != write.seen.uid):
+            self._stores.ledger.saw_gone(write.seen)
+        if now:
+            self._stores.ledger.saw(now)
+        store.end_write(key)
+        if not written:
+            return None
+        self._metrics.writes.labels(ACTIONS[write.action], "success").inc()
+        if isinstance(write, Update) and before:
+            return manifest.differences(before, write.desired)
+        return []
+
+    async def _send(self, store: NamespaceStore, key: WorkloadKey, write: Write) -> Outcome:
+        def on_conflict() -> None:
+            self._metrics.conflicts.inc()
+            self._pacer.attempted(key, anyio.current_time())
+
+        writer = BudgetWriter(self._client, on_conflict)
+        if isinstance(write, Delete):
+            return await writer.delete(write.seen)
+        overwrite = partial(manifest.overwrite, desired=write.desired)
+        if isinstance(write, Create):
+            address = ObjectKey(key.namespace, write.name)
+            return await writer.create(address, overwrite(manifest.blank(*address)))
+
+        def needs_edit(fresh: Budget) -> bool:
+            may_write = store.workload_for(fresh) == key and self._stores.are_current_for(key)
+            return may_write and bool(manifest.differences(fresh, write.desired))
+
+        return await writer.update(write.seen, needs_edit, overwrite)

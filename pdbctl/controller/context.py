@@ -1,0 +1,55 @@
+"""What the loops share, and the class that each of them extends."""
+
+import secrets
+from abc import abstractmethod
+from typing import NamedTuple
+
+import structlog
+
+from pdbctl.controller import failures
+from pdbctl.controller.metrics import Metrics, QueueMetrics
+from pdbctl.controller.sources import Sources
+from pdbctl.controller.stores import Stores
+from pdbctl.kube.client import Client
+from pdbctl.kube.errors import KubeError
+from pdbctl.kube.events import EventSender
+from pdbctl.runtime.loop import Loop, Result, Retry
+from pdbctl.runtime.queue import K
+from pdbctl.settings.model import Settings
+
+log = structlog.get_logger()
+
+
+class Context(NamedTuple):
+    settings: Settings
+    client: Client
+    metrics: Metrics
+    sources: Sources
+    stores: Stores
+    events: EventSender
+
+
+class ControlLoop(Loop[K]):
+    """A loop with its own `workqueue_*` series, whose failed requests are logged and retried."""
+
+    def __init__(self, name: str, context: Context) -> None:
+        observer = QueueMetrics(context.metrics, name)
+        super().__init__(observer, context.settings.workers, context.settings.interval)
+        observer.follow(self.queue)
+        self.context = context
+
+    @abstractmethod
+    def log_fields(self, key: K) -> dict[str, str]:
+        """What each log line of a pass says about its key."""
+
+    async def attempt(self, key: K) -> Result:
+        fields = self.log_fields(key)
+        structlog.contextvars.bind_contextvars(**fields, reconcile_id=secrets.token_hex(6))
+        try:
+            return await self.reconcile(key)
+        except KubeError as error:
+            if error.is_expected_race:
+                log.info("pass_lost_a_race", error=str(error))
+            else:
+                failures.report("pass_failed", error)
+            return Retry(hold_for=error.retry_after)

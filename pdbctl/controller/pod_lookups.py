@@ -1,0 +1,32 @@
+"""The loop that lists live pods, where templates can't tell whose pods a user's PDB selects."""
+
+from collections.abc import Iterator
+
+from pdbctl.budgets import affected
+from pdbctl.controller.context import Context, ControlLoop
+from pdbctl.kube.pods import look_up_budget
+from pdbctl.model.objects import ObjectKey
+from pdbctl.runtime.loop import Done, Result
+
+# While one label set at run time could put a pod under a user's PDB and one of ours.
+_REPEAT = 30.0
+
+
+class PodLookupLoop(ControlLoop[ObjectKey]):
+    def __init__(self, context: Context) -> None:
+        super().__init__("pod-lookups", context)
+        self.follow(context.stores.changes, affected.look_ups)
+        self.follow(context.stores.changes, affected.strays_near_ours, after=_REPEAT)
+
+    def all_keys(self) -> Iterator[ObjectKey]:
+        for store in self.context.stores:
+            yield from [store.budgets[name].key for name in store.users]
+
+    def log_fields(self, key: ObjectKey) -> dict[str, str]:
+        return {"namespace": key.namespace, "pdb": key.name}
+
+    async def reconcile(self, key: ObjectKey) -> Result:
+        store = self.context.stores[key.namespace]
+        store.users.recount(key.name)
+        await look_up_budget(self.context.client, store, key)
+        return Done(_REPEAT) if affected.is_near_ours(store, key.name) else Done()

@@ -1,0 +1,1 @@
+"""What one namespace holds, indexed so that a query costs little however full it is."""

@@ -1,0 +1,51 @@
+"""What a store says has changed."""
+
+from collections.abc import Set
+
+from msgspec import Struct
+
+from pdbctl.model.objects import Budget, Desired, Namespace, Workload, WorkloadKey
+
+
+class Change(Struct):
+    """`old` is None for an addition, and `new` for a removal."""
+
+
+class NamespaceChanged(Change):
+    old: Namespace | None
+    new: Namespace | None
+
+
+class WorkloadChanged(Change):
+    key: WorkloadKey
+    old: Workload | None
+    new: Workload | None
+
+
+class OwnBudgetChanged(Change):
+    """A PDB that changes hands is removed from one owner, and added to the other."""
+
+    workload: WorkloadKey
+    old: Budget | None
+    new: Budget | None
+
+
+class UserBudgetChanged(Change):
+    old: Budget | None
+    new: Budget | None
+
+
+class UserBudgetRematched(Change):
+    """It has lost a template that it matched, or matches one for the first time."""
+
+    budget: Budget
+
+
+class LivePodsChanged(Change):
+    """These workloads' live pods turn out to be under a user's PDB, or no longer."""
+
+    workloads: Set[WorkloadKey]
+
+
+class WriteEnded(Change):
+    desired: Desired

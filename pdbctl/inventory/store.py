@@ -1,0 +1,94 @@
+"""All that is known of one namespace, and the only way to change it."""
+
+from collections.abc import Callable, Iterable, Set
+
+from pdbctl.inventory import changes
+from pdbctl.inventory.changes import Change
+from pdbctl.inventory.memory import Memory, PendingWrite
+from pdbctl.inventory.own_budgets import OwnBudgetStore
+from pdbctl.inventory.user_budgets import UserBudgetStore
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.inventory.workloads import WorkloadStore
+from pdbctl.model import naming, ownership, pods
+from pdbctl.model.objects import Budget, Desired, Kind, Namespace, Workload, WorkloadKey
+from pdbctl.policy.config import Config
+
+
+class NamespaceStore(NamespaceView):
+    """Each change is told to `on_change`, once the store is whole again."""
+
+    def __init__(self, config: Config) -> None:
+        memory = Memory()
+        self.config = config
+        self.workloads: WorkloadStore = WorkloadStore(config.use_parent_resource_hash)
+        self.budgets: dict[str, Budget] = {}
+        self.own: OwnBudgetStore = OwnBudgetStore(memory)
+        self.users: UserBudgetStore = UserBudgetStore(self.workloads, memory)
+        self.on_change: Callable[[NamespaceStore, Change], None] = lambda store, change: None
+
+    def is_empty(self) -> bool:
+        return not (self.namespace or self.budgets or any(self.workloads) or any(self.own))
+
+    def put_namespace(self, namespace: Namespace | None) -> None:
+        old, self.namespace = self.namespace, namespace
+        self._tell([changes.NamespaceChanged(old, namespace)])
+
+    def put_workload(self, key: WorkloadKey, workload: Workload | None) -> None:
+        changed, knock_on = self.workloads.put(key, workload), []
+        for each in changed:
+            if not pods.match_alike(each.old, each.new):
+                knock_on += self.users.rematch(each.key, each.old)
+                # A PDB that is known by its name alone changes hands as workloads come and go.
+                name = naming.plain_name(each.key.name, self.config.suffix)
+                knock_on += self._put_budget(name, self.budgets.get(name))
+        self._tell([*changed, *knock_on])
+
+    def put_budget(self, name: str, budget: Budget | None) -> None:
+        self._tell(self._put_budget(name, budget))
+
+    def saw_pods_of(self, name: str, keys: Set[WorkloadKey], *, complete: bool) -> None:
+        self._tell([self.users.saw_pods_of(name, keys, complete=complete)])
+
+    def begin_write(self, name: str, desired: Desired) -> None:
+        """From here to `end_write`, other workloads keep off the pods that it would select."""
+        self.own.put_pending(desired.workload, PendingWrite(name, desired))
+
+    def end_write(self, key: WorkloadKey) -> None:
+        if write := self.own.pending(key):
+            self.own.put_pending(key, None)
+            self._tell([changes.WriteEnded(write.desired)])
+
+    def workload_for(self, budget: Budget) -> WorkloadKey | None:
+        """The workload that a PDB is pdbctl's for; None if it is someone else's."""
+        managed = ownership.is_managed(budget)
+        if budget.unreadable or not (managed or ownership.has_peer_label(budget)):
+            return None
+        if named := ownership.named_workload(budget):
+            return named if managed or named.kind in self.config.kinds else None
+        stem = naming.workload_name_in(budget.name, self.config.suffix) or ""
+        keys = (WorkloadKey(budget.namespace, kind, stem) for kind in self.config.kinds)
+        namesakes = [workload for key in keys if (workload := self.workloads.get(key))]
+        if namesakes:
+            return max(namesakes, key=lambda each: pods.selects(budget.spec.selector, each)).key
+        return WorkloadKey(budget.namespace, Kind.DEPLOYMENT, budget.name) if managed else None
+
+    def _put_budget(self, name: str, budget: Budget | None) -> list[Change]:
+        old, was_for = self.budgets.get(name), self.own.workload_of(name)
+        is_for = self.workload_for(budget) if budget else None
+        if (old, was_for) == (budget, is_for):
+            return []
+        made = self._file(name, was_for, None) if old and (not budget or was_for != is_for) else []
+        return made + self._file(name, is_for, budget) if budget else made
+
+    def _file(self, name: str, workload: WorkloadKey | None, budget: Budget | None) -> list[Change]:
+        old = self.budgets.pop(name, None)
+        if budget:
+            self.budgets[name] = budget
+        if workload is None:
+            return self.users.put(name, budget)
+        self.own.put(workload, name, budget)
+        return [changes.OwnBudgetChanged(workload, old, budget)]
+
+    def _tell(self, made: Iterable[Change]) -> None:
+        for change in made:
+            self.on_change(self, change)

@@ -1,0 +1,42 @@
+"""The read-only face of a namespace's store. Decisions are given nothing else."""
+
+from collections.abc import Mapping
+
+from pdbctl.inventory.own_budgets import OwnBudgets
+from pdbctl.inventory.user_budgets import UserBudgets
+from pdbctl.inventory.workloads import Workloads
+from pdbctl.model import pods
+from pdbctl.model.objects import Budget, Namespace, Pod, Workload, WorkloadKey
+from pdbctl.model.selectors import Labels
+from pdbctl.policy.annotations import Policy, resolve
+from pdbctl.policy.config import Config
+
+
+class NamespaceView:
+    """Each PDB in `budgets` is in either `own` or `users`."""
+
+    config: Config
+    namespace: Namespace | None = None  # None until it has been read
+    workloads: Workloads
+    budgets: Mapping[str, Budget]
+    own: OwnBudgets
+    users: UserBudgets
+
+    def workload_keys(self) -> list[WorkloadKey]:
+        """Every workload, and every absent one that still has a PDB of ours."""
+        return sorted({*self.workloads, *self.own})
+
+    def policy_of(self, workload: Workload) -> Policy:
+        return resolve(workload, self.namespace or Namespace(workload.key.namespace), self.config)
+
+    def budgets_selecting(self, labels: Labels) -> list[Budget]:
+        ours = (each.name for each in self.own.selecting_pod(labels) if not each.pending)
+        return [self.budgets[name] for name in sorted((*ours, *self.users.selecting_pod(labels)))]
+
+    def workloads_of(self, pod: Pod) -> set[WorkloadKey]:
+        """The workloads that must yield if someone else's PDB selects this live pod."""
+        keys = {each.workload for each in self.own.selecting_pod(pod.labels)}
+        maker = pods.workload_of(pod)
+        if maker and self.workloads.get(maker):
+            return keys | {maker}
+        return keys | {each.key for each in self.workloads.selecting_pod(pod.labels)}

@@ -1,0 +1,109 @@
+"""One namespace's workloads, found by selector or by pod label."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from pdbctl.inventory import memory
+from pdbctl.inventory.changes import WorkloadChanged
+from pdbctl.model import pods
+from pdbctl.model.index import LabelIndex, SelectorIndex
+from pdbctl.model.objects import Workload, WorkloadKey
+from pdbctl.model.selectors import Labels, Selector, Terms
+
+PARENT_RESOURCE_HASH = "parent-resource-hash"
+
+
+class Workloads:
+    """Read-only. A workload with a selector is in both indexes, and answers are in key order."""
+
+    def __init__(self) -> None:
+        self._all: dict[WorkloadKey, Workload] = {}
+        self._by_pods: LabelIndex[WorkloadKey] = LabelIndex()
+        self._by_selector: SelectorIndex[WorkloadKey] = SelectorIndex()
+
+    def __iter__(self) -> Iterator[WorkloadKey]:
+        return iter(self._all)
+
+    def __getitem__(self, key: WorkloadKey) -> Workload:
+        return self._all[key]
+
+    def get(self, key: WorkloadKey) -> Workload | None:
+        return self._all.get(key)
+
+    def selected_by(self, selector: Selector | None) -> list[Workload]:
+        """Those with a pod, old or new, that the selector selects."""
+        if selector is None:
+            return []
+        found = self._sorted(self._by_pods.containing(pods.selector_terms(selector)))
+        return [each for each in found if pods.selects_old_or_new(selector, each)]
+
+    def selectable_later(self, selector: Selector) -> list[Workload]:
+        """Those whose pods the selector could come to select, through a label set at run time."""
+        found = self._sorted(self._by_pods.agreeing(pods.selector_terms(selector)))
+        return [each for each in found if pods.may_select_later(selector, each)]
+
+    def selecting(self, workload: Workload) -> list[Workload]:
+        """Those whose PDB would select a pod of this one, unless narrowed."""
+        return self._sorted(self._by_selector.selecting(workload))
+
+    def selecting_pod(self, labels: Labels) -> list[Workload]:
+        return self._sorted(self._by_selector.selecting_pod(labels))
+
+    def with_selector_agreeing(self, terms: Terms) -> list[Workload]:
+        return self._sorted(self._by_selector.by_terms.agreeing(terms))
+
+    def _sorted(self, keys: Iterable[WorkloadKey]) -> list[Workload]:
+        return [self._all[key] for key in sorted(keys)]
+
+
+class WorkloadStore(Workloads):
+    """Keeps each workload as it was written, and serves it with its references resolved."""
+
+    def __init__(self, use_parent_resource_hash: bool) -> None:
+        super().__init__()
+        self._use_parent_resource_hash = use_parent_resource_hash
+        self._as_written: dict[WorkloadKey, Workload] = {}
+        self._rollouts_using: dict[WorkloadKey, set[WorkloadKey]] = {}  # by workloadRef target
+
+    def put(self, key: WorkloadKey, workload: Workload | None) -> list[WorkloadChanged]:
+        old = self._as_written.pop(key, None)
+        if old and old.template_from:
+            self._rollouts_using[old.template_from].remove(key)
+            if not self._rollouts_using[old.template_from]:
+                del self._rollouts_using[old.template_from]
+        if workload:
+            workload = self._as_written[key] = memory.last_readable(old, workload)
+            if workload.template_from:
+                self._rollouts_using.setdefault(workload.template_from, set()).add(key)
+        changes = map(self._refresh, (key, *self._rollouts_using.get(key, ())))
+        return [change for change in changes if change.old != change.new]
+
+    def _refresh(self, key: WorkloadKey) -> WorkloadChanged:
+        old, new = self._all.pop(key, None), None
+        if written := self._as_written.get(key):
+            new = self._all[key] = memory.with_former_templates(old, self._resolve(written))
+        if not pods.match_alike(old, new):
+            for terms in pods.pod_terms(old) if old and old.selector else ():
+                self._by_pods.discard(key, terms)
+            for terms in pods.pod_terms(new) if new and new.selector else ():
+                self._by_pods.add(key, terms)
+            self._by_selector.put(key, pods.base_selector(new) if new else None)
+        return WorkloadChanged(key, old, new)
+
+    def _resolve(self, workload: Workload) -> Workload:
+        _, kind, name = workload.key
+        if workload.template_from:
+            target = self._as_written.get(workload.template_from)
+            selector = workload.selector or (target.selector if target else None)
+            labels = target.pod_labels if target else {}
+            if selector and not selector.matches(labels):
+                labels = {**labels, **selector.sample()}
+            workload = replace(workload, selector=selector, pod_labels=labels)
+        if self._use_parent_resource_hash and workload.selector:
+            digest = hashlib.sha1(f"{kind}-{name}".encode(), usedforsecurity=False)
+            label = {PARENT_RESOURCE_HASH: digest.hexdigest()}
+            workload = replace(workload, pod_labels={**label, **workload.pod_labels})
+            return replace(workload, selector=Selector.of(label), selector_is_fixed=True)
+        return workload

@@ -1,0 +1,74 @@
+"""From -f arguments to text."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from pdbctl.errors import UserError
+
+MAX_BYTES = 256 * 2**20
+_IN_MEMORY = 4 * 2**20
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class ManifestError(UserError):
+    def __init__(self, file: str, line: int, cause: str) -> None:
+        super().__init__(f"{file}:{line}: {cause}")
+
+
+class Text(NamedTuple):
+    file: str
+    content: str
+
+
+def read(argument: str) -> Iterator[Text]:
+    try:
+        if argument == "-":
+            yield _text("<stdin>", sys.stdin.buffer)
+            return
+        for path in _files_under(Path(argument)) if Path(argument).is_dir() else [argument]:
+            with Path(path).open("rb") as stream:
+                yield _text(str(path), stream)
+    except OSError as error:
+        raise UserError(f"{error.filename or argument}: {error.strerror}") from None
+
+
+def _files_under(folder: Path) -> list[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = [
+        Path(parent, name)
+        for parent, _, names in os.walk(folder, onerror=fail)
+        for name in names
+        if name.lower().endswith(_SUFFIXES)
+    ]
+    if not found:
+        raise UserError(f"{folder}: no {', '.join(_SUFFIXES)} files in this folder")
+    return sorted(found)
+
+
+def _text(file: str, stream: BinaryIO) -> Text:
+    too_large = UserError(f"{file}: larger than the limit of {MAX_BYTES // 2**20} MiB")
+    if os.fstat(stream.fileno()).st_size > MAX_BYTES:
+        raise too_large
+    # A pipe's size is known only at its end, so it waits on disk.
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
+        while chunk := stream.read(2**20):
+            spool.write(chunk)
+            if spool.tell() > MAX_BYTES:
+                raise too_large
+        spool.seek(0)
+        data = spool.read()
+    encoding = json.detect_encoding(data)
+    try:
+        content = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ManifestError(file, line, f"not valid {encoding.upper()}; save it as UTF-8") from None
+    # Files that were joined with `cat` keep their byte order marks.
+    return Text(file, content.replace("\n\ufeff", "\n"))

@@ -1,0 +1,167 @@
+"""From documents to the model's objects, as they would be once applied and ready."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from pdbctl.errors import UserError
+from pdbctl.kube import convert, wire
+from pdbctl.manifests import documents, files
+from pdbctl.manifests.documents import Document
+from pdbctl.model.objects import Budget, Namespace, Owner, Pod, Workload, WorkloadKey
+from pdbctl.model.pods import workload_of
+from pdbctl.model.selectors import Selector
+from pdbctl.policy.config import Config
+
+W = TypeVar("W")
+
+
+class _HpaSpec(wire.Wire, frozen=True):
+    scale_target_ref: wire.Reference
+    min_replicas: wire.Count = 1
+
+
+class _Hpa(wire.Wire, frozen=True):
+    metadata: wire.Metadata
+    spec: _HpaSpec
+
+
+class _PodMakerSpec(wire.Wire, frozen=True):
+    replicas: wire.Count = 1
+    template: wire.Template | None = None
+    job_template: "_JobTemplate | None" = None
+
+
+class _JobTemplate(wire.Wire, frozen=True):
+    spec: _PodMakerSpec
+
+
+class _PodMaker(wire.Wire, frozen=True):
+    metadata: wire.Metadata
+    spec: _PodMakerSpec = _PodMakerSpec()
+
+
+_POD_MAKERS = {
+    "apps": ("DaemonSet", "ReplicaSet"),
+    "batch": ("CronJob", "Job"),
+    "": ("ReplicationController", "Pod"),
+}
+
+
+class Manifests:
+    """Of two objects with one name the later wins, as with `kubectl apply`."""
+
+    def __init__(self, arguments: list[str], default_namespace: str, config: Config) -> None:
+        self._default_namespace = default_namespace
+        self._config = config
+        self.namespaces: dict[str, Namespace] = {}
+        self.budgets: dict[tuple[str, str], Budget] = {}
+        self._workloads: dict[WorkloadKey, tuple[Workload, bool]] = {}  # and if it states replicas
+        self._min_replicas: dict[tuple[str, str, str], int] = {}
+        self._other_pods: dict[tuple[str, str, str], tuple[Pod, Owner | None]] = {}
+        self._count = 0
+        for argument in arguments:
+            for text in files.read(argument):
+                for document in documents.parse(text):
+                    self._add(document)
+        if not self._count:
+            raise UserError(f"no Kubernetes objects in {', '.join(arguments)}")
+
+    def workloads(self) -> Iterator[Workload]:
+        for key, (workload, states_replicas) in self._workloads.items():
+            replicas = workload.replicas if states_replicas else self._min_replicas.get(key, 1)
+            yield replace(workload, replicas=replicas, ready=replicas, status_is_current=True)
+
+    def other_pods(self) -> list[Pod]:
+        """Those of Jobs, DaemonSets and the like. In a dump, an owner stands for what it made."""
+        return [
+            pod
+            for pod, owner in self._other_pods.values()
+            if pod.count and not (owner and self._holds(pod, owner))
+        ]
+
+    def _holds(self, pod: Pod, owner: Owner) -> bool:
+        key = (pod.namespace, owner.kind, owner.name)
+        is_workload = key in self._workloads or workload_of(pod) in self._workloads
+        return is_workload or key in self._other_pods
+
+    def _add(self, document: Document, implied: dict[str, str] | None = None) -> None:
+        if not isinstance(document.value, dict):
+            raise document.error((), "expected a Kubernetes object, with apiVersion and kind")
+        body = (implied or {}) | document.value
+        for field in ("kind", "apiVersion"):
+            if not (isinstance(body.get(field), str) and body[field]):
+                raise document.error((field,), f"expected a Kubernetes object: {field} is missing")
+        kind, api_version = body["kind"], body["apiVersion"]
+        group = api_version.rpartition("/")[0].replace("extensions", "apps")
+        self._count += 1
+        if kind.endswith("List") and ("items" in body or kind == "List"):
+            if not isinstance(items := body.get("items", []), list):
+                raise document.error(("items",), "items: expected a list")
+            implied = {"apiVersion": api_version, "kind": kind.removesuffix("List")}
+            for number in range(len(items)):
+                self._add(document.item(number), implied)
+        elif workload_kind := Owner(f"{group}/", kind).workload_kind:
+            source = self._typed(document, wire.Workload)
+            workload = convert.workload(source, workload_kind, self._config)
+            self._workloads[workload.key] = workload, source.spec.replicas is not None
+        elif (group, kind) == ("policy", "PodDisruptionBudget"):
+            budget = convert.budget(self._typed(document, wire.Budget))
+            if api_version == "policy/v1beta1" and budget.spec.selector == Selector():
+                budget = replace(budget, spec=replace(budget.spec, selector=None))
+            self.budgets[budget.key] = budget
+        elif (group, kind) == ("", "Namespace"):
+            namespace = convert.namespace(self._typed(document, wire.Namespace))
+            self.namespaces[namespace.name] = namespace
+        elif (group, kind) == ("autoscaling", "HorizontalPodAutoscaler"):
+            hpa = self._typed(document, _Hpa)
+            target, minimum = hpa.spec.scale_target_ref, hpa.spec.min_replicas
+            self._min_replicas[hpa.metadata.namespace, target.kind, target.name] = minimum
+        elif kind in _POD_MAKERS.get(group, ()):
+            self._add_pod_maker(document, kind)
+
+    def _add_pod_maker(self, document: Document, kind: str) -> None:
+        source = self._typed(document, _PodMaker)
+        pod = convert.pod(wire.Pod(source.metadata))
+        owner, name = pod.controller, pod.name
+        if kind != "Pod":
+            spec = source.spec.job_template.spec if source.spec.job_template else source.spec
+            labels = convert.template_labels(spec.template)
+            maker = Owner(kind=kind, name=name)
+            pod = Pod(pod.namespace, f"{name}-*", labels, maker, count=spec.replicas)
+        pod = replace(pod, phase="Running", ready=True)
+        self._other_pods[pod.namespace, kind, name] = pod, owner
+
+    def _typed(self, document: Document, shape: type[W]) -> W:
+        body = {key: value for key, value in document.value.items() if key != "status"}
+        if isinstance(meta := body.get("metadata"), dict):
+            name = meta.get("name") or meta.get("generateName")
+            if not name:
+                raise document.error(("metadata",), "metadata.name is missing")
+            namespace = meta.get("namespace") or self._default_namespace
+            body["metadata"] = meta | {"name": name, "namespace": namespace}
+        try:
+            return msgspec.convert(body, shape)
+        except msgspec.ValidationError as error:
+            raise _located(document, str(error)) from None
+
+
+def _located(document: Document, complaint: str) -> UserError:
+    """From "Expected `int`, got `str` - at `$.spec.replicas`" to a line and plain words."""
+    cause, _, where = complaint.partition(" - at `$")
+    steps = re.findall(r"\.(\w+)|\[(\d+)\]", where)
+    path: list[str | int] = [field or int(index) for field, index in steps]
+    cause = cause.replace(" | null", "").replace("`", "")
+    if "[...]" in where:  # a value of a map of strings
+        mapping: Any = document.value
+        for step in path:
+            mapping = mapping[step]
+        path.append(next(key for key, value in mapping.items() if not isinstance(value, str)))
+        cause += "; put the value in quotes"
+    elif "regex" in cause:
+        cause = "expected a whole number without quotes, or a percentage up to 100%"
+    field = ".".join(map(str, path))
+    return document.error(tuple(path), f"{field}{': ' * bool(field)}{cause[0].lower()}{cause[1:]}")

@@ -1,0 +1,1 @@
+"""Kubernetes objects, selectors and values, cut down to what pdbctl reads."""

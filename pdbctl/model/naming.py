@@ -1,0 +1,30 @@
+"""What a new PDB is called."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator
+
+from pdbctl.model.objects import WorkloadKey
+
+MAX_NAME_LENGTH = 253
+
+
+def plain_name(workload_name: str, suffix: str) -> str:
+    return f"{workload_name}-{suffix}" if suffix else workload_name
+
+
+def workload_name_in(pdb_name: str, suffix: str) -> str | None:
+    """The inverse of `plain_name`."""
+    stem = pdb_name.removesuffix(f"-{suffix}") if suffix else pdb_name
+    return stem if plain_name(stem, suffix) == pdb_name else None
+
+
+def candidate_names(key: WorkloadKey, suffix: str) -> Iterator[str]:
+    """Names in order of preference, without end."""
+    for stem in (key.name, f"{key.name}-{key.kind.lower()}"):
+        if len(name := plain_name(stem, suffix)) <= MAX_NAME_LENGTH:
+            yield name
+    for attempt in itertools.count():
+        digest = hashlib.sha256(f"{key}/{attempt}".encode()).hexdigest()[:8]
+        tail = plain_name(digest, suffix)
+        yield f"{key.name[: MAX_NAME_LENGTH - len(tail) - 1].rstrip('.-')}-{tail}"

@@ -1,0 +1,200 @@
+"""The objects of a cluster, cut down to the fields that a decision needs."""
+
+from enum import StrEnum
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from pdbctl.model.selectors import Labels, Selector
+from pdbctl.model.values import Amount, pods_in
+
+
+class Kind(StrEnum):
+    DEPLOYMENT = "Deployment"
+    STATEFUL_SET = "StatefulSet"
+    ROLLOUT = "Rollout"
+
+    @property
+    def api_version(self) -> str:
+        return "argoproj.io/v1alpha1" if self is Kind.ROLLOUT else "apps/v1"
+
+
+class WorkloadKey(NamedTuple):
+    namespace: str
+    kind: Kind
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class ObjectKey(NamedTuple):
+    namespace: str
+    name: str
+
+
+class Owner(Struct, frozen=True, gc=False, rename="camel"):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+    block_owner_deletion: bool = False
+
+    @property
+    def workload_kind(self) -> Kind | None:
+        group = self.api_version.partition("/")[0]
+        same_group = (kind for kind in Kind if kind.api_version.startswith(f"{group}/"))
+        return next((kind for kind in same_group if kind == self.kind), None)
+
+
+class Namespace(Struct, frozen=True, gc=False):
+    name: str
+    annotations: Labels = {}
+    uid: str = ""
+    deleting: bool = False
+    unreadable: bool = False
+
+
+class Workload(Struct, frozen=True, gc=False):
+    key: WorkloadKey
+    uid: str = ""
+    created: str = ""
+    generation: int = 0
+    deleting: bool = False
+    labels: Labels = {}  # only those that `copy_labels` names
+    annotations: Labels = {}  # only pdbctl's and the peer's
+    replicas: int = 1
+    selector: Selector | None = None
+    pod_labels: Labels = {}
+    first_ordinal: int = 0
+    template_from: WorkloadKey | None = None  # the Deployment that a Rollout's workloadRef names
+    ready: int = 0
+    status_is_current: bool = False
+    rolled_out: bool = True  # no pod of an earlier template is left
+    unreadable: bool = False
+    # Filled in by the inventory:
+    former_pod_labels: tuple[Labels, ...] = ()
+    selector_is_fixed: bool = False  # `use_parent_resource_hash`: nothing may be added to it
+
+    @property
+    def all_ready(self) -> bool:
+        return self.ready >= self.replicas
+
+
+class BudgetSpec(Struct, frozen=True, gc=False):
+    selector: Selector | None = None
+    max_unavailable: Amount | None = None
+    min_available: Amount | None = None
+    eviction_policy: str | None = None
+
+    def required(self, replicas: int) -> int:
+        """How many of `replicas` pods must stay healthy."""
+        if self.max_unavailable is not None:
+            return max(0, replicas - pods_in(self.max_unavailable, replicas))
+        return pods_in(self.min_available or 0, replicas)
+
+    def describe(self) -> str:
+        if self.max_unavailable is not None:
+            return f"maxUnavailable: {self.max_unavailable}"
+        if self.min_available is not None:
+            return f"minAvailable: {self.min_available}"
+        return "neither minAvailable nor maxUnavailable"
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {
+            "maxUnavailable": self.max_unavailable,
+            "minAvailable": self.min_available,
+            "unhealthyPodEvictionPolicy": self.eviction_policy,
+            "selector": self.selector and self.selector.to_json(),
+        }
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+class BudgetStatus(Struct, frozen=True, gc=False):
+    observed_generation: int = 0
+    expected_pods: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+    disruptions_allowed: int = 0
+    being_evicted: int = 0
+    sync_failure: str | None = None
+
+    @property
+    def has_pods(self) -> bool:
+        return bool(self.expected_pods or self.current_healthy) or self.sync_failure is not None
+
+
+class Budget(Struct, frozen=True, gc=False):
+    """A PodDisruptionBudget, anyone's."""
+
+    namespace: str
+    name: str
+    spec: BudgetSpec
+    uid: str = ""
+    version: int = 0  # the resourceVersion
+    generation: int = 0
+    created: str = ""
+    deleting: bool = False
+    labels: Labels = {}
+    annotations: Labels = {}  # only pdbctl's and the peer's
+    owners: tuple[Owner, ...] = ()
+    status: BudgetStatus = BudgetStatus()
+    unreadable: bool = False  # then its selector is a guess that errs on the wide side
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey(self.namespace, self.name)
+
+    @property
+    def status_is_current(self) -> bool:
+        return self.status.observed_generation >= self.generation
+
+    @property
+    def counts_no_pods(self) -> bool:
+        """Kubernetes has looked, and found none."""
+        looked = self.status_is_current and self.status.observed_generation > 0
+        return looked and not self.status.has_pods
+
+    def counts_like(self, other: "Budget") -> bool:
+        """Whether the two have one spec, and count as many pods."""
+        counts = attrgetter("spec", "status.expected_pods", "status.current_healthy")
+        return bool(counts(self) == counts(other))
+
+    @property
+    def is_blocking(self) -> bool:
+        return self.status.has_pods and self.status.disruptions_allowed <= 0
+
+
+class Pod(Struct, frozen=True, gc=False):
+    namespace: str
+    name: str
+    labels: Labels = {}
+    controller: Owner | None = None
+    node: str = ""
+    phase: str = "Running"
+    ready: bool = True
+    deleting: bool = False
+    mirror: bool = False
+    count: int = 1  # a pod simulated from a manifest may stand for all of its replicas
+
+
+class Desired(Struct, frozen=True):
+    """Everything on a PDB that is pdbctl's to set."""
+
+    workload: WorkloadKey
+    workload_uid: str
+    spec: BudgetSpec
+    copied_labels: Labels = {}
+    non_ready_since: str | None = None
+
+    @property
+    def selector(self) -> Selector:
+        assert self.spec.selector is not None
+        return self.spec.selector
+
+    @property
+    def owner(self) -> Owner:
+        _, kind, name = self.workload
+        return Owner(kind.api_version, kind.value, name, self.workload_uid)

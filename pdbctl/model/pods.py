@@ -1,0 +1,141 @@
+"""What a workload's pods look like, known from its template alone."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from pdbctl.model.objects import Kind, Pod, Workload, WorkloadKey
+from pdbctl.model.selectors import Labels, Operator, Requirement, Selector, Terms
+
+POD_NAME = "statefulset.kubernetes.io/pod-name"
+POD_INDEX = "apps.kubernetes.io/pod-index"
+REVISION_HASH = "controller-revision-hash"
+KIND_LABELS = {
+    Kind.DEPLOYMENT: "pod-template-hash",
+    Kind.STATEFUL_SET: POD_NAME,
+    Kind.ROLLOUT: "rollouts-pod-template-hash",
+}
+# Stands for a hash. It is no legal label value, so it equals none that a selector names.
+UNKNOWN = "<unknown>"
+
+_SET_BY_CONTROLLERS = frozenset({*KIND_LABELS.values(), POD_INDEX, REVISION_HASH})
+
+
+def base_selector(workload: Workload) -> Selector | None:
+    """The selector of the workload's PDB, before any other workload is kept out."""
+    if workload.selector is None or workload.selector_is_fixed:
+        return workload.selector
+    return _with_kind_label(workload.selector, workload.key.kind)
+
+
+@lru_cache(maxsize=256)
+def _with_kind_label(selector: Selector, kind: Kind) -> Selector:
+    return selector.plus(Requirement(KIND_LABELS[kind], Operator.EXISTS))
+
+
+def templates(workload: Workload) -> tuple[Labels, ...]:
+    """The labels of its template, and of earlier ones whose pods may still run."""
+    return (workload.pod_labels, *workload.former_pod_labels)
+
+
+def match_alike(old: Workload | None, new: Workload | None) -> bool:
+    """Whether two versions of a workload have one selector, and pods with the same labels."""
+    if old is None or new is None:
+        return old is new
+    same_names = (old.first_ordinal, old.replicas) == (new.first_ordinal, new.replicas)
+    same_labels = (old.selector, templates(old)) == (new.selector, templates(new))
+    return same_labels and (same_names or new.key.kind is not Kind.STATEFUL_SET)
+
+
+def pod_labels(workload: Workload, template: Labels, ordinal: int | None = None) -> Labels:
+    """The template's labels plus those that the controller adds."""
+    if workload.key.kind is not Kind.STATEFUL_SET:
+        return {KIND_LABELS[workload.key.kind]: UNKNOWN, **template}
+    index = workload.first_ordinal if ordinal is None else ordinal
+    identity = {POD_NAME: f"{workload.key.name}-{index}", POD_INDEX: str(index)}
+    return {**template, REVISION_HASH: UNKNOWN, **identity}
+
+
+def selects(selector: Selector | None, workload: Workload) -> bool:
+    """Whether it selects a pod of the workload's current template."""
+    pods = _distinct_pods(workload, workload.pod_labels, selector) if selector else ()
+    return selector is not None and any(map(selector.matches, pods))
+
+
+def all_pods(workload: Workload, *selectors: Selector) -> Iterator[Labels]:
+    """One of each pod, old or new, that these selectors can tell apart."""
+    for template in templates(workload):
+        yield from _distinct_pods(workload, template, *selectors)
+
+
+def selects_old_or_new(selector: Selector | None, workload: Workload) -> bool:
+    return selector is not None and any(map(selector.matches, all_pods(workload, selector)))
+
+
+def may_select_later(selector: Selector, workload: Workload) -> bool:
+    """Whether it shares a label with the pods, and only lacks some that can be set at run time."""
+
+    def allows(requirement: Requirement, labels: Labels) -> bool:
+        if requirement.matches(labels):
+            return True
+        if requirement.key in labels:
+            return labels[requirement.key] == UNKNOWN and requirement.requires_a_value
+        return requirement.key not in _SET_BY_CONTROLLERS
+
+    return any(
+        any(each.requires_a_value and each.matches(labels) for each in selector.requirements)
+        and all(allows(each, labels) for each in selector.requirements)
+        for labels in _distinct_pods(workload, workload.pod_labels, selector)
+    )
+
+
+def workload_of(pod: Pod) -> WorkloadKey | None:
+    """The workload that made a live pod. A ReplicaSet is named WORKLOAD-HASH."""
+    if (owner := pod.controller) is None:
+        return None
+    if kind := owner.workload_kind:
+        return WorkloadKey(pod.namespace, kind, owner.name)
+    if owner.kind == "ReplicaSet":
+        for kind in (Kind.ROLLOUT, Kind.DEPLOYMENT):
+            revision = pod.labels.get(KIND_LABELS[kind])
+            if revision and owner.name.endswith(f"-{revision}"):
+                return WorkloadKey(pod.namespace, kind, owner.name.removesuffix(f"-{revision}"))
+    return None
+
+
+@lru_cache(maxsize=256)  # a pass asks many times over
+def selector_terms(selector: Selector) -> Terms:
+    return _indexable(selector.required_labels())
+
+
+def label_terms(labels: Labels) -> Terms:
+    return _indexable({key: (value,) for key, value in labels.items()})
+
+
+def pod_terms(workload: Workload) -> list[Terms]:
+    return [label_terms(pod_labels(workload, template)) for template in templates(workload)]
+
+
+def _indexable(terms: dict[str, tuple[str, ...]]) -> Terms:
+    """Without what differs from pod to pod. A pod's name is filed under its StatefulSet's."""
+    shared = {key: values for key, values in terms.items() if key not in _SET_BY_CONTROLLERS}
+    if POD_NAME in terms:
+        shared[POD_NAME] = tuple(name.rpartition("-")[0] for name in terms[POD_NAME])
+    return shared
+
+
+def _distinct_pods(workload: Workload, template: Labels, *selectors: Selector) -> Iterator[Labels]:
+    if workload.key.kind is not Kind.STATEFUL_SET:
+        yield pod_labels(workload, template)
+        return
+    ordinals = range(workload.first_ordinal, workload.first_ordinal + max(workload.replicas, 1))
+    named = {
+        int(digits)
+        for selector in selectors
+        for requirement in selector.requirements
+        if requirement.key in (POD_NAME, POD_INDEX)
+        for value in requirement.values
+        if (digits := value.rpartition("-")[2]).isdecimal()
+    }
+    # Those that a selector names, and enough of the rest to include one that none does.
+    for ordinal in {*ordinals[: len(named) + 1], *(each for each in named if each in ordinals)}:
+        yield pod_labels(workload, template, ordinal)

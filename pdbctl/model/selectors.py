@@ -1,0 +1,127 @@
+"""Label selectors, matched as Kubernetes matches them."""
+
+from collections.abc import Collection, Mapping
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+Labels = Mapping[str, str]
+# What an index files an item under: label keys, each with the values that it may have.
+Terms = Mapping[str, Collection[str]]
+
+
+class Operator(StrEnum):
+    EQUALS = "="  # an entry of matchLabels
+    IN = "In"
+    NOT_IN = "NotIn"
+    EXISTS = "Exists"
+    DOES_NOT_EXIST = "DoesNotExist"
+
+
+_WITH_A_VALUE = (Operator.EQUALS, Operator.IN)
+
+
+class Requirement(Struct, frozen=True, gc=False):
+    key: str
+    operator: Operator
+    values: tuple[str, ...] = ()
+
+    @property
+    def requires_a_value(self) -> bool:
+        return self.operator in _WITH_A_VALUE
+
+    def matches(self, labels: Labels) -> bool:
+        if self.operator in _WITH_A_VALUE:
+            return labels.get(self.key) in self.values
+        if self.operator is Operator.NOT_IN:
+            return labels.get(self.key) not in self.values
+        return (self.key in labels) == (self.operator is Operator.EXISTS)
+
+    def __str__(self) -> str:
+        if self.operator is Operator.EQUALS:
+            return f"{self.key}={self.values[0]}"
+        if self.operator is Operator.EXISTS:
+            return self.key
+        if self.operator is Operator.DOES_NOT_EXIST:
+            return f"!{self.key}"
+        return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+
+
+class Selector(Struct, frozen=True, gc=False, cache_hash=True):
+    """Requirements, ANDed. With none it selects every pod; "no selector" is `None`."""
+
+    requirements: tuple[Requirement, ...] = ()
+
+    @classmethod
+    def of(cls, labels: Labels, *expressions: Requirement) -> "Selector":
+        equalities = (Requirement(key, Operator.EQUALS, (labels[key],)) for key in sorted(labels))
+        return cls((*equalities, *expressions))
+
+    def plus(self, *requirements: Requirement) -> "Selector":
+        return Selector(tuple(dict.fromkeys((*self.requirements, *requirements))))
+
+    def matches(self, labels: Labels) -> bool:
+        for requirement in self.requirements:  # noqa: SIM110 (the hottest loop; `all` doubles it)
+            if not requirement.matches(labels):
+                return False
+        return True
+
+    def required_labels(self) -> dict[str, tuple[str, ...]]:
+        return {each.key: each.values for each in self.requirements if each.requires_a_value}
+
+    def exclusions(self) -> list[Requirement]:
+        return [each for each in self.requirements if each.operator is Operator.NOT_IN]
+
+    def sample(self) -> dict[str, str]:
+        """The fewest labels that a selected pod can have."""
+        present = {each.key: "" for each in self.requirements if each.operator is Operator.EXISTS}
+        required = self.required_labels()
+        return present | {key: values[0] for key, values in required.items() if values}
+
+    def same_as(self, other: "Selector") -> bool:
+        """Equal but for order and for `k=v` against `k in (v)`."""
+        return self == other or self._meaning() == other._meaning()
+
+    def narrows(self, other: "Selector") -> bool:
+        """Whether this may leave out a pod that `other` selects."""
+        return not self._meaning() <= other._meaning()
+
+    def agrees_with(self, other: "Selector") -> bool:
+        """Whether no label that both require tells them apart."""
+        theirs = other.required_labels()
+        return all(
+            key not in theirs or not set(values).isdisjoint(theirs[key])
+            for key, values in self.required_labels().items()
+        )
+
+    def _meaning(self) -> set[tuple[str, Operator, frozenset[str]]]:
+        meaning = {
+            (
+                each.key,
+                Operator.IN if each.requires_a_value else each.operator,
+                frozenset(each.values),
+            )
+            for each in self.requirements
+            if each.operator is not Operator.NOT_IN
+        }
+        return meaning | {
+            (each.key, each.operator, frozenset([value]))
+            for each in self.exclusions()
+            for value in each.values
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        body: dict[str, Any] = {}
+        for each in self.requirements:
+            if each.operator is Operator.EQUALS:
+                body.setdefault("matchLabels", {})[each.key] = each.values[0]
+            else:
+                values = {"values": list(each.values)} if each.values else {}
+                expression = {"key": each.key, "operator": each.operator.value, **values}
+                body.setdefault("matchExpressions", []).append(expression)
+        return body
+
+    def __str__(self) -> str:
+        """The `labelSelector` query syntax."""
+        return ",".join(map(str, self.requirements))

@@ -1,0 +1,112 @@
+"""A workload's policy: its annotations, then its namespace's, then the settings."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from pdbctl.model import values
+from pdbctl.model.objects import BudgetSpec, Namespace, Workload
+from pdbctl.model.ownership import PREFIX
+from pdbctl.policy.config import Config
+
+ENABLED = "pdbctl/enabled"
+MAX_UNAVAILABLE = "pdbctl/max-unavailable"
+MIN_AVAILABLE = "pdbctl/min-available"
+EVICTION_POLICY = "pdbctl/unhealthy-pod-eviction-policy"
+NON_READY_TTL = "pdbctl/non-ready-ttl"
+PEER_NON_READY_TTL = "pdb-controller.zalando.org/non-ready-ttl"
+
+# The peer polls once a minute, so a shorter TTL written for it never meant less than this.
+_PEER_SHORTEST_TTL = 60.0
+
+T = TypeVar("T")
+_Pairs = tuple[tuple[str, str], ...]
+
+
+class Source(StrEnum):
+    WORKLOAD = "the workload's annotation"
+    PEER = "the workload's pdb-controller annotation"
+    NAMESPACE = "the namespace's annotation"
+    SETTING = "the settings"
+
+
+class Sourced(NamedTuple, Generic[T]):
+    value: T
+    source: Source
+
+
+class Policy(Struct, frozen=True):
+    enabled: Sourced[bool]
+    budget: Sourced[BudgetSpec]
+    eviction_policy: Sourced[values.EvictionPolicy]
+    non_ready_ttl: Sourced[float]
+    problems: list[Sourced[str]]
+
+
+def _parse_peer_ttl(text: str) -> float:
+    seconds = values.parse_duration(text.strip().removeprefix("-"))
+    return _PEER_SHORTEST_TTL if "-" in text else max(seconds, _PEER_SHORTEST_TTL)
+
+
+PARSERS: dict[str, Callable[[str], Any]] = {
+    ENABLED: values.parse_switch,
+    MAX_UNAVAILABLE: lambda text: BudgetSpec(max_unavailable=values.parse_amount(text)),
+    MIN_AVAILABLE: lambda text: BudgetSpec(min_available=values.parse_amount(text)),
+    EVICTION_POLICY: values.parse_eviction_policy,
+    NON_READY_TTL: values.parse_duration,
+    PEER_NON_READY_TTL: _parse_peer_ttl,
+}
+
+
+def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:
+    annotations = tuple(workload.annotations.items()), tuple(namespace.annotations.items())
+    return _resolve(*annotations, namespace.name, config)
+
+
+@lru_cache(maxsize=256)
+def _resolve(on_workload: _Pairs, on_namespace: _Pairs, namespace: str, config: Config) -> Policy:
+    own, own_problems = _read(on_workload)
+    inherited, inherited_problems = _read(on_namespace)
+
+    def pick(default: T, *keys: str) -> Sourced[T]:
+        for found, source in ((own, Source.WORKLOAD), (inherited, Source.NAMESPACE)):
+            for key in keys:
+                if key in found:
+                    return Sourced(found[key], source)
+        return Sourced(default, Source.SETTING)
+
+    ttl = pick(config.non_ready_ttl, NON_READY_TTL)
+    if ttl.source is not Source.WORKLOAD and PEER_NON_READY_TTL in own:
+        ttl = Sourced(own[PEER_NON_READY_TTL], Source.PEER)
+    default_budget = BudgetSpec(max_unavailable=config.max_unavailable)
+    there = f"On namespace {namespace}, ignoring"
+    return Policy(
+        enabled=pick(not config.opt_in, ENABLED),
+        budget=pick(default_budget, MAX_UNAVAILABLE, MIN_AVAILABLE),
+        eviction_policy=pick(config.eviction_policy, EVICTION_POLICY),
+        non_ready_ttl=ttl,
+        problems=[Sourced(f"Ignoring {text}.", Source.WORKLOAD) for text in own_problems]
+        + [Sourced(f"{there} {text}.", Source.NAMESPACE) for text in inherited_problems],
+    )
+
+
+def _read(annotations: _Pairs) -> tuple[dict[str, Any], list[str]]:
+    found: dict[str, Any] = {}
+    problems = []
+    for written, text in annotations:
+        key = written.lower()
+        if key in PARSERS:
+            try:
+                found[key] = PARSERS[key](text)
+            except ValueError as error:
+                problems.append(f"{written}: {text[:60]!r}: {error}")
+        elif key.startswith(PREFIX):
+            known = ", ".join(name for name in PARSERS if name.startswith(PREFIX))
+            problems.append(f"{written}: the known annotations are {known}")
+    if MAX_UNAVAILABLE in found and MIN_AVAILABLE in found:
+        del found[MAX_UNAVAILABLE], found[MIN_AVAILABLE]
+        problems.append(f"{MAX_UNAVAILABLE} and {MIN_AVAILABLE}: set only one of them")
+    return found, problems

@@ -1,0 +1,33 @@
+"""The settings that bear on a decision."""
+
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from pdbctl.model.objects import Kind
+from pdbctl.model.ownership import NEVER_COPIED
+from pdbctl.model.values import Amount, EvictionPolicy
+
+
+def matches_any(name: str, globs: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
+
+
+class Config(Struct, frozen=True, cache_hash=True):
+    max_unavailable: Amount = 1
+    non_ready_ttl: float = 0
+    eviction_policy: EvictionPolicy = EvictionPolicy.ALWAYS_ALLOW
+    opt_in: bool = False
+    suffix: str = "pdb-controller"
+    use_parent_resource_hash: bool = False
+    kinds: tuple[Kind, ...] = (Kind.DEPLOYMENT, Kind.STATEFUL_SET)
+    copy_labels: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    exclude_namespaces: tuple[str, ...] = ()
+
+    def copies(self, label: str) -> bool:
+        return matches_any(label, self.copy_labels) and label not in NEVER_COPIED
+
+    def covers(self, namespace: str) -> bool:
+        included = not self.namespaces or matches_any(namespace, self.namespaces)
+        return included and not matches_any(namespace, self.exclude_namespaces)

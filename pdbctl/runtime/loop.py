@@ -1,0 +1,115 @@
+"""A control loop: changes wake keys, and workers reconcile one key at a time."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable
+from typing import Generic, NamedTuple
+
+import anyio
+import anyio.lowlevel
+import structlog
+
+from pdbctl.runtime.feed import Feed, P
+from pdbctl.runtime.queue import K, QueueObserver, WorkQueue
+
+_BULK = 100  # a change that wakes more keys than this joins the backlog
+
+log = structlog.get_logger()
+
+
+class Done(NamedTuple):
+    """Nothing more can be done now. The key comes back when woken, or after `again_in` seconds."""
+
+    again_in: float = math.inf
+
+
+class Retry(NamedTuple):
+    """The pass failed, and has said why. The key backs off; no wake-up cuts `hold_for` short."""
+
+    hold_for: float = 0
+
+
+Result = Done | Retry
+
+
+class Loop(ABC, Generic[K]):
+    """It takes wake-ups only while it runs, since each run starts with every key."""
+
+    def __init__(self, observer: QueueObserver, workers: int, resync_period: float) -> None:
+        self.queue: WorkQueue[K] = WorkQueue(observer)
+        self.running = False
+        self._workers = workers
+        self._resync_period = resync_period
+        self._stopping = False
+        self._feeding = anyio.CancelScope()
+
+    @abstractmethod
+    def all_keys(self) -> Iterable[K]:
+        """The keys to reconcile at the start, and at each resync."""
+
+    @abstractmethod
+    async def reconcile(self, key: K) -> Result:
+        """One pass. It must not sleep on a server's say-so: it returns, and frees its worker."""
+
+    async def attempt(self, key: K) -> Result:
+        """For a subclass to wrap each pass in."""
+        return await self.reconcile(key)
+
+    def follow(self, feed: Feed[P], keys_for: Callable[P, Collection[K]], after: float = 0) -> None:
+        """Wakes the keys that each change maps to, at once or `after` some seconds."""
+
+        def wake(*args: P.args, **kwargs: P.kwargs) -> None:
+            try:
+                keys = keys_for(*args, **kwargs) if self.running else ()
+            except Exception:
+                log.exception("change_crashed")
+                keys = list(self.all_keys())
+            for key in keys:
+                if after:
+                    self.queue.add_after(key, after)
+                else:
+                    self.queue.add(key, backlog=len(keys) > _BULK)
+
+        feed.subscribe(wake)
+
+    async def run(self) -> None:
+        self.running, free_workers = True, anyio.Semaphore(self._workers, fast_acquire=True)
+        try:
+            async with anyio.create_task_group() as passes, anyio.create_task_group() as feeding:
+                self._feeding = feeding.cancel_scope
+                feeding.start_soon(self.queue.run_timers)
+                feeding.start_soon(self._resync)
+                while not self._stopping:
+                    await free_workers.acquire()
+                    passes.start_soon(self._run_pass, await self.queue.get(), free_workers)
+                self._feeding.cancel()
+        finally:
+            self.running = False
+
+    def stop(self) -> None:
+        """Hands out no more keys. `run` returns when the passes in flight have ended."""
+        self._stopping = True
+        self._feeding.cancel()
+
+    async def _resync(self) -> None:
+        while True:
+            for count, key in enumerate(self.all_keys(), 1):
+                self.queue.add(key, backlog=True)
+                if count % 1000 == 0:
+                    await anyio.lowlevel.checkpoint()
+            await anyio.sleep(self._resync_period)
+
+    async def _run_pass(self, key: K, free_workers: anyio.Semaphore) -> None:
+        try:
+            match await self.attempt(key):
+                case Done(again_in):
+                    self.queue.forget(key)
+                    self.queue.add_after(key, again_in)
+                case Retry(hold_for):
+                    self.queue.retry(key, hold_for)
+        except Exception:
+            log.exception("pass_crashed", key=repr(key))
+            self.queue.retry(key)
+        finally:
+            self.queue.done(key)
+            free_workers.release()

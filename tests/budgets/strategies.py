@@ -1,0 +1,56 @@
+"""Random objects from a vocabulary so small that they often collide. Simplest choices first."""
+
+from hypothesis import strategies as st
+
+from pdbctl.model.objects import Kind, WorkloadKey
+from tests.world import select
+
+TTL = {"pdbctl/non-ready-ttl": "60s"}
+
+
+def mostly(usual, *others, times=3):
+    return st.sampled_from([usual] * times * len(others) + list(others))
+
+
+def labels(at_least=0):
+    return st.sampled_from(
+        [{}] * (at_least == 0) * 4
+        + [{key: value} for key in ("app", "app", "track", "tier") for value in "xxy"]
+        + [{"app": one, key: two} for key in ("track", "tier") for one in "xy" for two in "xy"]
+    )
+
+
+def selectors(at_least=0):
+    expressions = mostly(
+        [],
+        [("zone", "In", "x", "y")],
+        [("zone", "Exists")],
+        [("legacy", "DoesNotExist")],
+        [("track", "NotIn", "z")],
+    )
+    return st.builds(lambda match, more: select(match, *more), labels(at_least), expressions)
+
+
+names = st.sampled_from("abcd")
+kinds = mostly(Kind.DEPLOYMENT, Kind.STATEFUL_SET, Kind.ROLLOUT, times=2)
+keys = st.builds(WorkloadKey, st.just("ns"), kinds, names)
+replicas = st.sampled_from([2, 2, 3, 3, 1, 0])
+annotations = mostly(
+    {},
+    TTL,
+    TTL,
+    {"pdbctl/enabled": "false"},
+    {"pdbctl/enabled": "perhaps"},
+    {"pdbctl/min-available": "80%"},
+    {"pdbctl/max-unavailable": "2"},
+    times=2,
+)
+statuses = st.fixed_dictionaries(
+    {
+        "ready": mostly(3, 0, 2),
+        "status_is_current": mostly(True, False, times=6),
+        "rolled_out": mostly(True, False, times=2),
+    }
+)
+# Stands for one of whatever there is to choose from.
+picks = st.integers(0, 11)

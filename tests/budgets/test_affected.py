@@ -1,0 +1,32 @@
+from pdbctl.budgets import affected
+from tests.world import World, budget, select, workload
+
+APP = {"app": "web"}
+
+
+def test_readiness_wakes_a_protected_workload_only_under_a_ttl():
+    for ttl in (0, 60):
+        world = World(web := workload("web"), non_ready_ttl=ttl)
+        world.settle()
+        assert world.change(web, ready=1).due == ({web.key} if ttl else set())
+
+
+def test_a_create_that_lands_as_asked_needs_no_second_pass():
+    world = World(web := workload("web"))
+    write = world.decide(web).write
+    world.due.clear()
+    world.view.begin_write(write.name, write.desired)
+    world.land(write)
+    world.view.end_write(web.key)
+    assert not world.due
+
+
+def test_a_stray_pdb_is_looked_up_again_once_ours_is_beside_it():
+    world = World(web := workload("web"))
+    ours, repeats = world.pdb(web), []
+    world.remove(ours).put(stray := budget("primary", select(APP | {"role": "primary"})))
+    assert world.look_ups_due == {"primary"}
+    assert not affected.is_near_ours(world.view, "primary")
+    world.view.on_change = lambda *change: repeats.extend(affected.strays_near_ours(*change))
+    world.put(ours)
+    assert repeats == [stray.key]

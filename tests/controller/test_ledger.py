@@ -1,0 +1,50 @@
+from msgspec.structs import replace
+
+from pdbctl.controller.ledger import Ledger
+from pdbctl.runtime.informer import Informer
+from tests.world import budget
+
+V5 = budget("web", None, uid="first", version=5)
+
+
+class Rig:
+    def __init__(self):
+        self.cache, self.known = Informer(None, None), {}
+        self.ledger = Ledger(self.cache, self.known.__setitem__)
+
+    def watch(self, version, pdb):
+        self.cache.version, self.cache.store = version, {V5.key: pdb} if pdb else {}
+        self.cache.changes.publish(V5.key, pdb)
+        return self.known[V5.key]
+
+
+def test_an_older_event_does_not_undo_our_write():
+    rig = Rig()
+    rig.ledger.saw(V5)
+    assert rig.watch(3, replace(V5, version=3)) == V5
+    assert rig.watch(6, None) is None
+
+
+def test_a_late_reply_does_not_bring_back_what_the_watch_saw_deleted():
+    rig = Rig()
+    rig.watch(5, V5)
+    rig.watch(6, None)
+    rig.ledger.saw(V5)
+    assert rig.known[V5.key] is None
+
+
+def test_a_delete_stays_marked_until_its_uid_leaves_the_cache():
+    rig = Rig()
+    rig.ledger.saw(V5)
+    rig.ledger.saw_gone(V5)
+    assert rig.watch(5, V5).deleting
+    assert not rig.watch(7, replace(V5, uid="second", version=7)).deleting
+
+
+def test_a_relist_drops_a_write_that_came_and_went_unseen():
+    rig = Rig()
+    rig.ledger.saw(V5)
+    for version, expected in ((4, V5), (9, None)):
+        rig.cache.version = version
+        rig.cache.listed.publish()
+        assert rig.known[V5.key] == expected

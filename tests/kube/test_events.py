@@ -1,0 +1,111 @@
+"""The sender's timing and order. tests/cluster has the Events that a real server then holds."""
+
+import anyio
+import pytest
+from structlog.testing import capture_logs
+
+from pdbctl.kube import errors, events, resources
+from pdbctl.kube.events import Event, EventSender
+from tests.virtual_time import now, running
+
+pytestmark = pytest.mark.anyio
+
+
+def event(name, namespace="ns"):
+    return Event(resources.BUDGETS, namespace, name, "uid", "Reason", "message", warning=True)
+
+
+class Rig:
+    def __init__(self):
+        self.failing, self.busy, self.attempts, self.created = {}, False, [], {}
+        self.sender = EventSender(self, lambda: self.busy)
+
+    async def request(self, verb, resource, namespace, name="", *, body):
+        self.attempts.append(now())
+        if error := self.failing.get(namespace):
+            raise error
+        if verb == "create":
+            self.created[body["metadata"]["name"]] = body | {"at": now(), "in": namespace}
+        elif name in self.created:
+            self.created[name] |= body
+        else:
+            raise errors.NotFoundError(404, "")
+
+    def sent(self, field):
+        return {each["involvedObject"]["name"]: each[field] for each in self.created.values()}
+
+
+@pytest.fixture
+async def rig():
+    rig = Rig()
+    async with running(rig.sender.run):
+        yield rig
+
+
+async def test_a_repeat_raises_the_count(rig):
+    for _ in range(3):
+        rig.sender.emit(event("a"))
+        await anyio.sleep(1)
+    assert (rig.sent("count"), len(rig.created)) == ({"a": 3}, 1)
+
+
+async def test_an_event_outlasts_an_outage_with_one_warning(rig):
+    rig.failing["ns"] = errors.KubeError("unreachable")
+    with capture_logs() as logs:
+        rig.sender.emit(event("a"))
+        await anyio.sleep(600)
+    assert len(rig.attempts) < 35
+    assert [each["log_level"] for each in logs].count("warning") == 1
+    rig.failing.clear()
+    await anyio.sleep(31)
+    assert rig.sent("count") == {"a": 1}
+
+
+async def test_one_that_is_refused_for_good_is_not_sent_again(rig):
+    rig.failing["ns"] = errors.ForbiddenError(403, "")
+    rig.sender.emit(event("a"))
+    await anyio.sleep(600)
+    assert len(rig.attempts) == 1
+
+
+async def test_a_retry_after_is_honoured(rig):
+    rig.failing["ns"] = errors.ApiError(429, "", retry_after=20)
+    rig.sender.emit(event("a"))
+    await anyio.sleep(1)
+    rig.sender.emit(event("b", "other"))
+    await anyio.sleep(30)
+    assert rig.sent("at") == {"b": 20}
+
+
+async def test_a_namespace_that_keeps_failing_holds_up_no_other(rig):
+    rig.failing["ns"] = errors.ApiError(500, "")
+    for number in range(100):
+        rig.sender.emit(event(f"bad-{number}"))
+    await anyio.sleep(100)
+    rig.sender.emit(event("good", "other"))
+    await anyio.sleep(0.25)
+    assert list(rig.sent("at")) == ["good"]
+
+
+async def test_events_give_way_to_a_busy_queue_for_a_second_each(rig):
+    rig.busy = True
+    for name in "ab":
+        rig.sender.emit(event(name))
+    await anyio.sleep(60)
+    assert rig.sent("at") == {"a": 1, "b": 2}
+
+
+async def test_an_object_with_no_namespace_has_its_events_in_default(rig):
+    rig.sender.emit(Event(resources.NODES, "", "node-1", "uid", "Reason", "message"))
+    await anyio.sleep(1)
+    assert rig.sent("in") == {"node-1": "default"}
+
+
+async def test_a_full_backlog_says_so_and_closing_flushes_it(monkeypatch):
+    monkeypatch.setattr(events, "MOST_WAITING", 2)
+    rig = Rig()
+    assert [rig.sender.emit(event(name)) for name in "abca"] == [True, True, False, True]
+    rig.busy = True
+    rig.sender.close()
+    await rig.sender.run()
+    assert (rig.sent("count"), now()) == ({"a": 2, "b": 1}, 0)

@@ -1,0 +1,8 @@
+import pytest
+
+from pdbctl.model.values import format_duration, parse_duration
+
+
+@pytest.mark.parametrize("text", ["0s", "1h30m", "2m0.5s"])
+def test_durations_print_as_they_are_read(text):
+    assert format_duration(parse_duration(text)) == text

@@ -1,0 +1,91 @@
+"""The reference tables, the example config and the chart, kept in step with the code."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pdbctl import __version__
+from pdbctl.budgets.verdict import Reason
+from pdbctl.controller.metrics import ACTIONS, Metrics
+from pdbctl.drain.advice import Code
+from pdbctl.policy.annotations import PARSERS
+from pdbctl.settings.model import Settings
+
+ROOT = Path(__file__).parents[2]
+FIELDS = Settings.model_fields
+
+
+def text(path):
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
+def table(page, heading):
+    body = text(f"docs/{page}.md").split(f"\n| {heading} |", 1)[1].split("\n\n")[0]
+    return [
+        [cell.strip().replace("`", "") for cell in row.split("|")[1:-1]]
+        for row in body.splitlines()[2:]
+    ]
+
+
+def test_the_settings_table():
+    def shown(default):
+        return json.dumps(default).strip('"[]')
+
+    assert table("settings", "Setting") == [
+        [name, shown(each.default), each.description] for name, each in FIELDS.items()
+    ]
+
+
+def test_the_example_config():
+    example = text("config.example.toml")
+    assert tomllib.loads(example) == {name: each.default for name, each in FIELDS.items()}
+    assert [
+        name for name, each in FIELDS.items() if f"# {each.description}\n{name} =" not in example
+    ] == []
+
+
+def test_the_chart():
+    schema = json.loads(text("chart/values.schema.json"))
+    assert list(schema["properties"]["settings"]["properties"]) == list(FIELDS)
+    assert yaml.safe_load(text("chart/Chart.yaml"))["appVersion"] == __version__
+
+
+def test_annotations_reasons_and_codes():
+    assert [row[0] for row in table("settings", "Annotation")] == list(PARSERS)
+    assert [row[0] for row in table("behaviour", "Reason")] == list(Reason)
+    assert [row[:2] for row in table("commands", "Code")] == [
+        [code, code.severity] for code in Code
+    ]
+
+
+def test_the_metrics_table():
+    families = Metrics().registry.collect()
+    names = {each.name + "_total" * (each.type == "counter") for each in families}
+    assert {row[0] for row in table("operating", "Metric")} == {
+        name for name in names if name.startswith("pdbctl_")
+    }
+
+
+def test_the_log_events_table():
+    source = "".join(map(text, (ROOT / "pdbctl").rglob("*.py")))
+    calls = r'(?:\.(?:info|warning\)?|error|exception|report)\(|_warn_once\(|\.report,)\s*"(\w+)"'
+    logged = {*re.findall(calls, source), *(f"pdb_{action}" for action in ACTIONS.values())}
+    logged.add("rollouts_unavailable")  # named after each optional source
+    assert {name for row in table("operating", "Event") for name in row[0].split(", ")} == logged
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    assert page.name == "README.md" or f"(docs/{page.name})" in text("README.md")
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.*)", text(target), re.MULTILINE)
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+        ]

@@ -1,0 +1,145 @@
+import math
+from contextlib import asynccontextmanager
+from itertools import pairwise
+
+import anyio
+import pytest
+from structlog.testing import capture_logs
+
+from pdbctl.runtime.informer import Batch, ExpiredError, Informer
+from tests.virtual_time import now, running
+
+pytestmark = pytest.mark.anyio
+
+
+class Rig:
+    """An informer whose source is a dict, and a watch that the test speaks into."""
+
+    def __init__(self, **objects):
+        self.objects, self.version = objects, 1
+        self.requests, self.seen, self.broken, self.poison = [], {}, set(), set()
+        self.wait_after_failure = 0
+        self.informer = Informer(self, lambda _: self.wait_after_failure)
+        self.informer.changes.subscribe(self.on_change)
+
+    def on_change(self, key, item):
+        if item in self.poison:
+            raise KeyError(key)
+        self.seen = {key: each for key, each in (self.seen | {key: item}).items() if each}
+
+    def request(self, verb):
+        self.requests.append((verb, now()))
+        if verb in self.broken:
+            raise OSError
+
+    def count(self, verb):
+        return sum(each == verb for each, _ in self.requests)
+
+    async def list(self):
+        for item in self.objects.items():
+            yield Batch(self.version, [item])
+        self.request("list")  # so that a broken list fails on its last page
+        yield Batch(self.version, [])
+
+    @asynccontextmanager
+    async def watch(self, version):
+        self.request("watch")
+        self.watched_from = version
+        self.sending, receiving = anyio.create_memory_object_stream(math.inf)
+        with self.sending, receiving:
+            self.receiving = receiving
+            yield self
+
+    def __aiter__(self):
+        return self
+
+    async def __anext__(self):
+        if isinstance(event := await anext(self.receiving), Exception):
+            raise event
+        return event
+
+    async def send(self, event, then_wait=2):
+        self.sending.send_nowait(event)
+        await anyio.sleep(then_wait)
+
+
+async def test_a_cut_watch_is_resumed_from_its_last_event_without_a_list():
+    rig = Rig(a=1, b=1)
+    async with running(rig.informer.run):
+        await rig.send(Batch(2, [("a", 2), ("b", None)]))
+        await rig.send(Batch(5, []))
+        await rig.send(OSError(), then_wait=0.01)
+        assert not rig.informer.is_current
+        await anyio.sleep(1)
+        assert rig.informer.is_current
+    assert (rig.seen, rig.watched_from, rig.count("list")) == ({"a": 2}, 5, 1)
+
+
+async def test_an_expired_watch_lists_again_and_tells_only_the_difference():
+    rig, told = Rig(same=1, changed=1, gone=1), []
+    async with running(rig.informer.run):
+        rig.informer.changes.subscribe(lambda *change: told.append(change))
+        rig.objects = {"same": 1, "changed": 2, "new": 1}
+        await rig.send(ExpiredError())
+    assert sorted(told) == [("changed", 2), ("gone", None), ("new", 1)]
+
+
+async def test_a_list_that_fails_half_way_deletes_nothing():
+    rig = Rig(a=1, b=1)
+    async with running(rig.informer.run):
+        rig.objects, rig.broken = {"a": 2}, {"list"}
+        await rig.send(ExpiredError(), then_wait=60)
+        assert (rig.seen, rig.informer.is_current) == ({"a": 1, "b": 1}, False)
+        rig.broken = set()
+        await anyio.sleep(11)
+    assert rig.seen == {"a": 2}
+
+
+async def test_after_an_outage_it_lists_once_a_watch_works_again():
+    rig = Rig(a=1)
+    async with running(rig.informer.run):
+        rig.objects, rig.broken = {"a": 2}, {"watch"}
+        await rig.send(OSError(), then_wait=300)
+        assert rig.count("list") == 1
+        gaps = [later - earlier for (_, earlier), (_, later) in pairwise(rig.requests[2:])]
+        assert gaps[0] <= 0.2
+        assert 7 <= gaps[-1] <= 10
+        rig.broken = set()
+        await anyio.sleep(21)
+        assert (rig.seen, rig.count("list"), rig.informer.is_current) == ({"a": 2}, 2, True)
+
+
+async def test_it_waits_as_long_as_a_failure_asks():
+    rig = Rig()
+    rig.broken, rig.wait_after_failure = {"list"}, 40
+    async with running(rig.informer.run):
+        await anyio.sleep(100)
+    assert rig.requests == [("list", 0), ("list", 40), ("list", 80)]
+
+
+@pytest.mark.parametrize("arrives_by", ["list", "watch"])
+async def test_a_change_that_a_subscriber_fails_on_is_offered_again_and_stops_no_other(arrives_by):
+    objects = {"a": "bad", "b": "good"}
+    rig = Rig(**objects if arrives_by == "list" else {})
+    rig.poison = {"bad"}
+    with capture_logs() as logs:
+        async with running(rig.informer.run):
+            if arrives_by == "watch":
+                await rig.send(Batch(2, list(objects.items())))
+            await anyio.sleep(60)
+            assert rig.seen == rig.informer.store == {"b": "good"}
+            assert (rig.informer.is_current, list(rig.informer.undelivered)) == (True, ["a"])
+            rig.poison = set()
+            await anyio.sleep(6)
+    assert rig.seen == rig.informer.store == objects
+    assert [each["event"] for each in logs] == ["change_crashed"]
+
+
+async def test_a_later_change_replaces_one_that_was_not_delivered():
+    rig = Rig(a="bad")
+    rig.poison = {"bad"}
+    async with running(rig.informer.run):
+        await rig.send(Batch(2, [("a", None)]))
+        rig.poison = set()
+        await anyio.sleep(60)
+    assert rig.seen == rig.informer.undelivered == {}

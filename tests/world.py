@@ -1,0 +1,92 @@
+"""Builders for the model's objects, and a namespace driven only by what its changes wake."""
+
+from msgspec.structs import replace
+
+from pdbctl.budgets import affected
+from pdbctl.budgets.decision import Delete, decide
+from pdbctl.budgets.forecast import written
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.model.objects import Budget, BudgetSpec, Kind, Namespace, Workload, WorkloadKey
+from pdbctl.model.selectors import Operator, Requirement, Selector
+from pdbctl.policy.config import Config
+
+NOW = 1_800_000_000
+
+
+def select(labels=None, *expressions):
+    requirements = (
+        Requirement(key, Operator(op), tuple(values)) for key, op, *values in expressions
+    )
+    return Selector.of(labels or {}, *requirements)
+
+
+def workload(name, replicas=2, match=None, extra=None, kind=Kind.DEPLOYMENT, **fields):
+    match = match if isinstance(match, Selector) else select(match or {"app": name})
+    defaults = {"uid": f"uid-{name}", "ready": replicas, "status_is_current": True}
+    return Workload(
+        WorkloadKey("ns", kind, name),
+        replicas=replicas,
+        selector=match,
+        pod_labels=(extra or {}) | match.sample(),
+        **defaults | fields,
+    )
+
+
+def budget(name, selector, **fields):
+    return Budget("ns", name, BudgetSpec(selector, max_unavailable=1), **fields)
+
+
+class World:
+    def __init__(self, *objects, annotations=None, **config):
+        self.due, self.look_ups_due, self.now = set(), set(), NOW
+        self.view = NamespaceStore(Config(**config))
+        self.view.on_change = self.wake
+        self.view.put_namespace(Namespace("ns", annotations or {}))
+        self.put(*objects)
+
+    def wake(self, view, change):
+        self.due |= affected.workloads(view, change)
+        self.look_ups_due |= {key.name for key in affected.look_ups(view, change)}
+
+    def put(self, *objects):
+        for each in objects:
+            if isinstance(each, Workload):
+                self.view.put_workload(each.key, each)
+            else:
+                self.view.put_budget(each.name, each)
+        return self
+
+    def remove(self, each):
+        if isinstance(each, Workload):
+            self.view.put_workload(each.key, None)
+        else:
+            self.view.put_budget(each.name, None)
+        return self
+
+    def change(self, each, **fields):
+        return self.put(replace(each, **fields))
+
+    def decide(self, each):
+        return decide(self.view, each.key, self.now)
+
+    def reason(self, each):
+        return self.decide(each).verdict.reason
+
+    def land(self, write):
+        self.view.put_budget(write.name, None if isinstance(write, Delete) else written(write))
+
+    def settle(self):
+        """Returns the writes that it took."""
+        writes = []
+        while self.due:
+            self.due.remove(key := min(self.due))
+            decision = decide(self.view, key, self.now)
+            if decision.write and not decision.in_the_way:
+                self.land(decision.write)
+                writes.append((decision.write.action, decision.write.name))
+            assert len(writes) < 100, "it flaps"
+        return writes
+
+    def pdb(self, each):
+        self.settle()
+        return self.view.own.held_by(each.key)
