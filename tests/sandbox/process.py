@@ -77,7 +77,7 @@ class Controller:
         with urllib3.PoolManager(retries=False, timeout=30) as pool:
             return pool.request("GET", f"http://127.0.0.1:{port}{path}")
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         """The sum of the matching series."""
         families = text_string_to_metric_families(self.http("/metrics").data.decode())
         samples = [each for family in families for each in family.samples if each.name == name]
