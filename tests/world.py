@@ -46,7 +46,7 @@ class World:
 
     def wake(self, view, change):
         self.due |= affected.workloads(view, change)
-        self.look_ups_due |= {key.name for key in affected.look_ups(view, change)}
+        self.look_ups_due |= {key.name for key in affected.budgets_to_look_up(view, change)}
 
     def put(self, *objects):
         for each in objects:

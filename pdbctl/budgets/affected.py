@@ -26,20 +26,20 @@ def workloads(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
         case changes.UserBudgetChanged(old, new):
             if old and new and _only_status_differs(old, new):
                 return set()
-            return {key for each in (old, new) if each for key in _within_reach_of(view, each)}
+            return {key for each in (old, new) if each for key in _covered_by(view, each)}
         case changes.UserBudgetRematched(budget):
-            return _within_reach_of(view, budget)
+            return _covered_by(view, budget)
         case changes.LivePodsChanged(keys):
             return _neighbours(view, map(view.workloads.get, keys))
         case changes.WriteEnded(desired):
             landed = view.own.held_by(desired.workload)
             if landed and landed.spec.selector == desired.selector:
                 return set()  # the PDB now takes the room that the write did
-            return _kept_out_by(view, desired.selector) - {desired.workload}
+            return _blocked_by(view, desired.selector) - {desired.workload}
     return set(view.workload_keys())  # the namespace itself has changed
 
 
-def look_ups(view: NamespaceView, change: changes.Change) -> list[ObjectKey]:
+def budgets_to_look_up(view: NamespaceView, change: changes.Change) -> list[ObjectKey]:
     """The users' PDBs whose live pods to look up."""
     match change:
         case changes.UserBudgetChanged(old, new) if new and not (old and old.counts_like(new)):
@@ -51,8 +51,8 @@ def look_ups(view: NamespaceView, change: changes.Change) -> list[ObjectKey]:
     return [budget.key] if view.users.is_in_doubt(budget.name) else []
 
 
-def strays_near_ours(view: NamespaceView, change: changes.Change) -> list[ObjectKey]:
-    """The users' PDBs for which `is_near_ours` may have become true."""
+def strays_to_recheck(view: NamespaceView, change: changes.Change) -> list[ObjectKey]:
+    """The users' PDBs for which `may_come_to_overlap` may have become true."""
     if not view.users.any_in_doubt():
         return []
     match change:
@@ -63,10 +63,10 @@ def strays_near_ours(view: NamespaceView, change: changes.Change) -> list[Object
         case _:
             return []
     names = {name for each in near for name in view.users.possibly_covering(each)}
-    return [view.budgets[name].key for name in names if is_near_ours(view, name)]
+    return [view.budgets[name].key for name in names if may_come_to_overlap(view, name)]
 
 
-def is_near_ours(view: NamespaceView, name: str) -> bool:
+def may_come_to_overlap(view: NamespaceView, name: str) -> bool:
     """Whether one label set at run time could put a pod under this stray PDB and one of ours."""
     selector = view.budgets[name].spec.selector if view.users.is_stray(name) else None
     at_risk = view.workloads.selectable_later(selector) if selector else ()
@@ -77,15 +77,14 @@ def _by_workload(
     view: NamespaceView, key: WorkloadKey, old: Workload | None, new: Workload | None
 ) -> set[WorkloadKey]:
     if old and new and readiness.without_status(old) == readiness.without_status(new):
-        readers = (new, *view.workloads.selecting(new))
-        return {each.key for each in readers if readiness.matters(view, each)}
+        return {key} | _neighbours(view, [new]) if readiness.matters(view, new) else set()
     keys = {key} | _neighbours(view, (old, new))
     for each in (old, new):
         if each and each.selector:
             near = (*view.own.selecting(each), *view.own.that_may_exclude(each.selector))
             keys.update(coverage.workload for coverage in near)
     # While a workload is absent, others know of its pods only by its PDBs.
-    return keys.union(*(_kept_out_by(view, each.spec.selector) for each in view.own.of(key)))
+    return keys.union(*(_blocked_by(view, each.spec.selector) for each in view.own.of(key)))
 
 
 def _by_own_budget(
@@ -98,7 +97,7 @@ def _by_own_budget(
     if new and not old and _is_just_as_asked(view, key, new):
         return keys - {key}  # its pass is still running, and others have made room for the write
     selectors = {each.spec.selector for each in (old, new) if each}
-    return keys.union({key}, *(_kept_out_by(view, selector) for selector in selectors))
+    return keys.union({key}, *(_blocked_by(view, selector) for selector in selectors))
 
 
 def _only_status_differs(old: Budget, new: Budget) -> bool:
@@ -117,7 +116,7 @@ def _neighbours(view: NamespaceView, workloads: Iterable[Workload | None]) -> se
     return {other.key for each in workloads if each for other in view.workloads.selecting(each)}
 
 
-def _within_reach_of(view: NamespaceView, theirs: Budget) -> set[WorkloadKey]:
+def _covered_by(view: NamespaceView, theirs: Budget) -> set[WorkloadKey]:
     """Those that a user's PDB covers or may come to cover, and their neighbours."""
     if (selector := theirs.spec.selector) is None:
         return set()
@@ -125,7 +124,7 @@ def _within_reach_of(view: NamespaceView, theirs: Budget) -> set[WorkloadKey]:
     return _neighbours(view, reached)
 
 
-def _kept_out_by(view: NamespaceView, selector: Selector | None) -> set[WorkloadKey]:
+def _blocked_by(view: NamespaceView, selector: Selector | None) -> set[WorkloadKey]:
     """Those whose PDB must wait for, or steer round, a PDB of ours with this selector."""
     if selector is None:
         return set()

@@ -49,6 +49,7 @@ class Decision(Struct, frozen=True):
     write: Write | None = None
     in_the_way: tuple[str, ...] = ()  # our other PDBs that must make room before the write
     leaving: Budget | None = None  # its PDB whose delete has yet to show
+    needs_a_read: bool = False  # the write rests on something that no cache can vouch for
 
 
 class WorkloadWarning(NamedTuple):
@@ -69,14 +70,16 @@ def decide(view: NamespaceView, key: WorkloadKey, now: float) -> Decision:
     desired = verdict.desired
     if budgets and (desired is None or len(budgets) > 1):
         cause = Cause.DUPLICATE if desired else verdict.cause or verdict.reason
-        return Decision(verdict, Delete(budgets[-1].name, budgets[-1], cause))
+        delete = Delete(budgets[-1].name, budgets[-1], cause)
+        return Decision(verdict, delete, needs_a_read=bool(verdict.rests_on))
     if desired is None:
         return Decision(verdict)
 
     wanted = desired.selector
     if not budgets:
         blockers = tuple(overlap.in_the_way(view, key, wanted, None))
-        return Decision(verdict, Create(_free_name(view, key, now), desired), blockers)
+        create = Create(_free_name(view, key, now), desired)
+        return Decision(verdict, create, blockers, needs_a_read=view.users.any_in_doubt())
     held = budgets[0]
     if not (changes := manifest.differences(held, desired)):
         return Decision(verdict)
@@ -117,6 +120,7 @@ def _free_name(view: NamespaceView, key: WorkloadKey, now: float) -> str:
         view.workloads.get(other) and not view.own.of(other) and judge(view, other, now).desired
         for other in senior
     )
-    reserved = naming.plain_name(key.name, suffix) if yields else None
+    reserved = {it.name for kind in kinds if (it := view.own.pending(key._replace(kind=kind)))}
+    reserved |= {naming.plain_name(key.name, suffix)} if yields else set()
     names = naming.candidate_names(key, suffix)
-    return next(name for name in names if name not in view.budgets and name != reserved)
+    return next(name for name in names if name not in view.budgets and name not in reserved)

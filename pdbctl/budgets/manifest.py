@@ -12,11 +12,8 @@ def with_ours(
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The labels and annotations with ours set, and everyone else's kept."""
     once_copied = annotations.get(ownership.COPIED_LABELS, "").split(",")
-    new_labels = {
-        key: value
-        for key, value in labels.items()
-        if key not in once_copied and (key, value) != (ownership.HERITAGE, ownership.PEER)
-    }
+    kept = (pair for pair in labels.items() if pair != (ownership.HERITAGE, ownership.PEER))
+    new_labels = {key: value for key, value in kept if key not in once_copied}
     new_labels |= {**desired.copied_labels, ownership.MANAGED_BY: ownership.MANAGER}
     ours = {
         ownership.MANAGED_NAME: name,
@@ -56,11 +53,8 @@ def overwrite(manifest: dict[str, Any], desired: Desired) -> dict[str, Any]:
     labels, annotations = with_ours(
         meta["name"], desired, meta.get("labels") or {}, meta.get("annotations") or {}
     )
-    others = [
-        owner
-        for owner in meta.get("ownerReferences") or []
-        if not _refers_to(owner["kind"], owner["name"], desired)
-    ]
+    owners = meta.get("ownerReferences") or []
+    others = [each for each in owners if not _refers_to(each["kind"], each["name"], desired)]
     ours = desired.owner
     owner = {"apiVersion": ours.api_version, "kind": ours.kind, "name": ours.name, "uid": ours.uid}
     metadata = {"labels": labels, "annotations": annotations, "ownerReferences": [*others, owner]}

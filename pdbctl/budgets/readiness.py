@@ -18,7 +18,7 @@ class Clock(NamedTuple):
 def matters(view: NamespaceView, workload: Workload) -> bool:
     """Whether a decision reads the status. Once a PDB is there, mostly only a TTL does."""
     held = view.own.held_by(workload.key)
-    if held is None or held.counts_no_pods or stored_clock(held):
+    if held is None or workload.replicas < 2 or held.counts_no_pods or stored_clock(held):
         return True
     return bool(view.policy_of(workload).non_ready_ttl.value)
 

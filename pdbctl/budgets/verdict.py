@@ -102,7 +102,8 @@ def _judge_with_neighbours(
     policy = view.policy_of(workload)
     budget, relaxed = _budget(workload, policy, shared=len(members) > 1)
     spec = replace(budget, selector=selector, eviction_policy=policy.eviction_policy.value.value)
-    headroom = readiness.headroom(members, spec) if readiness.matters(view, workload) else None
+    is_read = all(readiness.matters(view, each) for each in members)
+    headroom = readiness.headroom(members, spec) if is_read else None
     if not held and not headroom:
         return Verdict(Reason.WAITING_FOR_READY, readiness.describe(members, spec))
     clock = readiness.clock(held, headroom, policy.non_ready_ttl.value, now)

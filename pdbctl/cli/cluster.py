@@ -33,14 +33,14 @@ class Cluster:
 
     async def each(self, codec: Codec[T]) -> AsyncIterator[T]:
         """Every such object in scope, a page at a time."""
-        reader = Reader(self.client, codec, self._namespace, self._is_in_scope, patient=True)
+        reader = Reader(self.client, codec, self._namespace, self._is_in_scope, retry_on_429=True)
         with terminal.progress(f"Reading {codec.resource.plural}") as advance:
             async for item in reader.each():
                 advance()
                 yield item
 
     async def namespaces(self) -> list[Namespace]:
-        reader = Reader(self.client, codecs.NAMESPACES, patient=True)
+        reader = Reader(self.client, codecs.NAMESPACES, retry_on_429=True)
         if not self._namespace:
             return [namespace async for namespace in reader.each()]
         if (named := await reader.get(ObjectKey("", self._namespace))) is None:
@@ -79,7 +79,9 @@ class Cluster:
         with terminal.progress("Looking up the pods of other PDBs") as advance:
             for store in stores.values():
                 for name in sorted(filter(store.users.is_in_doubt, store.users)):
-                    await look_up_budget(self.client, store, store.budgets[name].key, patient=True)
+                    await look_up_budget(
+                        self.client, store, store.budgets[name].key, retry_on_429=True
+                    )
                     advance()
 
 

@@ -12,7 +12,7 @@ from pdbctl import __version__
 from pdbctl.controller import leadership, probes
 from pdbctl.controller.budgets.loop import BudgetLoop
 from pdbctl.controller.context import Context
-from pdbctl.controller.metrics import Metrics
+from pdbctl.controller.metrics import Metrics, QueueMetrics
 from pdbctl.controller.pod_lookups import PodLookupLoop
 from pdbctl.controller.sources import Sources
 from pdbctl.controller.stores import Stores
@@ -41,7 +41,7 @@ class Controller:
         metrics = Metrics()
         sources = Sources(client, metrics)
         stores = Stores(client, settings.config(), sources, metrics)
-        events = EventSender(client, is_busy=lambda: any(len(each.queue) for each in self._loops))
+        events = EventSender(client, QueueMetrics(metrics, "events"), self._is_busy)
         self._context = Context(settings, client, metrics, sources, stores, events)
         self._loops = [loop(self._context) for loop in LOOPS]
         self._leading = self._stopping = False
@@ -69,6 +69,9 @@ class Controller:
                     await self._lead()
                 tasks.cancel_scope.cancel()
             log.info("stopped")
+
+    def _is_busy(self) -> bool:
+        return any(len(loop.queue) for loop in self._loops)
 
     async def _take_over(self) -> None:
         await self._context.stores.catch_up_on_own_budgets()

@@ -33,9 +33,8 @@ class ControlLoop(Loop[K]):
     """A loop with its own `workqueue_*` series, whose failed requests are logged and retried."""
 
     def __init__(self, name: str, context: Context) -> None:
-        observer = QueueMetrics(context.metrics, name)
-        super().__init__(observer, context.settings.workers, context.settings.interval)
-        observer.follow(self.queue)
+        settings, metrics = context.settings, QueueMetrics(context.metrics, name)
+        super().__init__(metrics, settings.workers, settings.interval)
         self.context = context
 
     @abstractmethod

@@ -15,8 +15,8 @@ _REPEAT = 30.0
 class PodLookupLoop(ControlLoop[ObjectKey]):
     def __init__(self, context: Context) -> None:
         super().__init__("pod-lookups", context)
-        self.follow(context.stores.changes, affected.look_ups)
-        self.follow(context.stores.changes, affected.strays_near_ours, after=_REPEAT)
+        self.follow(context.stores.changes, affected.budgets_to_look_up)
+        self.follow(context.stores.changes, affected.strays_to_recheck, after=_REPEAT)
 
     def all_keys(self) -> Iterator[ObjectKey]:
         for store in self.context.stores:
@@ -29,4 +29,4 @@ class PodLookupLoop(ControlLoop[ObjectKey]):
         store = self.context.stores[key.namespace]
         store.users.recount(key.name)
         await look_up_budget(self.context.client, store, key)
-        return Done(_REPEAT) if affected.is_near_ours(store, key.name) else Done()
+        return Done(_REPEAT) if affected.may_come_to_overlap(store, key.name) else Done()

@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics. They share the control loop, so an answer proves that it runs."""
+"""/healthz, /readyz and /metrics. They share the event loop, so an answer proves that it runs."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager

@@ -38,6 +38,7 @@ class Sources:
     ) -> Informer[ObjectKey, T]:
         """An optional kind may lack its CRD or its permission: that gets one warning."""
         kind, plural = codec.resource.kind, codec.resource.plural
+        assert kind not in self._informers, f"share the informer: sources[{kind!r}]"
         warned_of: set[int] = set()  # HTTP codes, since it last worked
 
         def on_failure(error: Exception) -> float:
@@ -56,7 +57,7 @@ class Sources:
             if not self.unsynced():
                 self.synced.set()
 
-        reader = Reader(self._client, codec, keep=keep, patient=True)
+        reader = Reader(self._client, codec, keep=keep, retry_on_429=True)
         informer = self._informers[kind] = Informer(reader, on_failure)
         informer.listed.subscribe(on_listed)
         informer.caught_up.subscribe(warned_of.clear)
@@ -67,6 +68,10 @@ class Sources:
 
     def report(self, kind: str, error: Exception) -> float:
         return failures.report("cache_failed", error, kind=kind, server=self._client.server)
+
+    def has_missed_a_change_in(self, namespace: str) -> bool:
+        missed = (key for informer in self._informers.values() for key in informer.undelivered)
+        return any(namespace == (key.namespace or key.name) for key in missed)
 
     def unsynced(self) -> list[str]:
         return [kind for kind in self._required if not self[kind].has_listed]

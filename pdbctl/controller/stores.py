@@ -61,9 +61,9 @@ class Stores:
         own_kind = self._sources[key.kind]
         # A workload's absence is checked by reading it, which works even as its CRD goes.
         absent = own_kind.has_listed and ObjectKey(key.namespace, key.name) not in own_kind.store
-        needed = (self._namespaces, self._budgets) + (() if absent else (own_kind,))
-        missed = {each.namespace or each.name for source in needed for each in source.undelivered}
-        return all(source.is_current for source in needed) and key.namespace not in missed
+        current = self._namespaces.is_current and self._budgets.is_current
+        missed = self._sources.has_missed_a_change_in(key.namespace)
+        return current and (own_kind.is_current or absent) and not missed
 
     async def agree_with_server_on(self, key: WorkloadKey) -> bool:
         """Whether a fresh read of the workload gives what the cache holds."""
@@ -74,7 +74,7 @@ class Stores:
 
     async def catch_up_on_own_budgets(self) -> None:
         """Reads what the last leader wrote, which a lagging watch may not have shown yet."""
-        reader = Reader(self._client, codecs.BUDGETS, keep=self._keeps_budget, patient=True)
+        reader = Reader(self._client, codecs.BUDGETS, keep=self._keeps_budget, retry_on_429=True)
 
         async def read() -> None:
             async for budget in reader.each(Selector.of({ownership.MANAGED_BY: ownership.MANAGER})):

@@ -22,9 +22,7 @@ def is_refused(pod: Pod, budgets: list[Budget]) -> bool:
     if len(budgets) > 1:
         return True
     budget, status = budgets[0], budgets[0].status
-    if not pod.ready and (
-        budget.spec.eviction_policy == EvictionPolicy.ALWAYS_ALLOW
-        or status.current_healthy >= status.desired_healthy > 0
-    ):
+    always = budget.spec.eviction_policy == EvictionPolicy.ALWAYS_ALLOW
+    if not pod.ready and (always or status.current_healthy >= status.desired_healthy > 0):
         return False
     return not budget.status_is_current or status.disruptions_allowed <= 0

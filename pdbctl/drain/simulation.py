@@ -57,9 +57,6 @@ def _status(budget: Budget, selected: list[Pod], scale: dict[Owner, int]) -> Bud
     else:
         expected = sum(scale[owner] for owner in owners)
     desired = spec.required(expected)
-    return BudgetStatus(
-        expected_pods=expected,
-        current_healthy=healthy,
-        desired_healthy=desired,
-        disruptions_allowed=max(healthy - desired, 0) if expected else 0,
-    )
+    allowed = max(healthy - desired, 0) if expected else 0
+    counted = BudgetStatus(expected_pods=expected, current_healthy=healthy)
+    return replace(counted, desired_healthy=desired, disruptions_allowed=allowed)

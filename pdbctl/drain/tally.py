@@ -76,11 +76,8 @@ class Tally:
     @property
     def is_stale(self) -> bool:
         status = self.budget.status
-        return (
-            not self.budget.status_is_current
-            or status.current_healthy + status.being_evicted < self.ready
-            or not status.expected_pods
-        )
+        is_behind = status.current_healthy + status.being_evicted < self.ready
+        return is_behind or not (self.budget.status_is_current and status.expected_pods)
 
     @property
     def holds_only_whole_workloads(self) -> bool:
@@ -92,7 +89,7 @@ class Tally:
 
     def _pods_of_unknown_makers(self) -> int:
         return sum(
-            count for maker, count in self.alive.items() if maker and maker not in self.workloads
+            self.alive[maker] for maker in self.alive.keys() - self.workloads.keys() if maker
         )
 
     def _selects_all_of(self, workload: Workload) -> bool:

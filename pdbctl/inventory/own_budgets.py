@@ -73,11 +73,9 @@ class OwnBudgetStore(OwnBudgets):
         if budgets:
             oldest_first = sorted(budgets.values(), key=lambda each: (each.created, each.name))
             self._of[workload] = tuple(oldest_first)
-        before, after = old and old.spec.selector, budget and budget.spec.selector
-        if before and before != after:
-            self._index(Coverage(workload, name, before), present=False)
-        if after and before != after:
-            self._index(Coverage(workload, name, after), present=True)
+        before, after = (each.spec.selector if each else None for each in (old, budget))
+        for selector in filter(None, (before, after) if before != after else ()):
+            self._index(Coverage(workload, name, selector), present=selector is after)
 
     def put_pending(self, workload: WorkloadKey, write: PendingWrite | None) -> None:
         if old := self._pending.pop(workload, None):

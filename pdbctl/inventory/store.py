@@ -1,6 +1,7 @@
 """All that is known of one namespace, and the only way to change it."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Set
+from typing import TypeVar
 
 from pdbctl.inventory import changes
 from pdbctl.inventory.changes import Change
@@ -13,18 +14,18 @@ from pdbctl.model import naming, ownership, pods
 from pdbctl.model.objects import Budget, Desired, Kind, Namespace, Workload, WorkloadKey
 from pdbctl.policy.config import Config
 
+K = TypeVar("K")
+T = TypeVar("T")
+
 
 class NamespaceStore(NamespaceView):
     """Each change is told to `on_change`, once the store is whole again."""
 
     def __init__(self, config: Config) -> None:
-        memory = Memory()
         self.config = config
-        self.workloads: WorkloadStore = WorkloadStore(config.use_parent_resource_hash)
-        self.budgets: dict[str, Budget] = {}
-        self.own: OwnBudgetStore = OwnBudgetStore(memory)
-        self.users: UserBudgetStore = UserBudgetStore(self.workloads, memory)
         self.on_change: Callable[[NamespaceStore, Change], None] = lambda store, change: None
+        self._memory = Memory()
+        self._clear()
 
     def is_empty(self) -> bool:
         return not (self.namespace or self.budgets or any(self.workloads) or any(self.own))
@@ -34,17 +35,10 @@ class NamespaceStore(NamespaceView):
         self._tell([changes.NamespaceChanged(old, namespace)])
 
     def put_workload(self, key: WorkloadKey, workload: Workload | None) -> None:
-        changed, knock_on = self.workloads.put(key, workload), []
-        for each in changed:
-            if not pods.match_alike(each.old, each.new):
-                knock_on += self.users.rematch(each.key, each.old)
-                # A PDB that is known by its name alone changes hands as workloads come and go.
-                name = naming.plain_name(each.key.name, self.config.suffix)
-                knock_on += self._put_budget(name, self.budgets.get(name))
-        self._tell([*changed, *knock_on])
+        self._safely(self._put_workload, key, workload)
 
     def put_budget(self, name: str, budget: Budget | None) -> None:
-        self._tell(self._put_budget(name, budget))
+        self._safely(self._put_budget, name, budget)
 
     def saw_pods_of(self, name: str, keys: Set[WorkloadKey], *, complete: bool) -> None:
         self._tell([self.users.saw_pods_of(name, keys, complete=complete)])
@@ -72,6 +66,39 @@ class NamespaceStore(NamespaceView):
             return max(namesakes, key=lambda each: pods.selects(budget.spec.selector, each)).key
         return WorkloadKey(budget.namespace, Kind.DEPLOYMENT, budget.name) if managed else None
 
+    def _clear(self) -> None:
+        self.workloads: WorkloadStore = WorkloadStore(self.config.use_parent_resource_hash)
+        self.budgets: dict[str, Budget] = {}
+        self.own: OwnBudgetStore = OwnBudgetStore(self._memory)
+        self.users: UserBudgetStore = UserBudgetStore(self.workloads, self._memory)
+
+    def _safely(self, put: Callable[[K, T], list[Change]], key: K, item: T) -> None:
+        """If a bug stops a change half way, the store starts afresh without that object."""
+        try:
+            self._tell(put(key, item))
+        except Exception:
+            workloads, budgets, old = self.workloads.as_written, self.budgets, self._memory
+            self._memory = Memory()
+            self._clear()
+            for each in workloads.keys() - {key}:
+                self._put_workload(each, workloads[each])
+            for name in budgets.keys() - {key}:
+                self._put_budget(name, budgets[name])
+            for write in old.pending_writes.values():
+                self.begin_write(*write)
+            self.put_namespace(self.namespace)  # which wakes every workload
+            raise
+
+    def _put_workload(self, key: WorkloadKey, workload: Workload | None) -> list[Change]:
+        changed, knock_on = self.workloads.put(key, workload), []
+        for each in changed:
+            if not pods.match_alike(each.old, each.new):
+                knock_on += self.users.rematch(each.key, each.old)
+                # A PDB that is known by its name alone changes hands as workloads come and go.
+                name = naming.plain_name(each.key.name, self.config.suffix)
+                knock_on += self._put_budget(name, self.budgets.get(name))
+        return [*changed, *knock_on]
+
     def _put_budget(self, name: str, budget: Budget | None) -> list[Change]:
         old, was_for = self.budgets.get(name), self.own.workload_of(name)
         is_for = self.workload_for(budget) if budget else None
@@ -89,6 +116,6 @@ class NamespaceStore(NamespaceView):
         self.own.put(workload, name, budget)
         return [changes.OwnBudgetChanged(workload, old, budget)]
 
-    def _tell(self, made: Iterable[Change]) -> None:
+    def _tell(self, made: list[Change]) -> None:
         for change in made:
             self.on_change(self, change)

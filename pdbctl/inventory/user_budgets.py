@@ -50,14 +50,11 @@ class UserBudgets:
         return name in self._strays.selectors
 
     def is_in_doubt(self, name: str) -> bool:
-        return any(name in names for names in self._doubts())
+        has_unexplained_pods = name in self._with_extra_pods or name in self._memory.workloads_under
+        return has_unexplained_pods or self.is_stray(name)
 
     def any_in_doubt(self) -> bool:
-        return any(self._doubts())
-
-    def _doubts(self) -> tuple[Set[str], ...]:
-        seen_elsewhere = self._memory.workloads_under.keys()
-        return self._strays.selectors.keys(), self._with_extra_pods, seen_elsewhere
+        return bool(self._strays.selectors or self._with_extra_pods or self._memory.workloads_under)
 
     def _over(self, workload: Workload) -> set[str]:
         return self._matching(workload).union(self._memory.budgets_over.get(workload.key, ()))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pdbctl.inventory import memory
 from pdbctl.inventory.changes import WorkloadChanged
 from pdbctl.model import pods
-from pdbctl.model.index import LabelIndex, SelectorIndex
+from pdbctl.model.index import LabelIndex
 from pdbctl.model.objects import Workload, WorkloadKey
 from pdbctl.model.selectors import Labels, Selector, Terms
 
@@ -21,7 +21,7 @@ class Workloads:
     def __init__(self) -> None:
         self._all: dict[WorkloadKey, Workload] = {}
         self._by_pods: LabelIndex[WorkloadKey] = LabelIndex()
-        self._by_selector: SelectorIndex[WorkloadKey] = SelectorIndex()
+        self._by_selector: LabelIndex[WorkloadKey] = LabelIndex()
 
     def __iter__(self) -> Iterator[WorkloadKey]:
         return iter(self._all)
@@ -46,13 +46,18 @@ class Workloads:
 
     def selecting(self, workload: Workload) -> list[Workload]:
         """Those whose PDB would select a pod of this one, unless narrowed."""
-        return self._sorted(self._by_selector.selecting(workload))
+        keys = {
+            key for terms in pods.pod_terms(workload) for key in self._by_selector.within(terms)
+        }
+        found = self._sorted(keys)
+        return [it for it in found if pods.selects_old_or_new(pods.base_selector(it), workload)]
 
     def selecting_pod(self, labels: Labels) -> list[Workload]:
-        return self._sorted(self._by_selector.selecting_pod(labels))
+        found = self._sorted(self._by_selector.within(pods.label_terms(labels)))
+        return [each for each in found if (own := pods.base_selector(each)) and own.matches(labels)]
 
     def with_selector_agreeing(self, terms: Terms) -> list[Workload]:
-        return self._sorted(self._by_selector.by_terms.agreeing(terms))
+        return self._sorted(self._by_selector.agreeing(terms))
 
     def _sorted(self, keys: Iterable[WorkloadKey]) -> list[Workload]:
         return [self._all[key] for key in sorted(keys)]
@@ -64,38 +69,37 @@ class WorkloadStore(Workloads):
     def __init__(self, use_parent_resource_hash: bool) -> None:
         super().__init__()
         self._use_parent_resource_hash = use_parent_resource_hash
-        self._as_written: dict[WorkloadKey, Workload] = {}
+        self.as_written: dict[WorkloadKey, Workload] = {}
         self._rollouts_using: dict[WorkloadKey, set[WorkloadKey]] = {}  # by workloadRef target
 
     def put(self, key: WorkloadKey, workload: Workload | None) -> list[WorkloadChanged]:
-        old = self._as_written.pop(key, None)
+        old = self.as_written.pop(key, None)
         if old and old.template_from:
             self._rollouts_using[old.template_from].remove(key)
             if not self._rollouts_using[old.template_from]:
                 del self._rollouts_using[old.template_from]
         if workload:
-            workload = self._as_written[key] = memory.last_readable(old, workload)
+            workload = self.as_written[key] = memory.last_readable(old, workload)
             if workload.template_from:
                 self._rollouts_using.setdefault(workload.template_from, set()).add(key)
-        changes = map(self._refresh, (key, *self._rollouts_using.get(key, ())))
-        return [change for change in changes if change.old != change.new]
+        return list(map(self._refresh, (key, *self._rollouts_using.get(key, ()))))
 
     def _refresh(self, key: WorkloadKey) -> WorkloadChanged:
         old, new = self._all.pop(key, None), None
-        if written := self._as_written.get(key):
+        if written := self.as_written.get(key):
             new = self._all[key] = memory.with_former_templates(old, self._resolve(written))
         if not pods.match_alike(old, new):
-            for terms in pods.pod_terms(old) if old and old.selector else ():
-                self._by_pods.discard(key, terms)
-            for terms in pods.pod_terms(new) if new and new.selector else ():
-                self._by_pods.add(key, terms)
-            self._by_selector.put(key, pods.base_selector(new) if new else None)
+            for each, update in ((old, LabelIndex.discard), (new, LabelIndex.add)):
+                if each and each.selector:
+                    update(self._by_selector, key, pods.selector_terms(each.selector))
+                    for terms in pods.pod_terms(each):
+                        update(self._by_pods, key, terms)
         return WorkloadChanged(key, old, new)
 
     def _resolve(self, workload: Workload) -> Workload:
         _, kind, name = workload.key
         if workload.template_from:
-            target = self._as_written.get(workload.template_from)
+            target = self.as_written.get(workload.template_from)
             selector = workload.selector or (target.selector if target else None)
             labels = target.pod_labels if target else {}
             if selector and not selector.matches(labels):

@@ -28,9 +28,7 @@ class BudgetWriter:
     def __init__(self, client: Client, on_conflict: Callable[[], None] = lambda: None) -> None:
         self._client = client
         self._on_conflict = on_conflict
-
-    async def read(self, key: ObjectKey) -> Budget | None:
-        return await Reader(self._client, codecs.BUDGETS).get(key)
+        self.read = Reader(client, codecs.BUDGETS).get
 
     async def create(self, key: ObjectKey, manifest: Manifest) -> Outcome:
         try:

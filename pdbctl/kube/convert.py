@@ -50,16 +50,11 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
 def budget(source: wire.Budget) -> objects.Budget:
     meta, spec, status = source.metadata, source.spec, source.status
     failures = (each.message for each in status.conditions or () if each.reason == "SyncFailed")
-    policy = spec.unhealthy_pod_eviction_policy
+    policy, amounts = spec.unhealthy_pod_eviction_policy, (spec.max_unavailable, spec.min_available)
     return objects.Budget(
         namespace=intern(meta.namespace),
         name=intern(meta.name),
-        spec=objects.BudgetSpec(
-            selector(spec.selector),
-            spec.max_unavailable,
-            spec.min_available,
-            policy and intern(policy),
-        ),
+        spec=objects.BudgetSpec(selector(spec.selector), *amounts, policy and intern(policy)),
         uid=meta.uid,
         version=version(meta),
         generation=meta.generation,

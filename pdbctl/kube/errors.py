@@ -20,6 +20,8 @@ class KubeError(UserError):
     is_transient = True
     # Whether it only means that the cluster moved on, so that nobody need look into it.
     is_expected_race = False
+    # Whether the server understood the request, and said no.
+    is_refusal = False
 
 
 class UnreadableError(KubeError):
@@ -37,6 +39,7 @@ class ApiError(KubeError):
         self.retry_after = retry_after
         self.may_have_landed = code >= 500
         self.is_transient = code >= 500 or code in (409, 429)
+        self.is_refusal = code in (400, 403, 413, 422)
 
 
 class NotFoundError(ApiError):

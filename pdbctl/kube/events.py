@@ -1,8 +1,10 @@
 """Events, on any object. Sending them never holds up a PDB write."""
 
+import itertools
+import math
 import time
 import uuid
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,13 +15,14 @@ from pdbctl.kube import errors
 from pdbctl.kube.client import Client
 from pdbctl.kube.resources import EVENTS, Resource
 from pdbctl.model.values import format_time
-from pdbctl.runtime.backoff import Backoff
+from pdbctl.runtime.loop import Done, Loop, Result, Retry
+from pdbctl.runtime.queue import QueueObserver
 
-MOST_WAITING = 10_000
+MOST_WAITING, FAIR_SHARE = 10_000, 100
+_AT_A_TIME = 10
 _MOST_REMEMBERED = 1_000
 _LONGEST_DEFERRAL = 1.0
 _PAUSE_AFTER_FAILURE = 0.2
-_RESEND = Backoff(first=0.5, longest=30, jitter=0.2)
 
 log = structlog.get_logger()
 
@@ -34,62 +37,73 @@ class Event(NamedTuple):
     warning: bool = False
 
 
-class EventSender:
-    """An Event is in `_waiting` or `_failed` until the server has taken it, or refused it for good.
+class EventSender(Loop[str]):
+    """An Event waits until the server has taken it, or refused it for good.
 
-    Failed ones go last, so that a namespace which takes no Events holds up no other.
+    The keys are namespaces, so one that floods or takes no Events holds up no other.
     """
 
-    def __init__(self, client: Client, is_busy: Callable[[], bool]) -> None:
+    def __init__(
+        self, client: Client, observer: QueueObserver, is_busy: Callable[[], bool]
+    ) -> None:
+        super().__init__(observer, workers=1, resync_period=math.inf)
         self._client = client
         self._is_busy = is_busy
-        self._waiting: OrderedDict[Event, int] = OrderedDict()  # with how often it happened
-        self._failed: OrderedDict[Event, int] = OrderedDict()
+        self._waiting: dict[str, Counter[Event]] = {}  # with how often each happened
+        self._backlog = 0
         self._sent: OrderedDict[Event, tuple[str, int]] = OrderedDict()  # with its name and count
-        self._arrived = anyio.Event()
-        self._closing = False
-        self._failures = 0  # since the last success
+        self._closing = self._failing = False
 
     def emit(self, event: Event) -> bool:
-        """False if the backlog is full."""
-        times = self._failed.pop(event, 0) + self._waiting.get(event, 0)
-        if not times and len(self._waiting) + len(self._failed) >= MOST_WAITING:
-            if not self._failed:
-                return False
-            self._failed.popitem(last=False)
-        self._waiting[event] = times + 1
-        self._arrived.set()
+        """False if the backlog is full, and its namespace has had its share."""
+        waiting = self._waiting.setdefault(event.namespace, Counter())
+        if event not in waiting and self._backlog >= MOST_WAITING and len(waiting) >= FAIR_SHARE:
+            return False
+        self._backlog += event not in waiting
+        waiting[event] += 1
+        self.queue.add(event.namespace)
         return True
 
     def close(self) -> None:
         """`run` returns once nothing is left to send."""
         self._closing = True
-        self._arrived.set()
+        if not self._waiting:
+            self.stop()
 
-    async def run(self) -> None:
-        while self._waiting or self._failed or not self._closing:
-            if not self._waiting and (self._failures or not self._failed):
-                self._arrived = anyio.Event()
-                with anyio.move_on_after(_RESEND.delay(self._failures) if self._failed else None):
-                    await self._arrived.wait()
+    def all_keys(self) -> list[str]:
+        return list(self._waiting)
+
+    async def reconcile(self, namespace: str) -> Result:
+        waiting = self._waiting.get(namespace, Counter())
+        for event, times in list(itertools.islice(waiting.items(), _AT_A_TIME)):
             with anyio.move_on_after(_LONGEST_DEFERRAL):
                 while self._is_busy() and not self._closing:
                     await anyio.sleep(_LONGEST_DEFERRAL / 20)
-            if lane := self._waiting or self._failed:
-                await self._deliver(*lane.popitem(last=False))
+            if retry := await self._deliver(event, times):
+                waiting[event] = waiting.pop(event)  # to the back, in case this one is the trouble
+                return retry
+            waiting[event] -= times
+            if not waiting[event]:
+                del waiting[event]
+                self._backlog -= 1
+        if not waiting:
+            self._waiting.pop(namespace, None)
+        if self._closing:
+            self.close()
+        return Done(again_in=0) if waiting else Done()
 
-    async def _deliver(self, event: Event, times: int) -> None:
+    async def _deliver(self, event: Event, times: int) -> Retry | None:
         try:
             await self._send(event, times)
-            self._failures = 0
+            self._failing = False
         except (errors.NamespaceTerminatingError, errors.NotFoundError):
             pass  # its namespace is going or gone
         except errors.KubeError as error:
-            (log.debug if self._failures else log.warning)("event_not_sent", error=str(error))
-            self._failures += 1
-            if error.is_transient:
-                self._failed[event] = times + self._waiting.pop(event, 0)
-            await anyio.sleep(max(error.retry_after, _PAUSE_AFTER_FAILURE))
+            (log.debug if self._failing else log.warning)("event_not_sent", error=str(error))
+            self._failing = True
+            await anyio.sleep(_PAUSE_AFTER_FAILURE)
+            return None if error.is_refusal else Retry(hold_for=max(error.retry_after, 1))
+        return None
 
     async def _send(self, event: Event, times: int) -> None:
         namespace, now = event.namespace or "default", format_time(time.time())

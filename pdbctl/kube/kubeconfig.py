@@ -113,9 +113,7 @@ def _read(path: Path) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise UserError(f"the kubeconfig {path} is not valid YAML{where}") from None
-    if not isinstance(content, dict) or not all(
-        _is_named_list(content.get(each)) for each in _SECTIONS
-    ):
+    if not (isinstance(content, dict) and all(map(_is_named_list, map(content.get, _SECTIONS)))):
         raise UserError(f"{path} is not a kubeconfig")
     return content
 

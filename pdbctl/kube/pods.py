@@ -10,13 +10,13 @@ from pdbctl.model.objects import Desired, ObjectKey, WorkloadKey
 
 
 async def look_up_budget(
-    client: Client, store: NamespaceStore, key: ObjectKey, *, patient: bool = False
+    client: Client, store: NamespaceStore, key: ObjectKey, *, retry_on_429: bool = False
 ) -> None:
     """Records the workloads whose live pods a PDB in doubt selects."""
     if not store.users.is_in_doubt(key.name):
         return
     selector = store.budgets[key.name].spec.selector
-    reader = Reader(client, codecs.PODS, key.namespace, patient=patient)
+    reader = Reader(client, codecs.PODS, key.namespace, retry_on_429=retry_on_429)
     pods = reader.each(selector, metadata_only=True)
     found = {each async for pod in pods for each in store.workloads_of(pod)}
     # If it has changed meanwhile, that change has queued a look-up of its own.

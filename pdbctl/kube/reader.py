@@ -29,7 +29,7 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 class Reader(Generic[T]):
     """Objects that `keep` turns down are treated as absent.
 
-    A 429 ends a list, unless the reader is `patient` and sleeps, which no pass of a loop may do.
+    `retry_on_429` sleeps, so no pass of a loop may ask for it.
     """
 
     def __init__(
@@ -38,13 +38,13 @@ class Reader(Generic[T]):
         codec: Codec[T],
         namespace: str = "",
         keep: Callable[[ObjectKey, T], bool] = lambda key, item: True,
-        patient: bool = False,
+        retry_on_429: bool = False,
     ) -> None:
         self._client = client
         self._codec = codec
         self._namespace = namespace
         self._keep = keep
-        self._patient = patient
+        self._retry_on_429 = retry_on_429
 
     def __str__(self) -> str:
         return str(self._codec.resource)
@@ -96,7 +96,7 @@ class Reader(Generic[T]):
     async def _page(self, query: dict[str, object], accept: str) -> wire.Page:
         request = partial(self._client.request, query=query, accept=accept, timeout=_PAGE_DEADLINE)
         attempt = partial(request, "list", self._codec.resource, self._namespace)
-        attempts = _THROTTLED_ATTEMPTS if self._patient else 1
+        attempts = _THROTTLED_ATTEMPTS if self._retry_on_429 else 1
         return parse(await errors.BACKOFF.retry(attempt, errors.if_throttled, attempts), wire.Page)
 
     def _event(self, line: bytes) -> Batch[ObjectKey, T]:

@@ -41,12 +41,8 @@ def _files_under(folder: Path) -> list[Path]:
     def fail(error: OSError) -> None:
         raise error
 
-    found = [
-        Path(parent, name)
-        for parent, _, names in os.walk(folder, onerror=fail)
-        for name in names
-        if name.lower().endswith(_SUFFIXES)
-    ]
+    every = (Path(at, name) for at, _, names in os.walk(folder, onerror=fail) for name in names)
+    found = [path for path in every if path.name.lower().endswith(_SUFFIXES)]
     if not found:
         raise UserError(f"{folder}: no {', '.join(_SUFFIXES)} files in this folder")
     return sorted(found)

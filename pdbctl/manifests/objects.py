@@ -77,11 +77,8 @@ class Manifests:
 
     def other_pods(self) -> list[Pod]:
         """Those of Jobs, DaemonSets and the like. In a dump, an owner stands for what it made."""
-        return [
-            pod
-            for pod, owner in self._other_pods.values()
-            if pod.count and not (owner and self._holds(pod, owner))
-        ]
+        made = self._other_pods.values()
+        return [pod for pod, owner in made if pod.count and not (owner and self._holds(pod, owner))]
 
     def _holds(self, pod: Pod, owner: Owner) -> bool:
         key = (pod.namespace, owner.kind, owner.name)

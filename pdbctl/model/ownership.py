@@ -24,10 +24,8 @@ NEVER_COPIED = (MANAGED_BY, HERITAGE)
 
 def is_managed(budget: Budget) -> bool:
     """Whether pdbctl wrote it. The name is checked so that a user's copy of it is theirs."""
-    return (
-        budget.labels.get(MANAGED_BY) == MANAGER
-        and budget.annotations.get(MANAGED_NAME) == budget.name
-    )
+    has_label = budget.labels.get(MANAGED_BY) == MANAGER
+    return has_label and budget.annotations.get(MANAGED_NAME) == budget.name
 
 
 def has_peer_label(budget: Budget) -> bool:

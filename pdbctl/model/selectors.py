@@ -96,20 +96,14 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
         )
 
     def _meaning(self) -> set[tuple[str, Operator, frozenset[str]]]:
-        meaning = {
-            (
-                each.key,
-                Operator.IN if each.requires_a_value else each.operator,
-                frozenset(each.values),
-            )
-            for each in self.requirements
-            if each.operator is not Operator.NOT_IN
-        }
-        return meaning | {
-            (each.key, each.operator, frozenset([value]))
-            for each in self.exclusions()
-            for value in each.values
-        }
+        meaning: set[tuple[str, Operator, frozenset[str]]] = set()
+        for it in self.requirements:
+            if it.operator is Operator.NOT_IN:  # which may be split over several requirements
+                meaning.update((it.key, it.operator, frozenset([value])) for value in it.values)
+            else:
+                operator = Operator.IN if it.requires_a_value else it.operator
+                meaning.add((it.key, operator, frozenset(it.values)))
+        return meaning
 
     def to_json(self) -> dict[str, Any]:
         body: dict[str, Any] = {}

@@ -19,10 +19,10 @@ class EvictionPolicy(StrEnum):
 
 
 def parse_eviction_policy(text: str) -> EvictionPolicy:
-    for policy in EvictionPolicy:
-        if policy.lower() == text.strip().lower():
-            return policy
-    raise ValueError("expected AlwaysAllow or IfHealthyBudget")
+    by_word = {policy.lower(): policy for policy in EvictionPolicy}
+    if (policy := by_word.get(text.strip().lower())) is None:
+        raise ValueError("expected AlwaysAllow or IfHealthyBudget")
+    return policy
 
 
 def parse_switch(text: str) -> bool:

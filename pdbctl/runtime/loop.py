@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 
 class Done(NamedTuple):
-    """Nothing more can be done now. The key comes back when woken, or after `again_in` seconds."""
+    """It is finished, or must wait. The key comes back when woken, or in `again_in` seconds."""
 
     again_in: float = math.inf
 
@@ -62,7 +62,7 @@ class Loop(ABC, Generic[K]):
             try:
                 keys = keys_for(*args, **kwargs) if self.running else ()
             except Exception:
-                log.exception("change_crashed")
+                log.exception("change_crashed", source=type(self).__name__)
                 keys = list(self.all_keys())
             for key in keys:
                 if after:

@@ -11,7 +11,7 @@ import itertools
 import math
 from collections import OrderedDict
 from collections.abc import Hashable
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
 
@@ -24,6 +24,7 @@ _BACKLOG_GETS_ONE_IN = 8
 
 
 class QueueObserver(Protocol):
+    def follow(self, queue: "WorkQueue[Any]") -> None: ...
     def added(self) -> None: ...
     def retried(self) -> None: ...
     def started(self, waited: float) -> None: ...
@@ -45,6 +46,7 @@ class WorkQueue(Generic[K]):
         self._timers: list[tuple[float, int, K]] = []
         self._tiebreak = itertools.count()
         self._timers_changed = anyio.Event()
+        observer.follow(self)
 
     def __len__(self) -> int:
         return len(self._fresh) + len(self._backlog)

@@ -43,10 +43,8 @@ def load(flags: Mapping[str, Any], config_file: str | None = None) -> Settings:
         if not error["loc"]:
             raise UserError(f"bad settings: {allowed}") from None
         name = str(error["loc"][0])
-        if name in flags:
-            origin = flag_for(name)
-        else:
-            origin = variable_for(name) if name in from_environment else path
+        origin = variable_for(name) if name in from_environment else path
+        origin = flag_for(name) if name in flags else origin
         value = without_password(repr(error["input"]))
         raise UserError(f"bad value {value} for {name} (from {origin}): {allowed}") from None
 
@@ -54,13 +52,9 @@ def load(flags: Mapping[str, Any], config_file: str | None = None) -> Settings:
 def unknown_variables() -> dict[str, str]:
     """Each PDBCTL_ variable that is no setting, with the nearest one that is."""
     known = [CONFIG_VARIABLE, *map(variable_for, Settings.model_fields)]
-    return {
-        name: _nearest(name, known)
-        for name in os.environ
-        if name.startswith(ENV_PREFIX)
-        and name.upper() not in known
-        and not _SERVICE_LINK.fullmatch(name)
-    }
+    ours = (name for name in os.environ if name.startswith(ENV_PREFIX))
+    unknown = (name for name in ours if name.upper() not in known)
+    return {name: _nearest(name, known) for name in unknown if not _SERVICE_LINK.fullmatch(name)}
 
 
 def _read_file(path: str) -> dict[str, Any]:

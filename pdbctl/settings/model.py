@@ -154,7 +154,7 @@ class Settings(BaseSettings):
 
     interval: Period = _setting("10m", "How often every workload is checked again, from the cache.")
     workers: Annotated[int, _parsed(_worker_count)] = _setting(
-        8, "How many workloads are worked on at once."
+        8, "How many passes each loop runs at once."
     )
     leader_election: Switch = _setting(False, "Write only while holding the Lease.")
     lease_name: Annotated[str, _parsed(_name)] = _setting("pdbctl", "The Lease's name.")

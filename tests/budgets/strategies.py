@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from pdbctl.model.objects import Kind, WorkloadKey
+from pdbctl.model.objects import BudgetStatus, Kind, WorkloadKey
 from tests.world import select
 
 TTL = {"pdbctl/non-ready-ttl": "60s"}
@@ -51,6 +51,12 @@ statuses = st.fixed_dictionaries(
         "status_is_current": mostly(True, False, times=6),
         "rolled_out": mostly(True, False, times=2),
     }
+)
+# Every field, so that a decision which starts to read another is held to its wake-ups.
+budget_statuses = st.builds(
+    BudgetStatus,
+    **dict.fromkeys(BudgetStatus.__struct_fields__, st.sampled_from([0, 0, 2, 9]))
+    | {"sync_failure": mostly(None, "it failed")},
 )
 # Stands for one of whatever there is to choose from.
 picks = st.integers(0, 11)

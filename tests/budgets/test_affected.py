@@ -26,7 +26,7 @@ def test_a_stray_pdb_is_looked_up_again_once_ours_is_beside_it():
     ours, repeats = world.pdb(web), []
     world.remove(ours).put(stray := budget("primary", select(APP | {"role": "primary"})))
     assert world.look_ups_due == {"primary"}
-    assert not affected.is_near_ours(world.view, "primary")
-    world.view.on_change = lambda *change: repeats.extend(affected.strays_near_ours(*change))
+    assert not affected.may_come_to_overlap(world.view, "primary")
+    world.view.on_change = lambda *change: repeats.extend(affected.strays_to_recheck(*change))
     world.put(ours)
     assert repeats == [stray.key]

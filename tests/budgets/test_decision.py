@@ -115,3 +115,11 @@ def test_what_is_unknown_is_left_alone():
     assert world.put(Workload(canary.key, unreadable=True)).settle() == []
     world.view.put_namespace(None)
     assert world.remove(web).settle() == []
+
+
+def test_a_name_that_a_namesake_is_creating_is_taken():
+    world = World(first := workload("web", kind=Kind.STATEFUL_SET))
+    world.view.begin_write("web-pdb-controller", world.decide(first).write.desired)
+    assert (
+        world.put(web := workload("web")).decide(web).write.name == "web-deployment-pdb-controller"
+    )

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from pdbctl.budgets.forecast import forecast
 from pdbctl.budgets.verdict import Reason
 from pdbctl.model import ownership
-from pdbctl.model.objects import BudgetStatus, Kind, Namespace, Owner
+from pdbctl.model.objects import Kind, Namespace, Owner
 from tests.budgets import strategies as some
 from tests.budgets.machine import Machine, pods_of, selects
 from tests.world import World, budget, workload
@@ -103,12 +103,25 @@ class Promises(RuleBasedStateMachine):
             with self.machine.outside_change():
                 self.machine.change(pdb, labels={"heritage": "pdb-controller"})
 
-    @rule(pick=some.picks, pods=st.sampled_from([2, 0, 9]))
-    def count_a_pdbs_pods(self, pick, pods):
+    @rule(pick=some.picks, status=some.budget_statuses)
+    def report_a_pdbs_status(self, pick, status):
         for name in chosen(self.view.budgets, pick):
-            pdb = self.view.budgets[name]
             with self.machine.outside_change():
-                self.machine.change(pdb, status=BudgetStatus(pdb.generation, pods, pods))
+                self.machine.change(self.view.budgets[name], status=status)
+
+    @rule(pick=some.picks, field=st.sampled_from(["deleting", "unreadable"]))
+    def pass_through_a_troubled_state(self, pick, field):
+        """And back, since nothing can be promised of what stays unreadable or undeleted."""
+        for each in [self.machine.as_written[key] for key in chosen(self.machine.as_written, pick)]:
+            self.put(replace(each, **{field: True}))
+            self.put(each)
+        for pdb in [self.view.budgets[name] for name in chosen(self.view.budgets, pick)]:
+            for version in (replace(pdb, **{field: True}), pdb):
+                with self.machine.outside_change():
+                    self.machine.put(version)
+        for namespace in (replace(self.view.namespace, **{field: True}), self.view.namespace):
+            with self.machine.outside_change():
+                self.view.put_namespace(namespace)
 
     @rule(pick=some.picks)
     def delete_pdb(self, pick):

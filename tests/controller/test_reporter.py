@@ -1,6 +1,7 @@
 from unittest.mock import Mock
 
 import pytest
+from structlog.testing import capture_logs
 
 from pdbctl.controller.budgets.reporter import Reporter
 from pdbctl.controller.metrics import Metrics
@@ -50,4 +51,6 @@ def test_nothing_is_kept_of_what_is_gone():
 def test_a_warning_that_found_no_room_does_not_count_as_told():
     rig = Rig(web := workload("web", annotations=INVALID))
     rig.context.events.emit.side_effect = [False, True]
-    assert [rig.events_after_a_pass(web) for _ in range(3)] == [1, 2, 2]
+    with capture_logs() as logs:
+        assert [rig.events_after_a_pass(web) for _ in range(3)] == [1, 2, 2]
+    assert [each["event"] for each in logs] == ["reason_changed", "workload_warning"]

@@ -1,5 +1,7 @@
 """The sender's timing and order. tests/cluster has the Events that a real server then holds."""
 
+from unittest.mock import Mock
+
 import anyio
 import pytest
 from structlog.testing import capture_logs
@@ -18,7 +20,7 @@ def event(name, namespace="ns"):
 class Rig:
     def __init__(self):
         self.failing, self.busy, self.attempts, self.created = {}, False, [], {}
-        self.sender = EventSender(self, lambda: self.busy)
+        self.sender = EventSender(self, Mock(), lambda: self.busy)
 
     async def request(self, verb, resource, namespace, name="", *, body):
         self.attempts.append(now())
@@ -57,7 +59,7 @@ async def test_an_event_outlasts_an_outage_with_one_warning(rig):
     assert len(rig.attempts) < 35
     assert [each["log_level"] for each in logs].count("warning") == 1
     rig.failing.clear()
-    await anyio.sleep(31)
+    await anyio.sleep(61)
     assert rig.sent("count") == {"a": 1}
 
 
@@ -72,19 +74,32 @@ async def test_a_retry_after_is_honoured(rig):
     rig.failing["ns"] = errors.ApiError(429, "", retry_after=20)
     rig.sender.emit(event("a"))
     await anyio.sleep(1)
-    rig.sender.emit(event("b", "other"))
+    rig.failing.clear()
+    rig.sender.emit(event("b"))
     await anyio.sleep(30)
-    assert rig.sent("at") == {"b": 20}
+    assert min(rig.sent("at").values()) >= 20
+    assert len(rig.created) == 2
 
 
 async def test_a_namespace_that_keeps_failing_holds_up_no_other(rig):
-    rig.failing["ns"] = errors.ApiError(500, "")
+    rig.failing = {"ns": errors.ApiError(500, ""), "other": errors.ApiError(401, "")}
     for number in range(100):
         rig.sender.emit(event(f"bad-{number}"))
-    await anyio.sleep(100)
+    await anyio.sleep(1000)
     rig.sender.emit(event("good", "other"))
-    await anyio.sleep(0.25)
+    await anyio.sleep(0.5)
+    del rig.failing["other"]
+    await anyio.sleep(2)
     assert list(rig.sent("at")) == ["good"]
+
+
+async def test_a_flood_in_one_namespace_takes_turns_with_the_others(rig):
+    for number in range(1000):
+        rig.sender.emit(event(f"flood-{number}"))
+    rig.sender.emit(event("quiet", "other"))
+    await anyio.sleep(1)
+    assert list(rig.sent("at")).index("quiet") <= 20
+    assert len(rig.created) == 1001
 
 
 async def test_events_give_way_to_a_busy_queue_for_a_second_each(rig):
@@ -103,9 +118,11 @@ async def test_an_object_with_no_namespace_has_its_events_in_default(rig):
 
 async def test_a_full_backlog_says_so_and_closing_flushes_it(monkeypatch):
     monkeypatch.setattr(events, "MOST_WAITING", 2)
+    monkeypatch.setattr(events, "FAIR_SHARE", 1)
     rig = Rig()
     assert [rig.sender.emit(event(name)) for name in "abca"] == [True, True, False, True]
+    assert rig.sender.emit(event("d", "other"))
     rig.busy = True
     rig.sender.close()
     await rig.sender.run()
-    assert (rig.sent("count"), now()) == ({"a": 2, "b": 1}, 0)
+    assert (rig.sent("count"), now()) == ({"a": 2, "b": 1, "d": 1}, 0)

@@ -99,14 +99,10 @@ def _parse_target(target: str, settings: Settings) -> tuple[Kind, str]:
 
 
 def _record(outlook: Outlook) -> dict[str, Any]:
-    return {
-        **outlook.key._asdict(),
-        "reason": outlook.verdict.reason,
-        "message": outlook.message,
-        "action": outlook.action,
-        "pdb": outlook.pdb,
-        "writes": [{"action": write.action, "pdb": write.name} for write in outlook.writes],
-    }
+    writes = [{"action": write.action, "pdb": write.name} for write in outlook.writes]
+    why = {"reason": outlook.verdict.reason, "message": outlook.message}
+    what = {"action": outlook.action, "pdb": outlook.pdb, "writes": writes}
+    return {**outlook.key._asdict(), **why, **what}
 
 
 def _plain_manifests(stores: Stores, outlooks: list[Outlook]) -> Iterator[dict[str, Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import anyio
 
 from pdbctl.budgets import affected
-from pdbctl.budgets.decision import Create, Decision, Delete, decide
+from pdbctl.budgets.decision import Create, Decision, decide
 from pdbctl.controller.budgets.pacing import Pacer
 from pdbctl.controller.budgets.reporter import Reporter
 from pdbctl.controller.budgets.writer import Writer
@@ -55,7 +55,7 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
                 self.queue.add_after(key, decision.verdict.expires_at - time.time())
             try:
                 wait = self._wait_before(store, key, decision)
-                if not wait and _needs_a_read(store, decision):
+                if not wait and decision.needs_a_read:
                     decision, wait = await self._read_and_decide_again(store, key, decision)
             finally:
                 # Only now, so that a reason which the read overturns is never logged.
@@ -109,9 +109,3 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
     def _unpark(self) -> set[WorkloadKey]:
         parked, self._parked = self._parked, set()
         return parked
-
-
-def _needs_a_read(view: NamespaceView, decision: Decision) -> bool:
-    if isinstance(decision.write, Create):
-        return view.users.any_in_doubt()
-    return isinstance(decision.write, Delete) and bool(decision.verdict.rests_on)

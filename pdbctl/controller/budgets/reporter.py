@@ -25,7 +25,8 @@ class Reporter:
     def __init__(self, context: Context) -> None:
         self._events = None if context.settings.dry_run else context.events
         self._reasons: dict[WorkloadKey, Reason] = {}
-        self._warned: dict[WorkloadKey | str, set[WorkloadWarning]] = {}  # or by namespace
+        # By workload or namespace: the warnings logged, and whether the Event was taken.
+        self._warned: dict[WorkloadKey | str, dict[WorkloadWarning, bool]] = {}
         self._dry_writes: dict[WorkloadKey, int] = {}
         context.stores.changes.subscribe(self._forget_what_is_gone)
         for reason in Reason:
@@ -87,11 +88,11 @@ class Reporter:
     def _warn(
         self, workload: Workload, subject: WorkloadKey | str, found: set[WorkloadWarning]
     ) -> None:
-        told = found & self._warned.pop(subject, set())
-        for each in sorted(found - told):
-            log.warning("workload_warning", reason=each.reason, message=each.message)
-            if self._emit(workload, each.reason, each.message, warning=True):
-                told.add(each)
+        before, told = self._warned.pop(subject, {}), {}
+        for each in sorted(found):
+            if each not in before:
+                log.warning("workload_warning", reason=each.reason, message=each.message)
+            told[each] = before.get(each) or self._emit(workload, each.reason, each.message, True)
         if told:
             self._warned[subject] = told
 
