@@ -3,10 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: help venv test lint format demo sandbox soak bench image lock
+.PHONY: help venv test test-oldest lint format demo sandbox soak bench image lock
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
 
 venv: $(READY) ## Make the virtual environment
 
@@ -20,6 +20,12 @@ $(READY): pyproject.toml requirements.lock
 test: $(READY) ## Run all tests; ARGS goes to pytest
 	$(BIN)/python -m tests.sandbox.binaries
 	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
+
+test-oldest: $(READY) ## Run all tests with the oldest libraries that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python $(VENV)/oldest
+	$(BIN)/uv pip install --quiet --python $(VENV)/oldest --resolution lowest-direct -e '.[dev]'
+	$(VENV)/oldest/bin/python -m tests.sandbox.binaries
+	$(VENV)/oldest/bin/python -m pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(READY) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

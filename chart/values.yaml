@@ -37,10 +37,9 @@ priorityClassName: ""
 # Empty spreads the replicas over nodes where it can.
 topologySpreadConstraints: []
 
+# No runAsUser: the image's user is numeric, and OpenShift assigns its own.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
 securityContext:

@@ -2,11 +2,23 @@
 
 from msgspec.structs import replace
 
-from pdbctl.budgets import affected
+from pdbctl.budgets import affected, look_ups
 from pdbctl.budgets.decision import Delete, decide
 from pdbctl.budgets.forecast import written
+from pdbctl.inventory.census import Census
 from pdbctl.inventory.store import NamespaceStore
-from pdbctl.model.objects import Budget, BudgetSpec, Kind, Namespace, Workload, WorkloadKey
+from pdbctl.model import pods
+from pdbctl.model.limits import TooComplexError
+from pdbctl.model.objects import (
+    Budget,
+    BudgetSpec,
+    Kind,
+    Namespace,
+    Owner,
+    Pod,
+    Workload,
+    WorkloadKey,
+)
 from pdbctl.model.selectors import Operator, Requirement, Selector
 from pdbctl.policy.config import Config
 
@@ -32,6 +44,13 @@ def workload(name, replicas=2, match=None, extra=None, kind=Kind.DEPLOYMENT, **f
     )
 
 
+def pod_of(maker, ordinal=0, **labels):
+    """A live pod of a StatefulSet, with labels set at run time."""
+    _, kind, name = maker.key
+    own = pods.pod_labels(maker, maker.pod_labels, ordinal)
+    return Pod("ns", f"{name}-{ordinal}", own | labels, Owner(kind.api_version, kind, name))
+
+
 def budget(name, selector, **fields):
     return Budget("ns", name, BudgetSpec(selector, max_unavailable=1), **fields)
 
@@ -39,14 +58,18 @@ def budget(name, selector, **fields):
 class World:
     def __init__(self, *objects, annotations=None, **config):
         self.due, self.look_ups_due, self.now = set(), set(), NOW
+        self.needs_a_sweep = False
         self.view = NamespaceStore(Config(**config))
         self.view.on_change = self.wake
         self.view.put_namespace(Namespace("ns", annotations or {}))
         self.put(*objects)
 
     def wake(self, view, change):
-        self.due |= affected.workloads(view, change)
-        self.look_ups_due |= {key.name for key in affected.budgets_to_look_up(view, change)}
+        try:
+            self.due |= affected.workloads(view, change)
+        except TooComplexError:
+            self.needs_a_sweep = True
+        self.look_ups_due |= {key.name for key in look_ups.users_budgets(view, change)}
 
     def put(self, *objects):
         for each in objects:
@@ -65,6 +88,13 @@ class World:
 
     def change(self, each, **fields):
         return self.put(replace(each, **fields))
+
+    def look(self, *live_pods, complete_for=None):
+        census = Census(self.view)
+        for each in live_pods:
+            census.add(each)
+        self.view.record(census, complete_for and complete_for.key)
+        return self
 
     def decide(self, each):
         return decide(self.view, each.key, self.now)

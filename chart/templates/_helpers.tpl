@@ -50,9 +50,18 @@ securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/* A value as it was typed. Helm reads a file's numbers as floats, which print as 2.0261225e+07. */}}
+{{- define "pdbctl.text" -}}
+{{- if kindIs "slice" . }}{{ join "," . }}
+{{- else if kindIs "float64" . }}{{ int64 . }}
+{{- else }}{{ . }}
+{{- end }}
+{{- end }}
+
 {{- define "pdbctl.container" -}}
 {{- $image := .Values.image -}}
-{{- $version := $image.digest | empty | ternary (printf ":%v" ($image.tag | default .Chart.AppVersion)) (printf "@%s" $image.digest) -}}
+{{- $tag := kindIs "invalid" $image.tag | ternary "" (include "pdbctl.text" $image.tag) | default .Chart.AppVersion -}}
+{{- $version := $image.digest | empty | ternary (printf ":%s" $tag) (printf "@%s" $image.digest) -}}
 name: pdbctl
 image: {{ print $image.repository $version | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
@@ -64,13 +73,7 @@ env:
   {{- $_ := set $settings "lease_namespace" (include "pdbctl.leaseNamespace" .) }}
   {{- range $name, $value := $settings }}
   - name: PDBCTL_{{ upper $name }}
-    {{- if kindIs "slice" $value }}
-    value: {{ join "," $value | quote }}
-    {{- else if kindIs "float64" $value }}
-    value: {{ int64 $value | quote }}
-    {{- else }}
-    value: {{ $value | quote }}
-    {{- end }}
+    value: {{ include "pdbctl.text" $value | quote }}
   {{- end }}
   {{- with .Values.extraEnv }}
   {{- toYaml . | nindent 2 }}

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from pdbctl.budgets import manifest, overlap
-from pdbctl.budgets.verdict import Cause, Reason, Verdict, judge
+from pdbctl.budgets import live_overlap, manifest, overlap
+from pdbctl.budgets.verdict import Cause, Reason, Verdict, judge, past_a_limit
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.model import naming
+from pdbctl.model import limits, naming
 from pdbctl.model.objects import Budget, Desired, WorkloadKey
 from pdbctl.policy.annotations import Source
 
@@ -61,7 +61,14 @@ class WorkloadWarning(NamedTuple):
 
 
 def decide(view: NamespaceView, key: WorkloadKey, now: float) -> Decision:
-    verdict = judge(view, key, now)
+    try:
+        with limits.bounded():
+            return _towards(judge(view, key, now), view, key, now)
+    except limits.TooComplexError as error:
+        return _towards(past_a_limit(view.workloads.get(key), str(error)), view, key, now)
+
+
+def _towards(verdict: Verdict, view: NamespaceView, key: WorkloadKey, now: float) -> Decision:
     budgets = view.own.of(key)
     if verdict.unknown:
         return Decision(verdict)
@@ -77,9 +84,10 @@ def decide(view: NamespaceView, key: WorkloadKey, now: float) -> Decision:
 
     wanted = desired.selector
     if not budgets:
-        blockers = tuple(overlap.in_the_way(view, key, wanted, None))
+        names = {*overlap.in_the_way(view, key, wanted, None), *live_overlap.in_the_way(view, key)}
         create = Create(_free_name(view, key, now), desired)
-        return Decision(verdict, create, blockers, needs_a_read=view.users.any_in_doubt())
+        look_first = live_overlap.must_look_first(view, view.workloads[key])
+        return Decision(verdict, create, tuple(sorted(names)), needs_a_read=look_first)
     held = budgets[0]
     if not (changes := manifest.differences(held, desired)):
         return Decision(verdict)

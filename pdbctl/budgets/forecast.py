@@ -1,13 +1,17 @@
 """What the controller would do to a namespace, by deciding until nothing is left to write."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pdbctl.budgets import affected, manifest
 from pdbctl.budgets.decision import Create, Decision, Delete, Update, Write, decide
 from pdbctl.budgets.verdict import Verdict
+from pdbctl.inventory.changes import Change
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
+from pdbctl.model import limits
 from pdbctl.model.objects import Budget, WorkloadKey
 
 
@@ -48,9 +52,19 @@ def forecast(store: NamespaceStore, now: float) -> list[Outlook]:
     writes: dict[WorkloadKey, list[Write]] = {key: [] for key in store.workload_keys()}
     decisions: dict[WorkloadKey, Decision] = {}
     due = set(writes)
-    store.on_change = lambda view, change: due.update(affected.workloads(view, change))
-    while this_round := sorted(due & writes.keys()):
+    wakes_all = False
+
+    def wake(view: NamespaceView, change: Change) -> None:
+        nonlocal wakes_all
+        try:
+            due.update(() if wakes_all else affected.workloads(view, change))
+        except limits.TooComplexError:
+            wakes_all = True
+
+    store.on_change = wake
+    while this_round := sorted(writes if wakes_all else due & writes.keys()):
         due.clear()
+        wakes_all = False
         deleted = []
         for key in this_round:
             decision = decisions[key] = decide(store, key, now)
@@ -71,7 +85,9 @@ def _outlook(view: NamespaceView, key: WorkloadKey, last: Decision, writes: list
     verdict = last.verdict
     covering = view.own.held_by(verdict.holder or key)
     workload = view.workloads.get(key)
-    theirs = view.users.covering(workload) if workload else []
+    theirs = []
+    with suppress(limits.TooComplexError), limits.bounded():
+        theirs = view.users.covering(workload) if workload else []
     pdb = writes[-1].name if writes else covering.name if covering else min(theirs, default=None)
     waits_for = (last.leaving.name,) if last.leaving else last.in_the_way
     return Outlook(key, verdict, writes, waits_for, pdb)

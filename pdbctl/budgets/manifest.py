@@ -19,6 +19,7 @@ def with_ours(
         ownership.MANAGED_NAME: name,
         ownership.WORKLOAD: str(desired.workload),
         ownership.COPIED_LABELS: ",".join(sorted(desired.copied_labels)),
+        ownership.KEPT_OUT: ownership.format_kept_out(desired.kept_out),
         ownership.NON_READY_SINCE: desired.non_ready_since,
     }
     return new_labels, _theirs(annotations) | {key: value for key, value in ours.items() if value}

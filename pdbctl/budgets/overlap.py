@@ -10,19 +10,13 @@ from pdbctl.model.objects import Budget, Workload, WorkloadKey
 from pdbctl.model.selectors import Operator, Requirement, Selector
 
 
-def is_twin(one: Workload, other: Workload) -> bool:
-    if one.key.kind is not other.key.kind or not (one.selector and other.selector):
-        return False
-    return one.selector.same_as(other.selector)
-
-
 def narrow(
     view: NamespaceView,
     base: Selector,
     covered: list[Workload],
     strangers: list[Workload],
     current: Budget | None,
-) -> tuple[Selector, list[WorkloadKey]]:
+) -> tuple[Selector, list[str]]:
     """`base`, made to leave out the strangers' pods, and the strangers that it can't leave out."""
     fixed = covered[0].selector_is_fixed
     excluded: dict[str, set[str]] = {}
@@ -37,7 +31,7 @@ def narrow(
         if usable:
             excluded.setdefault(usable[0].key, set()).update(usable[0].values)
         elif stranger.replicas > 0:
-            inseparable.append(stranger.key)
+            inseparable.append(str(stranger.key))
     in_order = sorted((key, tuple(sorted(values))) for key, values in excluded.items())
     exclusions = (Requirement(key, Operator.NOT_IN, values) for key, values in in_order)
     return base.plus(*exclusions) if excluded else base, inseparable

@@ -24,7 +24,7 @@ def matters(view: NamespaceView, workload: Workload) -> bool:
 
 
 def without_status(workload: Workload) -> Workload:
-    return replace(workload, ready=0, status_is_current=False, rolled_out=True)
+    return replace(workload, ready=0, running=0, status_is_current=False, rolled_out=True)
 
 
 def headroom(members: list[Workload], spec: BudgetSpec) -> bool | None:
@@ -33,7 +33,7 @@ def headroom(members: list[Workload], spec: BudgetSpec) -> bool | None:
         return None
     if len(members) > 1:
         return all(each.all_ready for each in members)
-    return members[0].ready > spec.required(members[0].replicas)
+    return members[0].ready > spec.required(members[0].pod_count)
 
 
 def describe(members: list[Workload], spec: BudgetSpec) -> str:
@@ -41,8 +41,8 @@ def describe(members: list[Workload], spec: BudgetSpec) -> str:
     for each in members:
         if not each.status_is_current:
             return f"The status of {each.key} is behind its spec."
-    ready = sum(min(each.ready, each.replicas) for each in members)
-    replicas = sum(each.replicas for each in members)
+    ready = sum(min(each.ready, each.pod_count) for each in members)
+    replicas = sum(each.pod_count for each in members)
     return f"{ready} of {replicas} replicas are ready; a PDB needs {spec.required(replicas) + 1}."
 
 
@@ -51,9 +51,9 @@ def clock(held: Budget | None, has_headroom: bool | None, ttl: float, now: float
         return Clock()
     since = stored_clock(held)
     started = parse_time(since) if since else None
-    if started is None:
-        if not ttl or has_headroom is None:
-            return Clock()
+    if started is None and (not ttl or has_headroom is None):
+        return Clock()
+    if started is None or started > now:
         since, started = format_time(now), int(now)
     # The stored time is cut to whole seconds; the extra one keeps a TTL from ending early.
     return Clock(since, started + ttl + 1 if ttl else None)

@@ -5,9 +5,9 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pdbctl.budgets import overlap, readiness
+from pdbctl.budgets import live_overlap, overlap, readiness
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.model import pods
+from pdbctl.model import limits, pods
 from pdbctl.model.objects import BudgetSpec, Desired, Workload, WorkloadKey
 from pdbctl.model.selectors import Selector
 from pdbctl.policy.annotations import ENABLED, Policy, Source
@@ -59,7 +59,7 @@ def judge(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
         cause = Cause.WORKLOAD_GONE
         return Verdict(Reason.TERMINATING, "It is gone.", cause=cause, rests_on=(key,))
     if workload.unreadable:
-        return Verdict(Reason.UNRESOLVED, "It could not be decoded.", unknown=True)
+        return _not_judged(workload.unreadable)
     if workload.deleting or namespace.deleting:
         subject = "It" if workload.deleting else "Its namespace"
         return Verdict(Reason.TERMINATING, f"{subject} is being deleted.")
@@ -68,10 +68,21 @@ def judge(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
         return _opted_out(policy)
     if (base := pods.base_selector(workload)) is None:
         return _unresolved(workload)
-    if names := view.users.covering(workload):
+    covering = [view.budgets[name] for name in view.users.covering(workload)]
+    if covering and all(each.unreadable for each in covering):
+        why = f"PDB {covering[0].name} may select its pods, but {covering[0].unreadable}"
+        return past_a_limit(workload, why)
+    if names := [each.name for each in covering if not each.unreadable]:
         message = f"Someone else's PDB selects its pods: {_listed(names)}."
         return Verdict(Reason.USER_BUDGET, message, user_budgets=tuple(names))
     return _judge_with_neighbours(view, workload, base, now)
+
+
+def past_a_limit(workload: Workload | None, why: str) -> Verdict:
+    """Its PDB is left as it is, unless it could only block a drain."""
+    if workload and workload.replicas < 2:
+        return _too_few(workload)
+    return _not_judged(why)
 
 
 def _judge_with_neighbours(
@@ -93,11 +104,15 @@ def _judge_with_neighbours(
         message = f"Someone else's PDB may select its pods at run time: {_listed(possible)}."
         return Verdict(Reason.POSSIBLE_USER_BUDGET, message, user_budgets=possible)
     if workload.replicas < 2:
-        return Verdict(Reason.TOO_FEW_REPLICAS, f"It has {_replicas(workload.replicas)}.")
+        return _too_few(workload)
     selector, inseparable = overlap.narrow(view, base, members, strangers, held)
-    if inseparable:
-        message = f"Its selector also matches the pods of {_listed(list(map(str, inseparable)))}."
+    kept_out, caught = live_overlap.exclusions(view, workload, members, selector)
+    if inseparable := sorted({*inseparable, *caught}):
+        message = f"Its selector also matches the pods of {_listed(inseparable)}."
         return Verdict(Reason.SELECTOR_OVERLAP, message)
+    if kept_out:
+        selector = selector.plus(*kept_out)
+    limits.check_size("PDB's selector", selector.strings())
 
     policy = view.policy_of(workload)
     budget, relaxed = _budget(workload, policy, shared=len(members) > 1)
@@ -112,7 +127,9 @@ def _judge_with_neighbours(
         keys = tuple(member.key for member in members)
         return Verdict(Reason.WAITING_FOR_READY, message, cause=Cause.TTL_EXPIRED, rests_on=keys)
     message = f"{spec.describe()} of {_replicas(sum(member.replicas for member in members))}."
-    desired = Desired(workload.key, workload.uid, spec, workload.labels, clock.since)
+    desired = Desired(
+        workload.key, workload.uid, spec, workload.labels, clock.since, tuple(kept_out)
+    )
     protected = Verdict(Reason.PROTECTED, message, desired, user_budgets=possible)
     return replace(protected, relaxed=relaxed, expires_at=clock.expires_at)
 
@@ -123,7 +140,7 @@ def _twins_and_strangers(
     """Those that share one PDB with it, itself included, and others whose pods it would select."""
     selected = view.workloads.selected_by(pods.base_selector(workload))
     others = [each for each in selected if each is not workload]
-    twins = {each.key: each for each in others if overlap.is_twin(workload, each)}
+    twins = {each.key: each for each in others if pods.are_twins(workload, each)}
     sharing = {
         key: twin
         for key, twin in twins.items()
@@ -153,6 +170,14 @@ def _budget(workload: Workload, policy: Policy, shared: bool) -> tuple[BudgetSpe
         f"{asked.describe()} of {_replicas(workload.replicas)} would never allow an eviction, "
         "so the PDB has maxUnavailable: 1."
     )
+
+
+def _too_few(workload: Workload) -> Verdict:
+    return Verdict(Reason.TOO_FEW_REPLICAS, f"It has {_replicas(workload.replicas)}.")
+
+
+def _not_judged(why: str) -> Verdict:
+    return Verdict(Reason.UNRESOLVED, f"{why[0].upper()}{why[1:]}.", unknown=True)
 
 
 def _opted_out(policy: Policy) -> Verdict:

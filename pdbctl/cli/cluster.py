@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from pdbctl.cli import terminal
 from pdbctl.cli.inputs import Stores, build_stores
 from pdbctl.errors import UserError
+from pdbctl.inventory.census import Census
 from pdbctl.kube import codecs, errors, resources
 from pdbctl.kube.client import Client
 from pdbctl.kube.codecs import Codec
 from pdbctl.kube.credentials import Credentials
-from pdbctl.kube.pods import look_up_budget
 from pdbctl.kube.reader import Reader
 from pdbctl.model.objects import Kind, Namespace, ObjectKey, Workload
 from pdbctl.policy.config import Config
@@ -31,11 +31,11 @@ class Cluster:
     def _is_in_scope(self, key: ObjectKey, _: object) -> bool:
         return self._config.covers(key.namespace)
 
-    async def each(self, codec: Codec[T]) -> AsyncIterator[T]:
+    async def each(self, codec: Codec[T], *, metadata_only: bool = False) -> AsyncIterator[T]:
         """Every such object in scope, a page at a time."""
         reader = Reader(self.client, codec, self._namespace, self._is_in_scope, retry_on_429=True)
         with terminal.progress(f"Reading {codec.resource.plural}") as advance:
-            async for item in reader.each():
+            async for item in reader.each(metadata_only=metadata_only):
                 advance()
                 yield item
 
@@ -76,13 +76,18 @@ class Cluster:
         return build_stores(config, namespaces, workloads, budgets)
 
     async def look_up_pods(self, stores: Stores) -> None:
-        with terminal.progress("Looking up the pods of other PDBs") as advance:
-            for store in stores.values():
-                for name in sorted(filter(store.users.is_in_doubt, store.users)):
-                    await look_up_budget(
-                        self.client, store, store.budgets[name].key, retry_on_429=True
-                    )
-                    advance()
+        """One list shows under whose selectors the live pods are."""
+        censuses = {name: Census(store) for name, store in stores.items()}
+        try:
+            async for pod in self.each(codecs.PODS, metadata_only=True):
+                if pod.namespace in censuses:
+                    censuses[pod.namespace].add(pod)
+        except errors.ForbiddenError as error:
+            if any(store.users.any_in_doubt() for store in stores.values()):
+                raise
+            terminal.note(f"warning: going by templates alone: {error}")
+        for name, store in stores.items():
+            store.record(censuses[name])
 
 
 def visit(

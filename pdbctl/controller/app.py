@@ -16,12 +16,13 @@ from pdbctl.controller.metrics import Metrics, QueueMetrics
 from pdbctl.controller.pod_lookups import PodLookupLoop
 from pdbctl.controller.sources import Sources
 from pdbctl.controller.stores import Stores
+from pdbctl.controller.stranger_lookups import StrangerLookupLoop
 from pdbctl.kube.client import Client
 from pdbctl.kube.credentials import Credentials
 from pdbctl.kube.events import EventSender
 from pdbctl.settings.model import Settings
 
-LOOPS = (BudgetLoop, PodLookupLoop)
+LOOPS = (BudgetLoop, PodLookupLoop, StrangerLookupLoop)
 _FINISH_PASSES = 8.0
 _FLUSH_EVENTS = 1.0
 

@@ -20,7 +20,7 @@ class Ledger:
         self._publish = publish
         self._ahead: dict[ObjectKey, Budget] = {}  # until the cache reaches their version
         self._deleted: dict[ObjectKey, str] = {}  # UIDs, until the cache drops them
-        self._listed_at = 0
+        self._noted_during: dict[ObjectKey, int] = {}  # the cache's `lists_begun` at the time
         cache.changes.subscribe(self._merge)
         cache.listed.subscribe(self._after_a_list)
 
@@ -29,10 +29,12 @@ class Ledger:
         known = self._ahead.get(budget.key)
         if budget.version > max(self._cache.version, known.version if known else 0):
             self._ahead[budget.key] = budget
+            self._noted_during[budget.key] = self._cache.lists_begun
             self._merge(budget.key, None)
 
     def saw_gone(self, budget: Budget) -> None:
         self._deleted[budget.key] = budget.uid
+        self._noted_during[budget.key] = self._cache.lists_begun
         self._merge(budget.key, self._cache.store.get(budget.key))
 
     def _merge(self, key: ObjectKey, cached: Budget | None) -> None:
@@ -43,14 +45,14 @@ class Ledger:
             budget = replace(budget, deleting=True)
         else:
             self._deleted.pop(key, None)
+            if key not in self._ahead:
+                self._noted_during.pop(key, None)
         self._publish(key, budget)
 
     def _after_a_list(self) -> None:
-        """A PDB that came and went between two lists causes no change in the cache."""
-        keys = [*self._ahead, *self._deleted]
-        if self._cache.version < self._listed_at:  # etcd was restored from a backup
-            self._ahead.clear()
-            self._deleted.clear()
-        self._listed_at = self._cache.version
-        for key in keys:
+        """A list outranks any reply from before it began, even if etcd was restored meanwhile."""
+        for key, lists_begun in list(self._noted_during.items()):
+            if lists_begun < self._cache.lists_begun:
+                self._ahead.pop(key, None)
+                self._deleted.pop(key, None)
             self._merge(key, self._cache.store.get(key))

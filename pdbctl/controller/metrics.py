@@ -26,6 +26,7 @@ class Metrics:
         self.workloads = add(Gauge, "pdbctl_workloads", "Workloads, by reason.", "reason")
         blocking = "PDBs, anyone's, that have pods and allow no eviction."
         self.blocking_budgets = add(Gauge, "pdbctl_blocking_budgets", blocking)
+        self.refused = add(Gauge, "pdbctl_refused_budgets", "PDBs whose write keeps being refused.")
         self.writes = add(Counter, "pdbctl_writes_total", "Writes to PDBs.", "action", "result")
         self.conflicts = add(Counter, "pdbctl_conflicts_total", "Writes that met a conflict.")
         self.passes = add(Histogram, "pdbctl_reconcile_duration_seconds", "Time for one pass.")

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 
-from pdbctl.budgets import affected
+from pdbctl.budgets import look_ups
 from pdbctl.controller.context import Context, ControlLoop
 from pdbctl.kube.pods import look_up_budget
 from pdbctl.model.objects import ObjectKey
 from pdbctl.runtime.loop import Done, Result
 
-# While one label set at run time could put a pod under a user's PDB and one of ours.
-_REPEAT = 30.0
-
 
 class PodLookupLoop(ControlLoop[ObjectKey]):
     def __init__(self, context: Context) -> None:
         super().__init__("pod-lookups", context)
-        self.follow(context.stores.changes, affected.budgets_to_look_up)
-        self.follow(context.stores.changes, affected.strays_to_recheck, after=_REPEAT)
+        self.follow(context.stores.changes, look_ups.users_budgets)
+        self.follow(context.stores.changes, look_ups.strays_to_recheck, after=look_ups.REPEAT)
 
     def all_keys(self) -> Iterator[ObjectKey]:
         for store in self.context.stores:
@@ -29,4 +26,4 @@ class PodLookupLoop(ControlLoop[ObjectKey]):
         store = self.context.stores[key.namespace]
         store.users.recount(key.name)
         await look_up_budget(self.context.client, store, key)
-        return Done(_REPEAT) if affected.may_come_to_overlap(store, key.name) else Done()
+        return Done(look_ups.REPEAT) if look_ups.may_come_to_overlap(store, key.name) else Done()

@@ -96,7 +96,10 @@ class Stores:
         store = self[key.namespace]
         is_new = key.name not in store.budgets
         store.put_budget(key.name, budget)
-        if budget and (workload := store.own.workload_of(key.name)):
+        if budget and ownership.is_from_a_later_release(budget):
+            message = "It stays as it is: a later release wrote it, for a kind that this one lacks."
+            _warn_once("pdb_out_of_scope", key, message)
+        elif budget and (workload := store.own.workload_of(key.name)):
             if workload.kind not in self._config.kinds:
                 _warn_once("pdb_out_of_scope", key, "It stays as it is: enable_rollouts is off.")
             elif is_new and ownership.has_peer_label(budget) and self._sources.synced.is_set():

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from pdbctl.drain.tally import Tally
+from pdbctl.inventory.view import MOST_BUDGETS_NAMED
 from pdbctl.model import ownership, pods
 from pdbctl.model.objects import Budget, Workload
 from pdbctl.model.selectors import Operator, Requirement
@@ -77,9 +78,10 @@ def selects_nothing(budget: Budget) -> Advice:
 def _multiple_budgets(tallies: list[Tally]) -> Advice:
     keep = max(tallies, key=lambda each: (not ownership.is_managed(each.budget), each.pods))
     others = [each.budget.name for each in tallies if each is not keep]
+    count = f"{len(tallies)}{' or more' * (len(tallies) == MOST_BUDGETS_NAMED)}"
     return Advice(
         Code.MULTIPLE_BUDGETS,
-        f"{len(tallies)} PDBs select these pods, and the eviction API refuses such a pod outright.",
+        f"{count} PDBs select these pods, and the eviction API refuses such a pod outright.",
         f"Leave them under {keep.budget.name} alone: narrow or delete {', '.join(others)}.",
         ("delete", *(f"pdb/{name}" for name in others)),
     )

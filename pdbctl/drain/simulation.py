@@ -2,31 +2,45 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.model import pods
+from pdbctl.model import limits, pods
 from pdbctl.model.objects import Budget, BudgetStatus, Kind, Owner, Pod, Workload
 
-_NAMED_PODS = 1000
+_NAMED_IN_ONE, _NAMED_IN_ALL, _FEWEST_NAMED = 1000, 10_000, 5
 _WITHOUT_SCALE = ("CronJob", "DaemonSet", "Job")
 
 
-def pods_of(workload: Workload) -> Iterator[Pod]:
+def names_for_each(stateful_sets: int) -> int:
+    """How many of a StatefulSet's pods to name, so that all of them together stay few."""
+    return max(_FEWEST_NAMED, min(_NAMED_IN_ONE, _NAMED_IN_ALL // max(stateful_sets, 1)))
+
+
+def pods_of(view: NamespaceView, workload: Workload, most_named: int) -> Iterator[Pod]:
     """A StatefulSet's pods have known names. Otherwise NAME-* stands for all the replicas."""
     namespace, kind, name = workload.key
     if workload.selector is None:
         return
     owner = Owner(kind.api_version, kind, name)
-    named = min(workload.replicas, _NAMED_PODS) if kind is Kind.STATEFUL_SET else 0
-    ordinals = range(workload.first_ordinal, workload.first_ordinal + named)
-    for ordinal in ordinals:
+    ordinals = range(workload.first_ordinal, workload.first_ordinal + workload.replicas)
+    named: set[int] = set()
+    if kind is Kind.STATEFUL_SET:
+        named.update(ordinals[:most_named])
+        with suppress(limits.TooComplexError), limits.bounded():
+            selectors = [view.budgets[each].spec.selector for each in view.users.covering(workload)]
+            named.update(
+                filter(ordinals.__contains__, pods.named_ordinals(*filter(None, selectors)))
+            )
+    for ordinal in sorted(named):
         labels = pods.pod_labels(workload, workload.pod_labels, ordinal)
         yield Pod(namespace, f"{name}-{ordinal}", labels, owner)
-    if workload.replicas > named:
-        labels = pods.pod_labels(workload, workload.pod_labels, ordinals.stop)
-        yield Pod(namespace, f"{name}-*", labels, owner, count=workload.replicas - named)
+    if workload.replicas > len(named):
+        unnamed = next(each for each in ordinals if each not in named)
+        labels = pods.pod_labels(workload, workload.pod_labels, unnamed)
+        yield Pod(namespace, f"{name}-*", labels, owner, count=workload.replicas - len(named))
 
 
 def with_statuses(view: NamespaceView, all_pods: list[Pod]) -> list[Budget]:
@@ -36,7 +50,9 @@ def with_statuses(view: NamespaceView, all_pods: list[Pod]) -> list[Budget]:
     for pod in all_pods:
         if pod.controller:
             scale[pod.controller] += pod.count
-        for budget in view.budgets_selecting(pod.labels):
+        with limits.bounded():
+            budgets = view.budgets_selecting(pod.labels)
+        for budget in budgets:
             selected[budget.name].append(pod)
     return [
         replace(budget, generation=0, status=_status(budget, selected[name], scale))

@@ -42,7 +42,7 @@ class UserBudgetRematched(Change):
 
 
 class LivePodsChanged(Change):
-    """These workloads' live pods turn out to be under a user's PDB, or no longer."""
+    """A look-up has found, or no longer finds, these workloads' live pods under another's PDB."""
 
     workloads: Set[WorkloadKey]
 

@@ -1,7 +1,7 @@
 """All that is remembered about a namespace, as opposed to seen in its objects.
 
-A restart forgets it. Look-ups find the live pods again, and a list shows which writes landed. The
-labels of former templates are lost for good.
+A restart forgets it. Look-ups find the live pods again, those of former templates too, and a
+list shows which writes landed.
 """
 
 from collections.abc import Set
@@ -11,6 +11,9 @@ from msgspec.structs import replace
 
 from pdbctl.model import pods
 from pdbctl.model.objects import Desired, Workload, WorkloadKey
+from pdbctl.model.selectors import Requirement
+
+_MOST_FORMER_TEMPLATES = 5
 
 
 class PendingWrite(NamedTuple):
@@ -18,6 +21,14 @@ class PendingWrite(NamedTuple):
 
     name: str
     desired: Desired
+
+
+class Stranger(NamedTuple):
+    """Live pods of one other controller, which a workload's PDB would select."""
+
+    maker: str  # as Kind/name
+    workload: WorkloadKey | None  # if the maker is one that pdbctl reads
+    exclusions: tuple[Requirement, ...]  # any one of these keeps them out; best first
 
 
 class Memory:
@@ -28,6 +39,15 @@ class Memory:
         # Users' PDBs that select a workload's live pods, though they don't match its template.
         self.workloads_under: dict[str, Set[WorkloadKey]] = {}
         self.budgets_over: dict[WorkloadKey, set[str]] = {}
+        self.strangers: dict[WorkloadKey, tuple[Stranger, ...]] = {}
+        # Workloads that were in a rolling update when first seen, so their old pods are unknown.
+        self.former_templates_unknown: set[WorkloadKey] = set()
+
+    def follow(self, key: WorkloadKey, old: Workload | None, new: Workload | None) -> None:
+        if new is None or new.rolled_out:
+            self.former_templates_unknown.discard(key)
+        elif old is None and new.generation > 1:
+            self.former_templates_unknown.add(key)
 
     def set_workloads_under(self, name: str, keys: Set[WorkloadKey]) -> Set[WorkloadKey]:
         """Returns the workloads that were added or dropped."""
@@ -45,9 +65,11 @@ def with_former_templates(old: Workload | None, new: Workload) -> Workload:
     if old is None or old.selector is None or old.uid != new.uid or new.rolled_out:
         return new
     former = tuple(labels for labels in pods.templates(old) if labels != new.pod_labels)
-    return replace(new, former_pod_labels=former) if former else new
+    return replace(new, former_pod_labels=former[:_MOST_FORMER_TEMPLATES]) if former else new
 
 
 def last_readable(old: Workload | None, new: Workload) -> Workload:
     """A workload that can't be decoded still has its pods, which other PDBs must go on avoiding."""
-    return replace(old, unreadable=True, status_is_current=False) if old and new.unreadable else new
+    if old and new.unreadable:
+        return replace(old, unreadable=new.unreadable, status_is_current=False)
+    return new

@@ -1,9 +1,9 @@
 """One namespace's PDBs that are pdbctl's, and the writes to them that may yet land."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pdbctl.inventory.memory import Memory, PendingWrite
+from pdbctl.inventory.memory import Memory, PendingWrite, Stranger
 from pdbctl.model import pods
 from pdbctl.model.index import LabelIndex, SelectorIndex
 from pdbctl.model.objects import Budget, Workload, WorkloadKey
@@ -24,6 +24,7 @@ class OwnBudgets:
 
     def __init__(self, memory: Memory) -> None:
         self._pending = memory.pending_writes
+        self.strangers: Mapping[WorkloadKey, tuple[Stranger, ...]] = memory.strangers
         self._of: dict[WorkloadKey, tuple[Budget, ...]] = {}
         self._workload_of: dict[str, WorkloadKey] = {}
         self._by_selector: SelectorIndex[Coverage] = SelectorIndex()
@@ -49,7 +50,7 @@ class OwnBudgets:
     def selecting(self, workload: Workload) -> list[Coverage]:
         return self._by_selector.selecting(workload)
 
-    def selecting_pod(self, labels: Labels) -> list[Coverage]:
+    def selecting_pod(self, labels: Labels) -> Iterator[Coverage]:
         return self._by_selector.selecting_pod(labels)
 
     def at_least_as_narrow_as(self, selector: Selector) -> set[Coverage]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Set
 from typing import TypeVar
 
 from pdbctl.inventory import changes
+from pdbctl.inventory.census import MOST_STRANGERS, Census
 from pdbctl.inventory.changes import Change
 from pdbctl.inventory.memory import Memory, PendingWrite
 from pdbctl.inventory.own_budgets import OwnBudgetStore
@@ -43,6 +44,22 @@ class NamespaceStore(NamespaceView):
     def saw_pods_of(self, name: str, keys: Set[WorkloadKey], *, complete: bool) -> None:
         self._tell([self.users.saw_pods_of(name, keys, complete=complete)])
 
+    def record(self, census: Census, complete_for: WorkloadKey | None = None) -> None:
+        """It adds to what is known, but for `complete_for`, all of whose pods it has seen."""
+        for (name, selector), keys in census.under_users.items():
+            if name in self.users and self.budgets[name].spec.selector == selector:
+                self.saw_pods_of(name, keys, complete=False)
+        known, found = self._memory.strangers, census.strangers()
+        for key in filter(self.workloads.get, {*found, *filter(None, [complete_for])}):
+            old = known.pop(key, ())
+            kept = () if key == complete_for else old
+            by_maker = {each.maker: each for each in (*kept, *found.get(key, ()))}
+            if new := tuple(by_maker[maker] for maker in sorted(by_maker)[:MOST_STRANGERS]):
+                known[key] = new
+            if new != old:
+                makers = {it.workload for it in (*old, *new) if it.workload}
+                self._tell([changes.LivePodsChanged({key, *makers})])
+
     def begin_write(self, name: str, desired: Desired) -> None:
         """From here to `end_write`, other workloads keep off the pods that it would select."""
         self.own.put_pending(desired.workload, PendingWrite(name, desired))
@@ -55,6 +72,8 @@ class NamespaceStore(NamespaceView):
     def workload_for(self, budget: Budget) -> WorkloadKey | None:
         """The workload that a PDB is pdbctl's for; None if it is someone else's."""
         managed = ownership.is_managed(budget)
+        if ownership.is_from_a_later_release(budget):
+            return None
         if budget.unreadable or not (managed or ownership.has_peer_label(budget)):
             return None
         if named := ownership.named_workload(budget):
@@ -69,6 +88,7 @@ class NamespaceStore(NamespaceView):
     def _clear(self) -> None:
         self.workloads: WorkloadStore = WorkloadStore(self.config.use_parent_resource_hash)
         self.budgets: dict[str, Budget] = {}
+        self.former_templates_unknown = self._memory.former_templates_unknown
         self.own: OwnBudgetStore = OwnBudgetStore(self._memory)
         self.users: UserBudgetStore = UserBudgetStore(self.workloads, self._memory)
 
@@ -90,8 +110,14 @@ class NamespaceStore(NamespaceView):
             raise
 
     def _put_workload(self, key: WorkloadKey, workload: Workload | None) -> list[Change]:
-        changed, knock_on = self.workloads.put(key, workload), []
+        changed = self.workloads.put(key, workload)
+        knock_on: list[Change] = []
         for each in changed:
+            self._memory.follow(each.key, each.old, each.new)
+            if each.new is None and (strangers := self._memory.strangers.pop(each.key, ())):
+                knock_on.append(
+                    changes.LivePodsChanged({it.workload for it in strangers if it.workload})
+                )
             if not pods.match_alike(each.old, each.new):
                 knock_on += self.users.rematch(each.key, each.old)
                 # A PDB that is known by its name alone changes hands as workloads come and go.

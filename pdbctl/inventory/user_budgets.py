@@ -6,14 +6,16 @@ selecting a pod of some other workload. Only a look at the live pods settles tho
 """
 
 from collections.abc import Iterator, Set
+from contextlib import suppress
 
 from pdbctl.inventory.changes import Change, LivePodsChanged, UserBudgetChanged, UserBudgetRematched
 from pdbctl.inventory.memory import Memory
 from pdbctl.inventory.workloads import Workloads
-from pdbctl.model import pods
+from pdbctl.model import limits, pods
 from pdbctl.model.index import SelectorIndex
+from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Budget, Workload, WorkloadKey
-from pdbctl.model.selectors import Labels
+from pdbctl.model.selectors import Labels, Selector
 
 
 class UserBudgets:
@@ -30,20 +32,21 @@ class UserBudgets:
     def __iter__(self) -> Iterator[str]:
         return iter(self._all)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._all
+
     def covering(self, workload: Workload) -> list[str]:
-        """The names of those that select a pod of the workload."""
-        return sorted(name for name in self._over(workload) if not self._all[name].unreadable)
+        """The names of those that select a pod of the workload. One that can't be read may."""
+        names = self._matching(workload).union(self._memory.budgets_over.get(workload.key, ()))
+        return sorted(names)
 
     def possibly_covering(self, workload: Workload) -> list[str]:
-        """Those that can't be read, and strays that a label set at run time would make match."""
-        if not self._all:
-            return []
-        strays = self._strays.by_terms.agreeing(pods.pod_terms(workload)[0])
+        """The strays that a label set at run time would make match."""
         selectors = self._strays.selectors
-        names = {name for name in strays if pods.may_select_later(selectors[name], workload)}
-        return sorted(names | {name for name in self._over(workload) if self._all[name].unreadable})
+        strays = self._strays.by_terms.agreeing(pods.pod_terms(workload)[0]) if selectors else ()
+        return sorted(name for name in strays if pods.may_select_later(selectors[name], workload))
 
-    def selecting_pod(self, labels: Labels) -> list[str]:
+    def selecting_pod(self, labels: Labels) -> Iterator[str]:
         return self._selectors.selecting_pod(labels)
 
     def is_stray(self, name: str) -> bool:
@@ -55,9 +58,6 @@ class UserBudgets:
 
     def any_in_doubt(self) -> bool:
         return bool(self._strays.selectors or self._with_extra_pods or self._memory.workloads_under)
-
-    def _over(self, workload: Workload) -> set[str]:
-        return self._matching(workload).union(self._memory.budgets_over.get(workload.key, ()))
 
     def _matching(self, workload: Workload | None) -> set[str]:
         """Those that match the workload's current template."""
@@ -76,40 +76,63 @@ class UserBudgetStore(UserBudgets):
         if before != (budget and (selector, budget.unreadable)):
             self._selectors.put(name, selector)
             # Pods of a former template are taken to be there until a look-up says otherwise.
-            selected = {each.key for each in self._workloads.selected_by(selector)}
-            changes.append(self.saw_pods_of(name, selected, complete=True))
+            in_transition = set()
+            with suppress(TooComplexError), limits.bounded():
+                selected = self._workloads.selected_by(selector)
+                in_transition = {each.key for each in selected if each.former_pod_labels}
+            changes.append(self.saw_pods_of(name, in_transition, complete=True))
         if not (old and budget and old.counts_like(budget)):
             self.recount(name)
         return changes
 
     def rematch(self, key: WorkloadKey, old: Workload | None) -> list[Change]:
         """Follows a workload that came, went, or changed its pods' labels."""
-        before, after = self._matching(old), self._matching(self._workloads.get(key))
-        # Here too, old pods are taken to be there until a look-up says otherwise.
-        for name in before.union(self._memory.budgets_over.get(key, ())):
+        for name in list(self._memory.budgets_over.get(key, ())):
             self.saw_pods_of(name, {key}, complete=False)
-        rematched = (before - after) | set(filter(self.is_stray, after))
-        for name in rematched:
-            self.recount(name)
+        rematched: set[str] = set()
+        # What is skipped here is recounted at the next resync.
+        with suppress(TooComplexError), limits.bounded():
+            before, after = self._matching(old), self._matching(self._workloads.get(key))
+            rematched = (before - after) | set(filter(self.is_stray, after))
+            for name in before - after:  # here too, old pods are taken to be there
+                self.saw_pods_of(name, {key}, complete=False)
+            for name in rematched:
+                self.recount(name)
         return [UserBudgetRematched(self._all[name]) for name in rematched]
 
     def saw_pods_of(self, name: str, keys: Set[WorkloadKey], *, complete: bool) -> LivePodsChanged:
         """Records whose live pods a PDB selects: all of them if `complete`, otherwise some more."""
         selector = self._selectors.selectors.get(name)
-        unexplained = {
-            key
-            for key in keys
-            if (workload := self._workloads.get(key)) and not pods.selects(selector, workload)
-        }
+        found = filter(None, map(self._workloads.get, keys if selector else ()))
+        unexplained = {each.key for each in found if not _surely_selects(selector, each)}
         others = set() if complete else self._memory.workloads_under.get(name, set()) - keys
         return LivePodsChanged(self._memory.set_workloads_under(name, unexplained | others))
 
     def recount(self, name: str) -> None:
         """Compares the pods that a PDB counts with the replicas of the workloads it matches."""
         selector = self._selectors.selectors.get(name)
-        selected = self._workloads.selected_by(selector)
-        replicas = [each.replicas for each in selected if pods.selects(selector, each)]
-        self._strays.put(name, None if replicas else selector)
-        self._with_extra_pods.discard(name)
-        if selector and self._all[name].status.expected_pods > sum(replicas):
-            self._with_extra_pods.add(name)
+        is_stray = has_extra_pods = False
+        if selector:
+            try:
+                with limits.bounded():
+                    is_stray, has_extra_pods = self._count(selector, self._all[name])
+            except TooComplexError:
+                has_extra_pods = True  # a look-up will tell
+        self._strays.put(name, selector if is_stray else None)
+        (self._with_extra_pods.add if has_extra_pods else self._with_extra_pods.discard)(name)
+
+    def _count(self, selector: Selector, budget: Budget) -> tuple[bool, bool]:
+        """Whether it is stray, and whether it counts extra pods. A very wide one is trusted."""
+        matches, unexplained = 0, budget.status.expected_pods
+        for each in self._workloads.each_selected_by(selector):
+            if not each.former_pod_labels or pods.selects(selector, each):
+                matches, unexplained = matches + 1, unexplained - each.replicas
+                if unexplained <= 0 or matches > limits.MOST_RELATED:
+                    return False, False
+        return not matches, unexplained > 0
+
+
+def _surely_selects(selector: Selector | None, workload: Workload) -> bool:
+    with suppress(TooComplexError), limits.bounded():
+        return pods.selects(selector, workload)
+    return False

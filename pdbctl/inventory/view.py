@@ -1,6 +1,7 @@
 """The read-only face of a namespace's store. Decisions are given nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from itertools import chain, islice
 
 from pdbctl.inventory.own_budgets import OwnBudgets
 from pdbctl.inventory.user_budgets import UserBudgets
@@ -10,6 +11,8 @@ from pdbctl.model.objects import Budget, Namespace, Pod, Workload, WorkloadKey
 from pdbctl.model.selectors import Labels
 from pdbctl.policy.annotations import Policy, resolve
 from pdbctl.policy.config import Config
+
+MOST_BUDGETS_NAMED = 20  # for one pod, where two are already a fault
 
 
 class NamespaceView:
@@ -21,6 +24,7 @@ class NamespaceView:
     budgets: Mapping[str, Budget]
     own: OwnBudgets
     users: UserBudgets
+    former_templates_unknown: Set[WorkloadKey]
 
     def workload_keys(self) -> list[WorkloadKey]:
         """Every workload, and every absent one that still has a PDB of ours."""
@@ -30,8 +34,10 @@ class NamespaceView:
         return resolve(workload, self.namespace or Namespace(workload.key.namespace), self.config)
 
     def budgets_selecting(self, labels: Labels) -> list[Budget]:
+        """Everyone's, but no more than `MOST_BUDGETS_NAMED`."""
         ours = (each.name for each in self.own.selecting_pod(labels) if not each.pending)
-        return [self.budgets[name] for name in sorted((*ours, *self.users.selecting_pod(labels)))]
+        names = islice(chain(ours, self.users.selecting_pod(labels)), MOST_BUDGETS_NAMED)
+        return [self.budgets[name] for name in sorted(names)]
 
     def workloads_of(self, pod: Pod) -> set[WorkloadKey]:
         """The workloads that must yield if someone else's PDB selects this live pod."""

@@ -39,6 +39,14 @@ class Workloads:
         found = self._sorted(self._by_pods.containing(pods.selector_terms(selector)))
         return [each for each in found if pods.selects_old_or_new(selector, each)]
 
+    def each_selected_by(self, selector: Selector) -> Iterator[Workload]:
+        """Lazily and in no order, for a caller that can stop early."""
+        seen = set()
+        for key in self._by_pods.each_containing(pods.selector_terms(selector)):
+            if key not in seen and pods.selects_old_or_new(selector, self._all[key]):
+                seen.add(key)
+                yield self._all[key]
+
     def selectable_later(self, selector: Selector) -> list[Workload]:
         """Those whose pods the selector could come to select, through a label set at run time."""
         found = self._sorted(self._by_pods.agreeing(pods.selector_terms(selector)))
@@ -82,7 +90,9 @@ class WorkloadStore(Workloads):
             workload = self.as_written[key] = memory.last_readable(old, workload)
             if workload.template_from:
                 self._rollouts_using.setdefault(workload.template_from, set()).add(key)
-        return list(map(self._refresh, (key, *self._rollouts_using.get(key, ()))))
+        using = self._rollouts_using.get(key, ())
+        affected = (key,) if not using or pods.match_alike(old, workload) else (key, *using)
+        return list(map(self._refresh, affected))
 
     def _refresh(self, key: WorkloadKey) -> WorkloadChanged:
         old, new = self._all.pop(key, None), None

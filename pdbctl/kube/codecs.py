@@ -18,7 +18,8 @@ from pdbctl.policy.config import Config
 
 T = TypeVar("T")
 W = TypeVar("W")
-Json = bytes | msgspec.Raw
+Json = bytes | bytearray | msgspec.Raw
+_UNDECODABLE = "it could not be decoded"
 
 log = structlog.get_logger()
 
@@ -27,7 +28,9 @@ def parse(data: Json, shape: type[W]) -> W:
     try:
         return msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UnreadableError(f"cannot decode the API server's answer: {error}") from None
+        raise UnreadableError(
+            f"cannot decode the API server's answer: {str(error)[:300]}"
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -52,20 +55,27 @@ class Codec(Generic[T]):
 
 def _unreadable_budget(meta: wire.Identity, data: Json) -> Budget:
     try:
-        selector = convert.selector(parse(data, wire.WithSelector).spec.selector)
+        selector = convert.wider_selector(parse(data, wire.WithSelector).spec.selector)
     except UnreadableError:
         selector = Selector()  # it may select anything
     version = convert.version(meta)
-    return Budget(meta.namespace, meta.name, BudgetSpec(selector), version=version, unreadable=True)
+    return Budget(
+        meta.namespace, meta.name, BudgetSpec(selector), version=version, unreadable=_UNDECODABLE
+    )
 
 
 def _unreadable_namespace(meta: wire.Identity, _: Json) -> objects.Namespace:
-    return objects.Namespace(meta.name, unreadable=True)
+    return objects.Namespace(meta.name, unreadable=_UNDECODABLE)
 
 
 BUDGETS = Codec(resources.BUDGETS, wire.Budget, convert.budget, _unreadable_budget)
 NAMESPACES = Codec(resources.NAMESPACES, wire.Namespace, convert.namespace, _unreadable_namespace)
-PODS = Codec(resources.PODS, wire.Pod, convert.pod, lambda meta, _: Pod(meta.namespace, meta.name))
+PODS = Codec(
+    resources.PODS,
+    wire.Pod,
+    convert.pod,
+    lambda meta, _: Pod(meta.namespace, meta.name, unreadable=_UNDECODABLE),
+)
 
 
 def workloads(kind: Kind, config: Config) -> Codec[Workload]:
@@ -73,5 +83,7 @@ def workloads(kind: Kind, config: Config) -> Codec[Workload]:
         resources.WORKLOADS[kind],
         wire.Workload,
         lambda source: convert.workload(source, kind, config),
-        lambda meta, _: Workload(WorkloadKey(meta.namespace, kind, meta.name), unreadable=True),
+        lambda meta, _: Workload(
+            WorkloadKey(meta.namespace, kind, meta.name), unreadable=_UNDECODABLE
+        ),
     )

@@ -1,40 +1,55 @@
-"""From the API's shapes to the model's. Strings that repeat are shared, to keep the cache small."""
+"""From the API's shapes to the model's.
+
+What is kept of an object is small however large the object is, and strings that repeat are shared.
+One that is past a limit comes out `unreadable`, with the cause.
+"""
 
 from functools import lru_cache
+from itertools import chain, islice
 from sys import intern
 
 from msgspec.structs import replace
 
 from pdbctl.kube import wire
-from pdbctl.model import objects, ownership
+from pdbctl.model import limits, objects, ownership
+from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Kind, Owner, WorkloadKey
 from pdbctl.model.selectors import Labels, Operator, Requirement, Selector
+from pdbctl.model.values import whole_number
+from pdbctl.policy import annotations
 from pdbctl.policy.config import Config
 
 _NONE: Labels = {}
+_LONGEST_NAME = 253
+_LONGEST_MESSAGE = 1024
+_LONGEST_MARK = 17_000  # a list of copied labels can be as long as the labels are
+_MOST_OWNERS = 10
 _MIRROR = "kubernetes.io/config.mirror"
 
 
 def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workload:
     meta, spec, status = source.metadata, source.spec, source.status
-    own_selector = selector(spec.selector)
+    key = WorkloadKey(intern(meta.namespace), kind, intern(meta.name))
     reference = spec.workload_ref if kind is Kind.ROLLOUT else None
     current = _is_current(kind, status.observed_generation, meta.generation)
     labels = (meta.labels or _NONE).items() if config.copy_labels else ()
-    copied = {key: value for key, value in labels if config.copies(key)}
+    try:
+        own_selector, pod_labels = selector(spec.selector), template_labels(spec.template)
+        copied = _shared({name: value for name, value in labels if config.copies(name)})
+    except TooComplexError as error:
+        return objects.Workload(key, intern(meta.uid), unreadable=str(error))
     template_from = None
     if reference and reference.kind == Kind.DEPLOYMENT and reference.name:
-        template_from = WorkloadKey(meta.namespace, Kind.DEPLOYMENT, reference.name)
-    pod_labels = template_labels(spec.template)
+        template_from = WorkloadKey(meta.namespace, Kind.DEPLOYMENT, reference.name[:_LONGEST_NAME])
     if reference and own_selector and not pod_labels:
         pod_labels = own_selector.sample()
     return objects.Workload(
-        key=WorkloadKey(intern(meta.namespace), kind, intern(meta.name)),
+        key=key,
         uid=intern(meta.uid),
         created=intern(meta.creation_timestamp or ""),
         generation=meta.generation,
         deleting=meta.deletion_timestamp is not None,
-        labels=_shared(copied),
+        labels=copied,
         annotations=_relevant(meta.annotations),
         replicas=1 if spec.replicas is None else spec.replicas,
         selector=own_selector if own_selector and own_selector.requirements else None,
@@ -42,6 +57,7 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
         first_ordinal=spec.ordinals.start if spec.ordinals else 0,
         template_from=template_from,
         ready=status.ready_replicas,
+        running=status.replicas if kind is Kind.ROLLOUT else 0,
         status_is_current=current,
         rolled_out=current and status.updated_replicas >= status.replicas,
     )
@@ -49,20 +65,32 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
 
 def budget(source: wire.Budget) -> objects.Budget:
     meta, spec, status = source.metadata, source.spec, source.status
-    failures = (each.message for each in status.conditions or () if each.reason == "SyncFailed")
+    failures = (
+        each.message[:_LONGEST_MESSAGE]
+        for each in status.conditions or ()
+        if each.reason == "SyncFailed"
+    )
     policy, amounts = spec.unhealthy_pod_eviction_policy, (spec.max_unavailable, spec.min_available)
+    try:
+        selects, unreadable = selector(spec.selector), ""
+    except TooComplexError as error:
+        selects, unreadable = wider_selector(spec.selector), str(error)
+    found = meta.annotations or _NONE
+    marks = {key: found[key][:_LONGEST_MARK] for key in ownership.ANNOTATIONS if key in found}
+    owners = (it for it in meta.owner_references or () if it.controller or it.workload_kind)
     return objects.Budget(
         namespace=intern(meta.namespace),
         name=intern(meta.name),
-        spec=objects.BudgetSpec(selector(spec.selector), *amounts, policy and intern(policy)),
+        spec=objects.BudgetSpec(selects, *amounts, policy and intern(policy)),
         uid=meta.uid,
         version=version(meta),
         generation=meta.generation,
         created=intern(meta.creation_timestamp or ""),
         deleting=meta.deletion_timestamp is not None,
-        labels=_shared(meta.labels),
-        annotations=_relevant(meta.annotations),
-        owners=tuple(map(_owner, meta.owner_references or ())),
+        labels=_labels_of_ours(meta.labels or _NONE, marks.get(ownership.COPIED_LABELS, "")),
+        annotations=_interned(marks),
+        owners=tuple(map(_owner, islice(owners, _MOST_OWNERS))),
+        unreadable=unreadable,
         status=objects.BudgetStatus(
             observed_generation=status.observed_generation,
             expected_pods=status.expected_pods,
@@ -82,11 +110,16 @@ def namespace(source: wire.Namespace) -> objects.Namespace:
 
 def pod(source: wire.Pod) -> objects.Pod:
     meta, conditions = source.metadata, source.status.conditions or ()
+    controller = next((owner for owner in meta.owner_references or () if owner.controller), None)
+    try:
+        _check_labels(meta.labels or _NONE)
+    except TooComplexError as error:
+        return objects.Pod(meta.namespace, meta.name, unreadable=str(error))
     return objects.Pod(
         namespace=intern(meta.namespace),
         name=meta.name,
         labels=meta.labels or _NONE,
-        controller=next((owner for owner in meta.owner_references or () if owner.controller), None),
+        controller=_owner(controller) if controller else None,
         node=source.spec.node_name,
         phase=source.status.phase,
         ready=any((each.type, each.status) == ("Ready", "True") for each in conditions),
@@ -99,9 +132,17 @@ def selector(source: wire.Selector | None) -> Selector | None:
     if source is None:
         return None
     labels, expressions = sorted((source.match_labels or _NONE).items()), source.match_expressions
+    strings = chain.from_iterable((it.key, *(it.values or ())) for it in expressions or ())
+    limits.check_size("selector", chain(*labels, strings))
     found = [_requirement(key, Operator.EQUALS, (value,)) for key, value in labels]
     found += (_requirement(it.key, it.operator, it.values or ()) for it in expressions or ())
     return Selector(tuple(found))
+
+
+def wider_selector(source: wire.Selector | None) -> Selector:
+    """A few of its labels: so it selects at least the pods that the whole selector does."""
+    labels = (source.match_labels if source else None) or _NONE
+    return Selector.of(dict(islice(labels.items(), 10)))
 
 
 def template_labels(template: wire.Template | None) -> Labels:
@@ -110,13 +151,12 @@ def template_labels(template: wire.Template | None) -> Labels:
 
 def version(metadata: wire.Identity) -> int:
     """A resourceVersion as a number, so that two of one resource can be compared."""
-    return int(metadata.resource_version) if metadata.resource_version.isdecimal() else 0
+    return whole_number(metadata.resource_version) or 0
 
 
 def _is_current(kind: Kind, observed: int | str | None, generation: int) -> bool:
-    if str(observed).isdecimal():
-        return int(str(observed)) >= generation
-    return kind is Kind.ROLLOUT
+    number = whole_number(str(observed))
+    return kind is Kind.ROLLOUT if number is None else number >= generation
 
 
 @lru_cache(maxsize=1024)
@@ -126,20 +166,32 @@ def _requirement(key: str, operator: str, values: tuple[str, ...]) -> Requiremen
 
 def _owner(owner: Owner) -> Owner:
     strings = (owner.api_version, owner.kind, owner.name, owner.uid)
-    api_version, kind, name, uid = map(intern, strings)
+    api_version, kind, name, uid = (intern(each[:_LONGEST_NAME]) for each in strings)
     return replace(owner, api_version=api_version, kind=kind, name=name, uid=uid)
 
 
+def _labels_of_ours(labels: Labels, copied: str) -> Labels:
+    keys = (*ownership.NEVER_COPIED, *copied.split(",", limits.MOST_RELATED))
+    return _interned({key: labels[key] for key in keys if key in labels})
+
+
+def _check_labels(labels: Labels) -> None:
+    limits.check_size("set of labels", chain(labels, labels.values()))
+
+
 def _shared(labels: Labels | None) -> Labels:
-    return _labels(tuple(labels.items())) if labels else _NONE
+    _check_labels(labels or _NONE)
+    return _interned(labels)
+
+
+def _relevant(found: Labels | None) -> Labels:
+    return _interned(found and annotations.relevant(found))
+
+
+def _interned(labels: Labels | None) -> Labels:
+    return _from_pairs(tuple(labels.items())) if labels else _NONE
 
 
 @lru_cache(maxsize=64)
-def _labels(pairs: tuple[tuple[str, str], ...]) -> Labels:
+def _from_pairs(pairs: tuple[tuple[str, str], ...]) -> Labels:
     return {intern(key): intern(value) for key, value in pairs}
-
-
-def _relevant(annotations: Labels | None) -> Labels:
-    prefixes = (ownership.PREFIX, ownership.PEER_PREFIX)
-    pairs = (annotations or _NONE).items()
-    return _shared({key: value for key, value in pairs if key.lower().startswith(prefixes)})

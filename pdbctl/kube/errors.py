@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from pdbctl.errors import UserError
+from pdbctl.model.values import whole_number
 from pdbctl.runtime.backoff import Backoff
 from pdbctl.runtime.informer import ExpiredError
 
@@ -39,7 +40,7 @@ class ApiError(KubeError):
         self.retry_after = retry_after
         self.may_have_landed = code >= 500
         self.is_transient = code >= 500 or code in (409, 429)
-        self.is_refusal = code in (400, 403, 413, 422)
+        self.is_refusal = code in (400, 403, 413, 422) or "admission webhook" in message
 
 
 class NotFoundError(ApiError):
@@ -110,5 +111,6 @@ def from_status(doing: str, body: Any, code: int | None = None, retry_after: str
         error_type = NamespaceTerminatingError
     elif "ResourceVersionTooLarge" in causes:  # etcd was restored from a backup
         error_type = GoneError
-    wait = min(int(retry_after) if retry_after.isdecimal() else code == 429, _LONGEST_RETRY_AFTER)
+    asked = whole_number(retry_after)
+    wait = int(code == 429) if asked is None else min(asked, _LONGEST_RETRY_AFTER)
     return error_type(code, f"cannot {doing}: HTTP {code}: {status.message or status.reason}", wait)

@@ -1,18 +1,17 @@
 """Reading one kind of object: one by name, all in pages, or their changes."""
 
-import random
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Generic
 
 import aiohttp
-import anyio
 import anyio.lowlevel
 
-from pdbctl.kube import convert, errors, wire
+from pdbctl.kube import convert, errors, pages, wire
 from pdbctl.kube.client import Client
-from pdbctl.kube.codecs import Codec, T, parse
+from pdbctl.kube.codecs import Codec, Json, T, parse
 from pdbctl.model.objects import ObjectKey
 from pdbctl.model.selectors import Selector
 from pdbctl.runtime.informer import Batch, ExpiredError
@@ -20,9 +19,8 @@ from pdbctl.runtime.informer import Batch, ExpiredError
 _PAGE_SIZE = 200
 _PAGE_DEADLINE = 60
 _THROTTLED_ATTEMPTS = 5
-# Far shorter than client-go's minutes, since this is also how long a silent stall goes unnoticed.
-_WATCH_SECONDS = (30, 50)
 _WATCH_GRACE = 5
+_SLOW_ITEM = 0.001  # a page of those would keep other tasks waiting
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -63,14 +61,15 @@ class Reader(Generic[T]):
         query: dict[str, object] = {"limit": _PAGE_SIZE}
         if selector and selector.requirements:
             query["labelSelector"] = str(selector)
+        accept = _METADATA_ONLY if metadata_only else "application/json"
+        attempts = _THROTTLED_ATTEMPTS if self._retry_on_429 else 1
         while True:
-            page = await self._page(query, _METADATA_ONLY if metadata_only else "application/json")
-            decoded = map(self._codec.decode, page.items or ())
-            kept = [(key, item) for key, _, item in decoded if self._keep(key, item)]
-            yield Batch(convert.version(page.metadata), kept)
-            if not page.metadata.next_page:
+            attempt = partial(self._page, query, accept)
+            batch, next_page = await errors.BACKOFF.retry(attempt, errors.if_throttled, attempts)
+            yield batch
+            if not next_page:
                 return
-            query["continue"] = page.metadata.next_page
+            query["continue"] = next_page
 
     async def each(
         self, selector: Selector | None = None, *, metadata_only: bool = False
@@ -78,11 +77,15 @@ class Reader(Generic[T]):
         async for page in self.list(selector, metadata_only=metadata_only):
             for _, item in page.items:
                 if item is not None:
+                    started = time.perf_counter()
                     yield item
+                    if time.perf_counter() - started > _SLOW_ITEM:
+                        await anyio.lowlevel.checkpoint()
 
     @asynccontextmanager
-    async def watch(self, version: int) -> AsyncIterator[AsyncIterator[Batch[ObjectKey, T]]]:
-        seconds = random.randint(*_WATCH_SECONDS)
+    async def watch(
+        self, version: int, seconds: int
+    ) -> AsyncIterator[AsyncIterator[Batch[ObjectKey, T]]]:
         query = {
             "watch": "true",
             "resourceVersion": version,
@@ -93,11 +96,18 @@ class Reader(Generic[T]):
         async with stream("watch", self._codec.resource, self._namespace) as content:
             yield (self._event(line) async for line in _lines(content))
 
-    async def _page(self, query: dict[str, object], accept: str) -> wire.Page:
-        request = partial(self._client.request, query=query, accept=accept, timeout=_PAGE_DEADLINE)
-        attempt = partial(request, "list", self._codec.resource, self._namespace)
-        attempts = _THROTTLED_ATTEMPTS if self._retry_on_429 else 1
-        return parse(await errors.BACKOFF.retry(attempt, errors.if_throttled, attempts), wire.Page)
+    async def _page(self, query: dict[str, object], accept: str) -> tuple[Batch[ObjectKey, T], str]:
+        kept = []
+
+        def take(raw: Json) -> None:
+            key, _, item = self._codec.decode(raw)
+            if self._keep(key, item):
+                kept.append((key, item))
+
+        stream = partial(self._client.stream, query=query, accept=accept, timeout=_PAGE_DEADLINE)
+        async with stream("list", self._codec.resource, self._namespace) as content:
+            metadata = await pages.read(content, take)
+        return Batch(convert.version(metadata), kept), metadata.next_page
 
     def _event(self, line: bytes) -> Batch[ObjectKey, T]:
         try:
@@ -116,12 +126,10 @@ class Reader(Generic[T]):
 async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
     """aiohttp's own `readline` has a limit that a legal object can pass."""
     partial: list[bytes] = []
-    async for chunk in content.iter_any():
+    async for chunk in content.iter_chunked(2**18):
         *ends, rest = chunk.split(b"\n")
-        for count, end in enumerate(ends, 1):
+        for end in ends:
             if line := b"".join((*partial, end)):
                 yield line
             partial.clear()
-            if count % 100 == 0:
-                await anyio.lowlevel.checkpoint()
         partial.append(rest)

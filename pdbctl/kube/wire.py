@@ -79,9 +79,9 @@ class WorkloadSpec(Wire, frozen=True):
 
 class WorkloadStatus(Wire, frozen=True):
     observed_generation: int | str | None = None  # a Rollout's is a string
-    replicas: int = 0
-    ready_replicas: int = 0
-    updated_replicas: int = 0
+    replicas: Count = 0
+    ready_replicas: Count = 0
+    updated_replicas: Count = 0
 
 
 class Workload(Wire, frozen=True):

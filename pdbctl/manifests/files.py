@@ -1,10 +1,12 @@
 """From -f arguments to text."""
 
+import codecs
 import json
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -22,7 +24,7 @@ class ManifestError(UserError):
 
 class Text(NamedTuple):
     file: str
-    content: str
+    content: bytes  # UTF-8, since one emoji would make a str take four bytes for each character
 
 
 def read(argument: str) -> Iterator[Text]:
@@ -59,12 +61,17 @@ def _text(file: str, stream: BinaryIO) -> Text:
             if spool.tell() > MAX_BYTES:
                 raise too_large
         spool.seek(0)
-        data = spool.read()
-    encoding = json.detect_encoding(data)
-    try:
-        content = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ManifestError(file, line, f"not valid {encoding.upper()}; save it as UTF-8") from None
+        encoding = json.detect_encoding(spool.read(4))
+        spool.seek(0)
+        parts = []
+        try:
+            for part in codecs.iterdecode(iter(partial(spool.read, 2**20), b""), encoding):
+                parts.append(part.encode())
+        except UnicodeDecodeError as error:
+            line = sum(each.count(b"\n") for each in (*parts, error.object[: error.start])) + 1
+            cause = f"not valid {encoding.upper()}; save it as UTF-8"
+            raise ManifestError(file, line, cause) from None
+    content = b"".join(parts)
+    del parts
     # Files that were joined with `cat` keep their byte order marks.
-    return Text(file, content.replace("\n\ufeff", "\n"))
+    return Text(file, content.replace(b"\n" + codecs.BOM_UTF8, b"\n"))

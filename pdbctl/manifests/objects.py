@@ -126,9 +126,12 @@ class Manifests:
         owner, name = pod.controller, pod.name
         if kind != "Pod":
             spec = source.spec.job_template.spec if source.spec.job_template else source.spec
-            labels = convert.template_labels(spec.template)
+            meta = spec.template.metadata if spec.template else None
+            template = wire.Metadata(
+                f"{name}-*", pod.namespace, labels=meta.labels if meta else None
+            )
             maker = Owner(kind=kind, name=name)
-            pod = Pod(pod.namespace, f"{name}-*", labels, maker, count=spec.replicas)
+            pod = replace(convert.pod(wire.Pod(template)), controller=maker, count=spec.replicas)
         pod = replace(pod, phase="Running", ready=True)
         self._other_pods[pod.namespace, kind, name] = pod, owner
 

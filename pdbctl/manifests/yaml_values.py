@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import yaml
 from yaml.constructor import SafeConstructor
 
+from pdbctl.manifests.packed import pack
+
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH}"
@@ -25,11 +27,11 @@ _CONSTRUCTOR = SafeConstructor()
 
 class _Value(NamedTuple):
     value: Any
-    size: int = 1  # with aliases expanded
+    size: int = 1  # with aliases expanded; a long string counts for more
     height: int = 0
 
 
-def documents(text: str) -> Iterator[Any]:
+def documents(text: bytes) -> Iterator[Any]:
     """Nulls are left out of mappings, since to Kubernetes they mean "not set"."""
     builder = _Builder(text)
     for event in builder.events:
@@ -39,21 +41,21 @@ def documents(text: str) -> Iterator[Any]:
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: bytes) -> None:
         self.events = yaml.parse(text, Loader)
         self.anchors: dict[str, _Value] = {}
         self._aliased = 0
 
-    def build(self, event: Any, depth: int) -> _Value:
+    def build(self, event: Any, depth: int, packs: bool = False) -> _Value:
         kind = type(event)
         if kind is yaml.ScalarEvent:
-            built = _Value(_scalar(event))
+            built = _Value(_scalar(event), size=1 + len(event.value) // 100)
         elif kind is yaml.AliasEvent:
             return self._alias(event, depth)
         elif depth >= MAX_DEPTH:
             raise _error(event, TOO_DEEP)
         else:
-            built = self._collection(kind is yaml.MappingStartEvent, depth + 1)
+            built = self._collection(kind is yaml.MappingStartEvent, depth + 1, packs)
         if event.anchor:
             self.anchors[event.anchor] = built
         return built
@@ -68,7 +70,7 @@ class _Builder:
             raise _error(event, TOO_DEEP)
         return target
 
-    def _collection(self, is_mapping: bool, depth: int) -> _Value:
+    def _collection(self, is_mapping: bool, depth: int, packs: bool) -> _Value:
         mapping: dict[str, Any] = {}
         sequence = []
         size, height = 1, 0
@@ -77,10 +79,11 @@ class _Builder:
                 break
             child = self.build(event, depth)
             if is_mapping:
-                key, child = child.value, self.build(next(self.events), depth)
+                key = child.value
+                child = self.build(next(self.events), depth, packs=(depth, key) == (1, "items"))
                 _set(mapping, key, child.value, event)
             else:
-                sequence.append(child.value)
+                sequence.append(pack(child.value) if packs else child.value)
             size += child.size
             height = max(height, child.height)
         return _Value(mapping if is_mapping else sequence, size, height + 1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from pdbctl.model.selectors import Labels, Selector
+from pdbctl.model.selectors import Labels, Requirement, Selector
 from pdbctl.model.values import Amount, pods_in
 
 
@@ -54,7 +54,7 @@ class Namespace(Struct, frozen=True, gc=False):
     annotations: Labels = {}
     uid: str = ""
     deleting: bool = False
-    unreadable: bool = False
+    unreadable: str = ""  # why
 
 
 class Workload(Struct, frozen=True, gc=False):
@@ -71,16 +71,22 @@ class Workload(Struct, frozen=True, gc=False):
     first_ordinal: int = 0
     template_from: WorkloadKey | None = None  # the Deployment that a Rollout's workloadRef names
     ready: int = 0
+    running: int = 0  # only a Rollout's, since a canary runs extra pods
     status_is_current: bool = False
     rolled_out: bool = True  # no pod of an earlier template is left
-    unreadable: bool = False
+    unreadable: str = ""  # why
     # Filled in by the inventory:
     former_pod_labels: tuple[Labels, ...] = ()
     selector_is_fixed: bool = False  # `use_parent_resource_hash`: nothing may be added to it
 
     @property
+    def pod_count(self) -> int:
+        """What Kubernetes takes a budget from."""
+        return max(self.replicas, self.running)
+
+    @property
     def all_ready(self) -> bool:
-        return self.ready >= self.replicas
+        return self.ready >= self.pod_count
 
 
 class BudgetSpec(Struct, frozen=True, gc=False):
@@ -141,7 +147,7 @@ class Budget(Struct, frozen=True, gc=False):
     annotations: Labels = {}  # only pdbctl's and the peer's
     owners: tuple[Owner, ...] = ()
     status: BudgetStatus = BudgetStatus()
-    unreadable: bool = False  # then its selector is a guess that errs on the wide side
+    unreadable: str = ""  # why; then its selector is a guess that errs on the wide side
 
     @property
     def key(self) -> ObjectKey:
@@ -159,8 +165,8 @@ class Budget(Struct, frozen=True, gc=False):
 
     def counts_like(self, other: "Budget") -> bool:
         """Whether the two have one spec, and count as many pods."""
-        counts = attrgetter("spec", "status.expected_pods", "status.current_healthy")
-        return bool(counts(self) == counts(other))
+        counts = attrgetter("expected_pods", "current_healthy", "sync_failure")
+        return self.spec == other.spec and counts(self.status) == counts(other.status)
 
     @property
     def is_blocking(self) -> bool:
@@ -177,6 +183,7 @@ class Pod(Struct, frozen=True, gc=False):
     ready: bool = True
     deleting: bool = False
     mirror: bool = False
+    unreadable: str = ""  # why
     count: int = 1  # a pod simulated from a manifest may stand for all of its replicas
 
 
@@ -188,6 +195,7 @@ class Desired(Struct, frozen=True):
     spec: BudgetSpec
     copied_labels: Labels = {}
     non_ready_since: str | None = None
+    kept_out: tuple[Requirement, ...] = ()  # those in its selector that live pods called for
 
     @property
     def selector(self) -> Selector:

@@ -3,7 +3,11 @@
 The *peer* is pdb-controller, whose PDBs pdbctl adopts.
 """
 
+import re
+from collections.abc import Iterable
+
 from pdbctl.model.objects import Budget, Kind, WorkloadKey
+from pdbctl.model.selectors import Operator, Requirement
 
 PREFIX = "pdbctl/"
 MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -11,15 +15,23 @@ MANAGER = "pdbctl"
 MANAGED_NAME = "pdbctl/managed-name"
 WORKLOAD = "pdbctl/workload"
 COPIED_LABELS = "pdbctl/copied-labels"
+KEPT_OUT = "pdbctl/kept-out"
 NON_READY_SINCE = "pdbctl/non-ready-since"
 
-PEER_PREFIX = "pdb-controller.zalando.org/"
 HERITAGE = "heritage"
 PEER = "pdb-controller"
 PEER_NON_READY_SINCE = "pdb-controller.zalando.org/non-ready-since"
 
-ANNOTATIONS = (MANAGED_NAME, WORKLOAD, COPIED_LABELS, NON_READY_SINCE, PEER_NON_READY_SINCE)
+ANNOTATIONS = (
+    MANAGED_NAME,
+    WORKLOAD,
+    COPIED_LABELS,
+    KEPT_OUT,
+    NON_READY_SINCE,
+    PEER_NON_READY_SINCE,
+)
 NEVER_COPIED = (MANAGED_BY, HERITAGE)
+_KEPT_OUT_ENTRY = re.compile(r"([-./\w]+)(?:=([-.\w]*))?", re.ASCII)
 
 
 def is_managed(budget: Budget) -> bool:
@@ -30,6 +42,12 @@ def is_managed(budget: Budget) -> bool:
 
 def has_peer_label(budget: Budget) -> bool:
     return budget.labels.get(HERITAGE) == PEER
+
+
+def is_from_a_later_release(budget: Budget) -> bool:
+    """Whether it is pdbctl's, for a kind of workload that this release doesn't know."""
+    kind, _, name = budget.annotations.get(WORKLOAD, "").partition("/")
+    return is_managed(budget) and bool(name) and kind[:1].isupper() and kind not in list(Kind)
 
 
 def named_workload(budget: Budget) -> WorkloadKey | None:
@@ -45,3 +63,18 @@ def named_workload(budget: Budget) -> WorkloadKey | None:
 
 def stored_clock(budget: Budget) -> str | None:
     return budget.annotations.get(NON_READY_SINCE) or budget.annotations.get(PEER_NON_READY_SINCE)
+
+
+def kept_out(budget: Budget) -> list[Requirement]:
+    """The annotation lists `key=value` for a label that is left out, and `key` for any value."""
+    entries = map(_KEPT_OUT_ENTRY.fullmatch, budget.annotations.get(KEPT_OUT, "").split(","))
+    return [
+        Requirement(key, Operator.DOES_NOT_EXIST)
+        if value is None
+        else Requirement(key, Operator.NOT_IN, (value,))
+        for key, value in (entry.groups() for entry in entries if entry)
+    ]
+
+
+def format_kept_out(exclusions: Iterable[Requirement]) -> str:
+    return ",".join("=".join((each.key, *each.values)) for each in exclusions)

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from pdbctl.model import limits
 from pdbctl.model.objects import Kind, Pod, Workload, WorkloadKey
 from pdbctl.model.selectors import Labels, Operator, Requirement, Selector, Terms
+from pdbctl.model.values import whole_number
 
 POD_NAME = "statefulset.kubernetes.io/pod-name"
 POD_INDEX = "apps.kubernetes.io/pod-index"
@@ -16,8 +18,9 @@ KIND_LABELS = {
 }
 # Stands for a hash. It is no legal label value, so it equals none that a selector names.
 UNKNOWN = "<unknown>"
+ANY = ("*",)  # the term of a key that need only exist; no legal label value either
 
-_SET_BY_CONTROLLERS = frozenset({*KIND_LABELS.values(), POD_INDEX, REVISION_HASH})
+SET_BY_CONTROLLERS = frozenset({*KIND_LABELS.values(), POD_INDEX, REVISION_HASH})
 
 
 def base_selector(workload: Workload) -> Selector | None:
@@ -37,6 +40,13 @@ def templates(workload: Workload) -> tuple[Labels, ...]:
     return (workload.pod_labels, *workload.former_pod_labels)
 
 
+def are_twins(one: Workload, other: Workload | None) -> bool:
+    """Whether they are of one kind and have the same selector, so that they can share a PDB."""
+    if other is None or one.key.kind is not other.key.kind:
+        return False
+    return bool(one.selector and other.selector and one.selector.same_as(other.selector))
+
+
 def match_alike(old: Workload | None, new: Workload | None) -> bool:
     """Whether two versions of a workload have one selector, and pods with the same labels."""
     if old is None or new is None:
@@ -53,6 +63,11 @@ def pod_labels(workload: Workload, template: Labels, ordinal: int | None = None)
     index = workload.first_ordinal if ordinal is None else ordinal
     identity = {POD_NAME: f"{workload.key.name}-{index}", POD_INDEX: str(index)}
     return {**template, REVISION_HASH: UNKNOWN, **identity}
+
+
+def matches(selector: Selector, labels: Labels) -> bool:
+    limits.spend(_steps(selector))
+    return selector.matches(labels)
 
 
 def selects(selector: Selector | None, workload: Workload) -> bool:
@@ -79,7 +94,7 @@ def may_select_later(selector: Selector, workload: Workload) -> bool:
             return True
         if requirement.key in labels:
             return labels[requirement.key] == UNKNOWN and requirement.requires_a_value
-        return requirement.key not in _SET_BY_CONTROLLERS
+        return requirement.key not in SET_BY_CONTROLLERS
 
     return any(
         any(each.requires_a_value and each.matches(labels) for each in selector.requirements)
@@ -104,7 +119,10 @@ def workload_of(pod: Pod) -> WorkloadKey | None:
 
 @lru_cache(maxsize=256)  # a pass asks many times over
 def selector_terms(selector: Selector) -> Terms:
-    return _indexable(selector.required_labels())
+    present: dict[str, tuple[str, ...]] = {
+        key: ANY for key in selector.sample() if key not in SET_BY_CONTROLLERS
+    }
+    return _indexable(present | selector.required_labels())
 
 
 def label_terms(labels: Labels) -> Terms:
@@ -117,25 +135,34 @@ def pod_terms(workload: Workload) -> list[Terms]:
 
 def _indexable(terms: dict[str, tuple[str, ...]]) -> Terms:
     """Without what differs from pod to pod. A pod's name is filed under its StatefulSet's."""
-    shared = {key: values for key, values in terms.items() if key not in _SET_BY_CONTROLLERS}
+    shared = {key: values for key, values in terms.items() if key not in SET_BY_CONTROLLERS}
     if POD_NAME in terms:
         shared[POD_NAME] = tuple(name.rpartition("-")[0] for name in terms[POD_NAME])
     return shared
 
 
+def named_ordinals(*selectors: Selector) -> set[int]:
+    """The StatefulSet ordinals that these selectors pick out, by pod name or by index."""
+    requirements = (each for selector in selectors for each in selector.requirements)
+    values = (
+        it for each in requirements if each.key in (POD_NAME, POD_INDEX) for it in each.values
+    )
+    return {it for value in values if (it := whole_number(value.rpartition("-")[2])) is not None}
+
+
 def _distinct_pods(workload: Workload, template: Labels, *selectors: Selector) -> Iterator[Labels]:
+    steps = len(template) + sum(map(_steps, selectors))
     if workload.key.kind is not Kind.STATEFUL_SET:
+        limits.spend(steps)
         yield pod_labels(workload, template)
         return
     ordinals = range(workload.first_ordinal, workload.first_ordinal + max(workload.replicas, 1))
-    named = {
-        int(digits)
-        for selector in selectors
-        for requirement in selector.requirements
-        if requirement.key in (POD_NAME, POD_INDEX)
-        for value in requirement.values
-        if (digits := value.rpartition("-")[2]).isdecimal()
-    }
+    named = named_ordinals(*selectors)
     # Those that a selector names, and enough of the rest to include one that none does.
     for ordinal in {*ordinals[: len(named) + 1], *(each for each in named if each in ordinals)}:
+        limits.spend(steps)
         yield pod_labels(workload, template, ordinal)
+
+
+def _steps(selector: Selector) -> int:
+    return 5 + sum([1 + len(each.values) for each in selector.requirements])

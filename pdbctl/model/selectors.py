@@ -70,6 +70,9 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
     def required_labels(self) -> dict[str, tuple[str, ...]]:
         return {each.key: each.values for each in self.requirements if each.requires_a_value}
 
+    def strings(self) -> list[str]:
+        return [text for each in self.requirements for text in (each.key, *each.values)]
+
     def exclusions(self) -> list[Requirement]:
         return [each for each in self.requirements if each.operator is Operator.NOT_IN]
 

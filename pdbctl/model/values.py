@@ -10,7 +10,8 @@ Amount = int | str
 _MAX_INT32 = 2**31 - 1
 _MAX_GO_SECONDS = 2**63 / 1e9
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})")
+_SECONDS |= {"d": 86_400, "w": 7 * 86_400}
+_DURATION_PART = re.compile(rf"(?<![0-9])([0-9]++(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})")
 
 
 class EvictionPolicy(StrEnum):
@@ -32,6 +33,11 @@ def parse_switch(text: str) -> bool:
     return word == "true"
 
 
+def whole_number(text: str) -> int | None:
+    """None for anything else, and for more digits than any count or version has."""
+    return int(text) if text.isdecimal() and len(text) <= 20 else None
+
+
 def parse_amount(text: str) -> Amount:
     match = re.fullmatch(r"([0-9]{1,10})\s*(%?)", text.strip())
     if not match or int(match[1]) > (100 if match[2] else _MAX_INT32):
@@ -45,7 +51,7 @@ def pods_in(amount: Amount, total: int) -> int:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in a Go duration that is not negative."""
+    """Seconds in a Go duration that is not negative. Days and weeks are units too."""
     body = text.strip().lower().removeprefix("+")
     if body == "0":
         return 0.0

@@ -8,8 +8,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from msgspec import Struct
 
 from pdbctl.model import values
+from pdbctl.model.limits import LONGEST_VALUE
 from pdbctl.model.objects import BudgetSpec, Namespace, Workload
 from pdbctl.model.ownership import PREFIX
+from pdbctl.model.selectors import Labels
 from pdbctl.policy.config import Config
 
 ENABLED = "pdbctl/enabled"
@@ -21,6 +23,7 @@ PEER_NON_READY_TTL = "pdb-controller.zalando.org/non-ready-ttl"
 
 # The peer polls once a minute, so a shorter TTL written for it never meant less than this.
 _PEER_SHORTEST_TTL = 60.0
+_UNKNOWN_KEYS_NAMED = 3
 
 T = TypeVar("T")
 _Pairs = tuple[tuple[str, str], ...]
@@ -61,6 +64,19 @@ PARSERS: dict[str, Callable[[str], Any]] = {
 }
 
 
+def relevant(annotations: Labels) -> dict[str, str]:
+    """What `resolve` needs of an object's annotations: a few short ones, however many it has."""
+    known: dict[str, str] = {}
+    unknown: list[str] = []
+    for written in annotations:
+        if (key := written.lower()) in PARSERS:
+            known[key] = written
+        elif key.startswith(PREFIX) and len(unknown) <= _UNKNOWN_KEYS_NAMED:
+            unknown.append(written[:LONGEST_VALUE])
+    values = {written: annotations[written][: LONGEST_VALUE + 1] for written in known.values()}
+    return values | dict.fromkeys(unknown, "")
+
+
 def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:
     annotations = tuple(workload.annotations.items()), tuple(namespace.annotations.items())
     return _resolve(*annotations, namespace.name, config)
@@ -97,15 +113,18 @@ def _read(annotations: _Pairs) -> tuple[dict[str, Any], list[str]]:
     found: dict[str, Any] = {}
     problems = []
     for written, text in annotations:
-        key = written.lower()
-        if key in PARSERS:
+        if (key := written.lower()) in PARSERS:
             try:
+                if len(text) > LONGEST_VALUE:
+                    raise ValueError(f"expected at most {LONGEST_VALUE} characters")
                 found[key] = PARSERS[key](text)
             except ValueError as error:
                 problems.append(f"{written}: {text[:60]!r}: {error}")
-        elif key.startswith(PREFIX):
-            known = ", ".join(name for name in PARSERS if name.startswith(PREFIX))
-            problems.append(f"{written}: the known annotations are {known}")
+    if unknown := [written for written, _ in annotations if written.lower() not in PARSERS]:
+        more = " and more" * (len(unknown) > _UNKNOWN_KEYS_NAMED)
+        known = ", ".join(name for name in PARSERS if name.startswith(PREFIX))
+        named = ", ".join(unknown[:_UNKNOWN_KEYS_NAMED])
+        problems.append(f"{named}{more}: the known annotations are {known}")
     if MAX_UNAVAILABLE in found and MIN_AVAILABLE in found:
         del found[MAX_UNAVAILABLE], found[MIN_AVAILABLE]
         problems.append(f"{MAX_UNAVAILABLE} and {MIN_AVAILABLE}: set only one of them")

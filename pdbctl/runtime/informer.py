@@ -2,8 +2,14 @@
 
 A watch that ends or is cut is resumed. An expired version, or an outage, means listing again.
 Failures back off while the store keeps what it had: not knowing is never reported as a delete.
+
+A server that was restored from a backup accepts a watch from any version in silence, so a gap in
+contact that is long enough for a restore means listing again too.
 """
 
+import math
+import random
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from enum import Enum, auto
@@ -21,8 +27,12 @@ T = TypeVar("T")
 
 RECONNECT = Backoff(first=0.1, longest=10, jitter=0.3)
 _SHORT_WATCH = 1.0  # an empty watch that ends sooner counts as a failure
-_REDELIVER_AFTER = 5.0
-_CHANGES_BETWEEN_YIELDS = 100
+# Far shorter than client-go's minutes, since this is also how long a silent stall goes unnoticed.
+_WATCH_SECONDS = (30, 50)
+_QUICKEST_RESTORE = 3.0
+_BETWEEN_PRECAUTIONS = 60.0  # so that a bad network or a slow server is not met with constant lists
+_TICK = 5.0
+_LONGEST_TURN = 0.02
 
 log = structlog.get_logger()
 
@@ -40,7 +50,9 @@ class Batch(NamedTuple, Generic[K, T]):
 
 class Source(Protocol[K, T]):
     def list(self) -> AsyncGenerator[Batch[K, T], None]: ...
-    def watch(self, version: int) -> AbstractAsyncContextManager[AsyncIterator[Batch[K, T]]]: ...
+    def watch(
+        self, version: int, seconds: int
+    ) -> AbstractAsyncContextManager[AsyncIterator[Batch[K, T]]]: ...
 
 
 class State(Enum):
@@ -62,11 +74,15 @@ class Informer(Generic[K, T]):
         self._on_failure = on_failure
         self._state = State.MUST_LIST
         self._failures = 0
-        self._delivery_failed = anyio.Event()
+        self._heard_at = self._listed_at = -math.inf
+        self._busy_for = 0.0  # since other tasks last had a turn
+        self._list_at = math.inf  # as a precaution
+        self._watching = anyio.CancelScope()
         self.store: dict[K, T] = {}
         self.undelivered: dict[K, T | None] = {}
         self.version = 0  # every change up to this one has been received
         self.has_listed = False
+        self.lists_begun = 0
         self.changes: Feed[[K, T | None]] = Feed()
         self.listed: Feed[[]] = Feed()
         self.caught_up: Feed[[]] = Feed()  # the watch is open again, or a change was delivered late
@@ -77,7 +93,7 @@ class Informer(Generic[K, T]):
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._redeliver)
+            tasks.start_soon(self._tick)
             while True:
                 await self._list_and_watch()
 
@@ -99,6 +115,8 @@ class Informer(Generic[K, T]):
         self._failures += 1
 
     async def _list(self) -> None:
+        self.lists_begun += 1
+        self._list_at = math.inf
         listed: dict[K, T | None] = dict.fromkeys((*self.store, *self.undelivered))
         async with aclosing(self._source.list()) as pages:
             async for page in pages:
@@ -106,33 +124,56 @@ class Informer(Generic[K, T]):
                 for key, item in page.items:
                     # Keeping the old copy of what is unchanged halves the memory of a relist.
                     listed[key] = old if (old := self.store.get(key)) == item else item
-        for count, (key, item) in enumerate(listed.items(), 1):
-            self._deliver(key, item)
-            if count % _CHANGES_BETWEEN_YIELDS == 0:
-                await anyio.lowlevel.checkpoint()
+        for key, item in listed.items():
+            await self._deliver_in_turn(key, item)
+        self._heard_at = self._listed_at = anyio.current_time()
         self.version, self.has_listed, self._state = version, True, State.MUST_WATCH
         self.listed.publish()
 
     async def _watch(self) -> bool:
         """Whether the watch was sound enough to be resumed at once."""
-        async with self._source.watch(self.version) as events:
+        seconds, asked_at = random.randint(*_WATCH_SECONDS), anyio.current_time()
+        async with self._source.watch(self.version, seconds) as events:
+            opened, first_version = anyio.current_time(), self.version
             if self._state is State.OUTAGE:
                 # A watch would catch up too, but gives no sign of when it has.
                 raise ExpiredError("back after an outage")
-            if not self.is_current:
-                self._state = State.WATCHING
-                self.caught_up.publish()
-            opened, first_version = anyio.current_time(), self.version
+            self._note_a_gap(opened - self._heard_at)
+            self._heard_at = opened
             try:
-                async for event in events:
-                    self.version = event.version
-                    for key, item in event.items:
-                        self._deliver(key, item)
+                with anyio.CancelScope(deadline=self._list_at) as self._watching:
+                    await self._follow(events)
             finally:
                 lasted = anyio.current_time() - opened >= _SHORT_WATCH
                 if lasted or self.version != first_version:
                     self._failures = 0
+        if anyio.current_time() >= self._list_at:
+            raise ExpiredError("the server was out of touch for long enough to be restored")
+        if anyio.current_time() >= asked_at + seconds - 1:  # the server itself ended it
+            self._heard_at = anyio.current_time()
         return lasted
+
+    async def _follow(self, events: AsyncIterator[Batch[K, T]]) -> None:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        if not self.is_current:
+            self._state = State.WATCHING
+            self.caught_up.publish()
+        async for event in events:
+            self.version, self._heard_at = event.version, anyio.current_time()
+            for key, item in event.items:
+                await self._deliver_in_turn(key, item)
+
+    def _note_a_gap(self, seconds: float) -> None:
+        if seconds > _QUICKEST_RESTORE:
+            self._list_at = self._watching.deadline = self._listed_at + _BETWEEN_PRECAUTIONS
+
+    async def _deliver_in_turn(self, key: K, item: T | None) -> None:
+        started = time.perf_counter()
+        self._deliver(key, item)
+        self._busy_for += time.perf_counter() - started
+        if self._busy_for > _LONGEST_TURN:
+            self._busy_for = 0
+            await anyio.lowlevel.checkpoint()
 
     def _deliver(self, key: K, item: T | None) -> None:
         is_late = key in self.undelivered
@@ -144,7 +185,6 @@ class Informer(Generic[K, T]):
             if not is_late:
                 log.exception("change_crashed", source=str(self._source), key=repr(key))
             self.undelivered[key] = item
-            self._delivery_failed.set()
             return
         if item is None:
             self.store.pop(key, None)
@@ -154,10 +194,11 @@ class Informer(Generic[K, T]):
             del self.undelivered[key]
             self.caught_up.publish()
 
-    async def _redeliver(self) -> None:
+    async def _tick(self) -> None:
         while True:
-            await self._delivery_failed.wait()
-            self._delivery_failed = anyio.Event()
-            await anyio.sleep(_REDELIVER_AFTER)
+            due = anyio.current_time() + _TICK
+            await anyio.sleep_until(due)
+            if self._state is not State.MUST_LIST:
+                self._note_a_gap(anyio.current_time() - due)  # this process was paused
             for key, item in list(self.undelivered.items()):
                 self._deliver(key, item)

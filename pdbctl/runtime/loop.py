@@ -95,7 +95,7 @@ class Loop(ABC, Generic[K]):
         while True:
             for count, key in enumerate(self.all_keys(), 1):
                 self.queue.add(key, backlog=True)
-                if count % 1000 == 0:
+                if count % 200 == 0:
                     await anyio.lowlevel.checkpoint()
             await anyio.sleep(self._resync_period)
 

@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import re
+import reprlib
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -21,6 +22,8 @@ CONFIG_VARIABLE = f"{ENV_PREFIX}CONFIG"
 _SERVICE_LINK = re.compile(
     rf"{ENV_PREFIX}(\w+_)?(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)(_\w+)?)?)"
 )
+_SHORT = reprlib.Repr()  # a value can be any size, and nested to any depth
+_SHORT.maxstring = 2000
 
 
 def flag_for(name: str) -> str:
@@ -45,7 +48,7 @@ def load(flags: Mapping[str, Any], config_file: str | None = None) -> Settings:
         name = str(error["loc"][0])
         origin = variable_for(name) if name in from_environment else path
         origin = flag_for(name) if name in flags else origin
-        value = without_password(repr(error["input"]))
+        value = without_password(_SHORT.repr(error["input"]))
         raise UserError(f"bad value {value} for {name} (from {origin}): {allowed}") from None
 
 
@@ -63,6 +66,8 @@ def _read_file(path: str) -> dict[str, Any]:
         table = tomllib.loads(data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise UserError(f"cannot read the config file {path}: {error.strerror}") from None
+    except RecursionError:
+        raise UserError(f"the config file {path} is nested too deeply") from None
     except ValueError as error:
         raise UserError(f"the config file {path} is not valid TOML: {error}") from None
     found = {}

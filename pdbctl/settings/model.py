@@ -50,7 +50,7 @@ def _period(text: str) -> float:
 
 
 def _worker_count(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= 64):
+    if values.whole_number(text) not in range(1, 65):
         raise ValueError("expected a whole number from 1 to 64")
     return int(text)
 
@@ -101,7 +101,7 @@ def _address(text: str) -> Address | None:
     if not text:
         return None
     host, colon, port = text.rpartition(":")
-    if not (colon and port.isdecimal() and int(port) <= 65535):
+    if not colon or values.whole_number(port) not in range(65536):
         raise ValueError("expected HOST:PORT or :PORT, or nothing to turn it off")
     return Address(host.strip("[]") or None, int(port))
 

@@ -3,13 +3,20 @@
 import contextlib
 import itertools
 import signal
-import threading
 import time
 from functools import partial
 
-import urllib3
-
-from tests.bench.rig import SHARED, PdbWatch, Rig, cpu_seconds, in_parallel, milliseconds, peak_mib
+from tests.bench.rig import (
+    SHARED,
+    PdbWatch,
+    Rig,
+    StallMeter,
+    cpu_seconds,
+    in_parallel,
+    milliseconds,
+    peak_mib,
+)
+from tests.bench.tenants import files, tenants
 from tests.sandbox import objects
 from tests.sandbox.api import PDB
 from tests.sandbox.control_plane import ControlPlane
@@ -100,11 +107,14 @@ def extras(options):
         for had, pods in itertools.pairwise((0, WORKLOADS, 3 * WORKLOADS)):
             in_parallel(lambda number: _add_pod(rig, number), range(had, pods))
             for _ in range(options.runs):
-                seconds, memory = rig.time_command("check", "--fail-on=none")
+                seconds, memory, _, exit_code = rig.time_command("check", "--fail-on=none")
+                assert exit_code == 0
                 yield f"check with {pods} pods, s", "pdbctl", seconds
                 yield f"check with {pods} pods, MiB", "pdbctl", memory
         for _ in range(options.runs):
-            yield "plan, s", "pdbctl", rig.time_command("plan")[0]
+            cost = rig.time_command("plan")
+            assert cost.exit_code == 0
+            yield "plan, s", "pdbctl", cost.seconds
     with new_rig() as rig:
         rig.fill(WORKLOADS)
         for _ in range(options.runs):
@@ -178,32 +188,6 @@ def _beside_users_pdbs(rig):
             yield "memory beside 1000 users' PDBs, MiB", "pdbctl", peak_mib(controller.process)
 
 
-class StallMeter:
-    """/healthz is served by the event loop, so its slowest answer bounds the longest stall."""
-
-    def __init__(self, controller):
-        self._controller, self._longest, self._running = controller, 0, True
-        self._port = controller.wait_for("http_listening")["port"]
-        self._thread = threading.Thread(target=self._ask)
-        self._thread.start()
-
-    def _ask(self):
-        with urllib3.HTTPConnectionPool("127.0.0.1", self._port, timeout=60) as pool:
-            while self._running:
-                started = time.monotonic()
-                pool.request("GET", "/healthz")
-                self._longest = max(self._longest, time.monotonic() - started)
-                time.sleep(0.01)
-
-    def take(self):
-        longest, self._longest = self._longest, 0
-        return longest * 1000
-
-    def close(self):
-        self._running = False
-        self._thread.join()
-
-
 def large(_options):
     """One run, since filling the cluster takes minutes."""
     count = 10 * WORKLOADS
@@ -271,4 +255,4 @@ def failover(options):
                 leader = standby
 
 
-PARTS = {part.__name__: part for part in (targets, rest, extras, large, failover)}
+PARTS = {part.__name__: part for part in (targets, rest, extras, large, failover, tenants, files)}

@@ -10,8 +10,10 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
+import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 from urllib3.exceptions import HTTPError
 
@@ -54,6 +56,52 @@ def milliseconds(samples):
     return statistics.median(samples) * 1000, statistics.quantiles(
         samples, n=100, method="inclusive"
     )[98] * 1000
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mib: float
+    cpu: float
+    exit_code: int
+
+
+def time_command(home, environment, *arguments):
+    started, mib, cpu = time.monotonic(), 0, 0
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(
+        [PDBCTL, *arguments], env=clean_environment(home) | environment, **quiet
+    )
+    while process.poll() is None:
+        with contextlib.suppress(OSError, TypeError, psutil.Error):  # it has just exited
+            mib, cpu = peak_mib(process), cpu_seconds(process)
+        time.sleep(0.02)
+    return Cost(time.monotonic() - started, mib, cpu, process.returncode)
+
+
+class StallMeter:
+    """/healthz is served by the event loop, so its slowest answer bounds the longest stall."""
+
+    def __init__(self, controller):
+        self._controller, self._longest, self._running = controller, 0, True
+        self._port = controller.wait_for("http_listening")["port"]
+        self._thread = threading.Thread(target=self._ask)
+        self._thread.start()
+
+    def _ask(self):
+        with urllib3.HTTPConnectionPool("127.0.0.1", self._port, timeout=60) as pool:
+            while self._running:
+                started = time.monotonic()
+                pool.request("GET", "/healthz")
+                self._longest = max(self._longest, time.monotonic() - started)
+                time.sleep(0.01)
+
+    def take(self):
+        longest, self._longest = self._longest, 0
+        return longest * 1000
+
+    def close(self):
+        self._running = False
+        self._thread.join()
 
 
 class PdbWatch:
@@ -215,16 +263,6 @@ class Rig:
         return sum(count for verb, count in (self.requests() - before).items() if verb != "WATCH")
 
     def time_command(self, *arguments):
-        """Seconds and peak MiB."""
-        environment = clean_environment(self.plane.folder) | {
-            "KUBECONFIG": str(self.plane.kubeconfig)
-        }
-        started = time.monotonic()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process, peak = subprocess.Popen([PDBCTL, *arguments], env=environment, **quiet), 0
-        while process.poll() is None:
-            with contextlib.suppress(OSError, TypeError):  # it has just exited
-                peak = peak_mib(process)
-            time.sleep(0.02)
-        assert process.returncode == 0
-        return time.monotonic() - started, peak
+        return time_command(
+            self.plane.folder, {"KUBECONFIG": str(self.plane.kubeconfig)}, *arguments
+        )

@@ -48,6 +48,7 @@ annotations = mostly(
 statuses = st.fixed_dictionaries(
     {
         "ready": mostly(3, 0, 2),
+        "running": mostly(0, 4),
         "status_is_current": mostly(True, False, times=6),
         "rolled_out": mostly(True, False, times=2),
     }

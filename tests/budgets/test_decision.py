@@ -112,7 +112,7 @@ def test_what_is_unknown_is_left_alone():
         web := workload("web"), canary := workload("canary", match=APP | {"track": "canary"})
     )
     world.settle()
-    assert world.put(Workload(canary.key, unreadable=True)).settle() == []
+    assert world.put(Workload(canary.key, unreadable="it could not be decoded")).settle() == []
     world.view.put_namespace(None)
     assert world.remove(web).settle() == []
 
@@ -123,3 +123,20 @@ def test_a_name_that_a_namesake_is_creating_is_taken():
     assert (
         world.put(web := workload("web")).decide(web).write.name == "web-deployment-pdb-controller"
     )
+
+
+@pytest.mark.parametrize("since", ["2036-01-01T00:00:00Z", "9999-12-31T23:59:59-23:00"])
+def test_a_clock_in_the_future_is_rewritten_to_now(since):
+    world = World(web := workload("web"), non_ready_ttl=60)
+    held = world.pdb(web)
+    world.change(web, ready=0).change(
+        held, annotations=held.annotations | {ownership.NON_READY_SINCE: since}
+    )
+    assert world.decide(web).verdict.expires_at == NOW + 61
+    assert ownership.stored_clock(world.pdb(web)) == format_time(NOW)
+
+
+def test_a_canarys_extra_pods_count_against_its_headroom():
+    for ready, reason in ((4, "WaitingForReady"), (6, "Protected")):
+        shop = workload("shop", 4, kind=Kind.ROLLOUT, ready=ready, running=6)
+        assert World(shop, kinds=tuple(Kind)).reason(shop) == reason

@@ -113,13 +113,13 @@ class Promises(RuleBasedStateMachine):
     def pass_through_a_troubled_state(self, pick, field):
         """And back, since nothing can be promised of what stays unreadable or undeleted."""
         for each in [self.machine.as_written[key] for key in chosen(self.machine.as_written, pick)]:
-            self.put(replace(each, **{field: True}))
+            self.put(replace(each, **{field: "yes"}))
             self.put(each)
         for pdb in [self.view.budgets[name] for name in chosen(self.view.budgets, pick)]:
-            for version in (replace(pdb, **{field: True}), pdb):
+            for version in (replace(pdb, **{field: "yes"}), pdb):
                 with self.machine.outside_change():
                     self.machine.put(version)
-        for namespace in (replace(self.view.namespace, **{field: True}), self.view.namespace):
+        for namespace in (replace(self.view.namespace, **{field: "yes"}), self.view.namespace):
             with self.machine.outside_change():
                 self.view.put_namespace(namespace)
 

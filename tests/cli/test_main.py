@@ -41,6 +41,8 @@ users: [{name: u, user: {exec: {apiVersion: v1, command: no-such-plugin}}}]
         (["--config=file"], None, "No such file"),
         (["--config=file"], "wrokers = 1", "wrokers in file; the nearest is workers"),
         (["--config=file"], "workers = ", "not valid TOML"),
+        pytest.param(["--config=file"], "a = " + "[" * 5000, "nested too deeply", id="deep"),
+        pytest.param(["--config=file"], "workers" + ".a" * 3000 + "=1", "workers", id="dotted"),
         (["--kubeconfig=file"], None, "file does not exist"),
         (["--kubeconfig=file"], "token: hunter2: x", "not valid YAML at line 1"),
         (["--kubeconfig=file"], NO_PLUGIN, "no-such-plugin"),

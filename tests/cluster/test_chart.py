@@ -129,3 +129,11 @@ def test_metrics_pass_promtool_and_name_no_object(space, start, promtool):
         [promtool, "check", "metrics"], input=text, text=True, capture_output=True
     )
     assert checked.returncode == 0, checked.stderr
+
+
+def test_an_upgrade_can_turn_leader_election_off_and_on(release):
+    release.install()
+    release.upgrade(replicas=1, settings={"leader_election": False})
+    assert release.home.get("Deployment", "pdbctl")["spec"]["strategy"] == {"type": "Recreate"}
+    release.upgrade()
+    assert release.home.get("Deployment", "pdbctl")["spec"]["strategy"]["type"] == "RollingUpdate"

@@ -1,7 +1,9 @@
+from types import SimpleNamespace
+
 from msgspec.structs import replace
 
 from pdbctl.controller.ledger import Ledger
-from pdbctl.runtime.informer import Informer
+from pdbctl.runtime.feed import Feed
 from tests.world import budget
 
 V5 = budget("web", None, uid="first", version=5)
@@ -9,7 +11,8 @@ V5 = budget("web", None, uid="first", version=5)
 
 class Rig:
     def __init__(self):
-        self.cache, self.known = Informer(None, None), {}
+        cache = SimpleNamespace(store={}, version=1, lists_begun=0, changes=Feed(), listed=Feed())
+        self.cache, self.known = cache, {}
         self.ledger = Ledger(self.cache, self.known.__setitem__)
 
     def watch(self, version, pdb):
@@ -48,3 +51,13 @@ def test_a_relist_drops_a_write_that_came_and_went_unseen():
         rig.cache.version = version
         rig.cache.listed.publish()
         assert rig.known[V5.key] == expected
+
+
+def test_a_list_that_began_later_outranks_every_reply():
+    rig = Rig()
+    rig.watch(5, V5)
+    rig.ledger.saw(replace(V5, version=50))
+    rig.ledger.saw_gone(V5)
+    rig.cache.lists_begun, rig.cache.version = 1, 20  # a restored server, which has moved on since
+    rig.cache.listed.publish()
+    assert rig.known[V5.key] == V5

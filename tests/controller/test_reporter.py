@@ -21,7 +21,7 @@ class Rig(World):
         self.reporter = Reporter(self.context)
 
     def events_after_a_pass(self, each):
-        self.reporter.verdict(self.view, each.key, self.decide(each).verdict)
+        self.reporter.decided(self.view, each.key, self.decide(each))
         return self.context.events.emit.call_count
 
 

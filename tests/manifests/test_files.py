@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+import tracemalloc
 
 import pytest
 import yaml
@@ -241,3 +242,50 @@ def test_public_projects_manifests(real_manifests):
         ),
         *(("SelectsNothing", name) for name in ("alertmanager-main", "prometheus-k8s")),
     }
+
+
+def test_huge_stateful_sets_name_few_pods_but_those_that_a_pdb_names(write):
+    name = "statefulset.kubernetes.io/pod-name"
+    sets = [stateful_set(f"db{number}", 2**31 - 1) for number in range(1000)]
+    held = pdb("one", selector({name: "db7-5000"}), maxUnavailable=0)
+    path = write(
+        json.dumps(
+            LIST | {"items": [*sets, held, pdb("odd", selector({name: "db7-" + "1" * 5000}))]}
+        )
+    )
+    assert [each for each in findings(path) if each[0] != "Unprotected"] == [
+        ("NeverAllowsEviction", ["one"], ["db7-5000"]),
+        ("SelectsNothing", ["odd"], []),
+    ]
+
+
+def test_what_is_past_a_limit_is_named_and_never_passed_as_clean(write, tmp_path):
+    huge = pdb("huge", selector(None, ("a", "NotIn", *map(str, range(999)))), {"namespace": "odd"})
+    done = pdbctl(tmp_path, "check", "-ojson", "-f", write([*OBJECTS, huge]))
+    report = json.loads(done.stdout)
+    assert (done.returncode, len(report["findings"])) == (2, 2)
+    assert "namespace odd: PDB huge" in report["not_checked"][0]
+    assert report["not_checked"][0] in done.stderr
+
+
+def test_a_pod_under_very_many_pdbs(write):
+    ((code, named, _),) = findings(
+        write([deployment("web"), *(pdb(f"p{n}", {}) for n in range(400))])
+    )
+    assert (code, len(named)) == ("MultipleBudgets", 20)
+
+
+@pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump], ids=["json", "yaml"])
+def test_a_list_is_read_item_by_item_even_to_find_a_typo(write, dump):
+    def item(number, replicas=2):
+        body = deployment(f"app-{number}", replicas, annotations={"note": "\N{ROCKET}"})
+        body["spec"]["template"]["spec"]["volumes"] = [{"name": f"{n}"} for n in range(200)]
+        return body
+
+    path = write(dump(LIST | {"items": [*map(item, range(80)), item(80, "two")]}))
+    tracemalloc.start()
+    with pytest.raises(UserError, match="replicas: expected int"):
+        findings(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * path.stat().st_size + 2**21

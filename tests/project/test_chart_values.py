@@ -128,3 +128,11 @@ def test_the_alerts_fire_when_they_should(render, promtool, tmp_path):
         [promtool, "test", "rules", "test.yaml"], cwd=tmp_path, text=True, capture_output=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_numeric_tag_and_no_fixed_user(render):
+    pod = render(image={"tag": 20261225}, settings={"non_ready_ttl": "1w"})["Deployment"]["spec"][
+        "template"
+    ]["spec"]
+    assert pod["containers"][0]["image"] == "pdbctl:20261225"
+    assert not pod["securityContext"].keys() & {"runAsUser", "runAsGroup"}

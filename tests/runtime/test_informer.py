@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import anyio
 import pytest
+import trio
 from structlog.testing import capture_logs
 
 from pdbctl.runtime.informer import Batch, ExpiredError, Informer
@@ -18,7 +19,7 @@ class Rig:
     def __init__(self, **objects):
         self.objects, self.version = objects, 1
         self.requests, self.seen, self.broken, self.poison = [], {}, set(), set()
-        self.wait_after_failure = 0
+        self.wait_after_failure = self.held_for = 0
         self.informer = Informer(self, lambda _: self.wait_after_failure)
         self.informer.changes.subscribe(self.on_change)
 
@@ -42,8 +43,10 @@ class Rig:
         yield Batch(self.version, [])
 
     @asynccontextmanager
-    async def watch(self, version):
+    async def watch(self, version, seconds):
         self.request("watch")
+        await anyio.sleep(self.held_for)
+        self.ends_at, self.held_for = anyio.current_time() + seconds, 0
         self.watched_from = version
         self.sending, receiving = anyio.create_memory_object_stream(math.inf)
         with self.sending, receiving:
@@ -54,7 +57,10 @@ class Rig:
         return self
 
     async def __anext__(self):
-        if isinstance(event := await anext(self.receiving), Exception):
+        event = StopAsyncIteration()
+        with anyio.CancelScope(deadline=self.ends_at):
+            event = await anext(self.receiving)
+        if isinstance(event, Exception):
             raise event
         return event
 
@@ -143,3 +149,37 @@ async def test_a_later_change_replaces_one_that_was_not_delivered():
         rig.poison = set()
         await anyio.sleep(60)
     assert rig.seen == rig.informer.undelivered == {}
+
+
+async def test_watches_that_run_their_course_never_lead_to_a_list():
+    rig = Rig(a=1)
+    async with running(rig.informer.run):
+        await anyio.sleep(3600)
+    assert (rig.count("list"), rig.count("watch") > 70) == (1, True)
+
+
+@pytest.mark.parametrize("gap", ["a held request", "an early end", "a pause"])
+async def test_a_gap_long_enough_for_a_restore_leads_to_a_list(gap):
+    rig = Rig(a=1)
+    async with running(rig.informer.run):
+        await anyio.sleep(600)
+        await anyio.sleep_until(rig.ends_at + 10)
+        rig.objects = {"a": 2}
+        if gap == "a held request":
+            rig.held_for = 8
+        elif gap == "an early end":
+            await rig.send(StopAsyncIteration(), then_wait=0)
+        else:
+            trio.lowlevel.current_clock().jump(10)
+        await anyio.sleep(60)
+    assert (rig.seen, rig.count("list")) == ({"a": 2}, 2)
+
+
+async def test_a_network_that_keeps_cutting_watches_costs_one_list_a_minute():
+    rig = Rig(a=1)
+    async with running(rig.informer.run):
+        for _ in range(60):
+            await anyio.sleep(10)
+            if rig.informer.is_current:
+                await rig.send(OSError(), then_wait=0)
+    assert 9 <= rig.count("list") <= 11

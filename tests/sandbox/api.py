@@ -7,8 +7,11 @@ import urllib3
 
 GROUPS = {
     "apps/v1": "Deployment StatefulSet DaemonSet ReplicaSet",
-    "v1": "Pod Namespace Node Event ServiceAccount Service",
+    "v1": "Pod Namespace Node Event ServiceAccount Service ResourceQuota ReplicationController",
     "policy/v1": "PodDisruptionBudget",
+    "admissionregistration.k8s.io/v1": (
+        "MutatingWebhookConfiguration ValidatingWebhookConfiguration"
+    ),
     "batch/v1": "Job",
     "coordination.k8s.io/v1": "Lease",
     "argoproj.io/v1alpha1": "Rollout",

@@ -1,4 +1,7 @@
-"""etcd, the Kubernetes servers, kubectl and helm: from conda-forge, or from KUBE_BIN_DIR."""
+"""etcd, the Kubernetes servers, kubectl and helm: from conda-forge, or from KUBE_BIN_DIR.
+
+KUBE_VERSION chooses the minor version of Kubernetes, such as 1.29.
+"""
 
 import asyncio
 import fcntl
@@ -7,8 +10,14 @@ import os
 import sys
 from pathlib import Path
 
+VERSION = os.environ.get("KUBE_VERSION") or "1.34"
 # etcd is not pinned: Apple Silicon has only newer builds than Linux.
-PACKAGES = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "kubernetes-helm"]
+PACKAGES = [
+    f"kubernetes-server {VERSION}.*",
+    f"kubernetes-client {VERSION}.*",
+    "etcd",
+    "kubernetes-helm",
+]
 PROGRAMS = [
     "etcd",
     "kube-apiserver",
@@ -30,7 +39,7 @@ def folder():
 
 def _installed():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pdbctl"
-    prefix = cache / "kubernetes-1.34"
+    prefix = cache / f"kubernetes-{VERSION}"
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

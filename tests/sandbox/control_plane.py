@@ -96,6 +96,7 @@ class ControlPlane:
     def run(self, program, *arguments, check=True, **options):
         """kubectl or helm, against this cluster."""
         environment = clean_environment(self.folder) | {"KUBECONFIG": str(self.kubeconfig)}
+        environment["ETCDCTL_API"] = "3"
         command = [binaries.folder() / program, *map(str, arguments)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, **options)
         assert not check or done.returncode == 0, done.stdout + done.stderr
@@ -104,6 +105,30 @@ class ControlPlane:
     def etcd(self, call, **keys):
         body = {name: base64.b64encode(key.encode()).decode() for name, key in keys.items()}
         assert self.api.pool.request("POST", f"{self._etcd}/v3/kv/{call}", json=body).status == 200
+
+    def back_up(self):
+        self._etcdctl("snapshot", "save", self.folder / "backup.db")
+
+    def restore(self):
+        """As an administrator would, but without moving the revision on."""
+        for name in ("kube-apiserver", "etcd"):
+            self.kill(name)
+        shutil.rmtree(self.folder / "etcd-data")
+        self._etcdctl(
+            *("snapshot", "restore", self.folder / "backup.db"),
+            f"--data-dir={self.folder / 'etcd-data'}",
+            f"--initial-cluster=default={self._etcd_peer}",
+            f"--initial-advertise-peer-urls={self._etcd_peer}",
+        )
+        self._start_etcd()
+        self.start_api_server()
+
+    def _etcdctl(self, *arguments):
+        # From etcd 3.6 on, restoring is another program's job.
+        if "restore" in arguments and (binaries.folder() / "etcdutl").exists():
+            self.run("etcdutl", *arguments)
+        else:
+            self.run("etcdctl", f"--endpoints={self._etcd}", *arguments)
 
     def start_api_server(self):
         folder = self.folder
@@ -134,7 +159,7 @@ class ControlPlane:
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
             "--controllers=deployment,replicaset,statefulset,daemonset,job,disruption,"
-            "garbagecollector,namespace",
+            "garbagecollector,namespace,resourcequota,replicationcontroller",
             *_FAST_CLIENT,
         )
 
@@ -152,18 +177,8 @@ class ControlPlane:
         self.kubeconfig = self.write_kubeconfig()
         self.api = Api(self.url, self.ca_file, self.token)
 
-        self._etcd, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-        self._spawn(
-            "etcd",
-            f"--data-dir={folder / 'etcd-data'}",
-            f"--listen-client-urls={self._etcd}",
-            f"--advertise-client-urls={self._etcd}",
-            f"--listen-peer-urls={peer}",
-            f"--initial-advertise-peer-urls={peer}",
-            f"--initial-cluster=default={peer}",
-            f"--quota-backend-bytes={8 * 2**30}",
-            "--unsafe-no-fsync",
-        )
+        self._etcd, self._etcd_peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self._start_etcd()
         self.start_api_server()
         if self._with_controllers:
             self.start_controller_manager()
@@ -171,6 +186,19 @@ class ControlPlane:
             self._kubelet = Kubelet(self.api)
             for node in NODES:
                 self._kubelet.add_node(node)
+
+    def _start_etcd(self):
+        self._spawn(
+            "etcd",
+            f"--data-dir={self.folder / 'etcd-data'}",
+            f"--listen-client-urls={self._etcd}",
+            f"--advertise-client-urls={self._etcd}",
+            f"--listen-peer-urls={self._etcd_peer}",
+            f"--initial-advertise-peer-urls={self._etcd_peer}",
+            f"--initial-cluster=default={self._etcd_peer}",
+            f"--quota-backend-bytes={8 * 2**30}",
+            "--unsafe-no-fsync",
+        )
 
     def _spawn(self, name, *arguments):
         with (self.folder / f"{name}.log").open("a") as log:

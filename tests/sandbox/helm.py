@@ -17,10 +17,13 @@ class Release:
     def __init__(self, plane, namespace, name="pdbctl"):
         self.plane, self.namespace, self.name = plane, namespace, name
 
-    def install(self, **values):
-        arguments = ("install", self.name, CHART, "--namespace", self.namespace, "--values=-")
+    def install(self, verb="install", chart=CHART, **values):
+        arguments = (verb, self.name, chart, "--namespace", self.namespace, "--values=-")
         self.plane.run("helm", *arguments, input=json.dumps(values))
         return self
+
+    def upgrade(self, **values):
+        return self.install("upgrade", **values)
 
     def uninstall(self):
         self.plane.run(

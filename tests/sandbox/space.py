@@ -14,6 +14,12 @@ class Space:
         self.name = name or f"t-{secrets.token_hex(4)}"
         api.create(objects.manifest("Namespace", self.name, **metadata))
 
+    @classmethod
+    def existing(cls, api, name):
+        space = cls.__new__(cls)
+        space.api, space.name = api, name
+        return space
+
     def create(self, *manifests):
         """Returns the last."""
         return [self.api.create(manifest, self.name) for manifest in manifests][-1]

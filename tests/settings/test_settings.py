@@ -48,7 +48,7 @@ def test_values_as_people_type_them(environment, name, text, value):
     ("name", "text"),
     [
         *(("max_unavailable", text) for text in ("0", "0%", "101%", "-1", "1.5", "", "²")),
-        *(("non_ready_ttl", text) for text in ("5", "1d", "-1s", "s", "9" * 400 + "h")),
+        *(("non_ready_ttl", text) for text in ("5", "1y", "-1s", "s", "9" * 400 + "h")),
         ("interval", "0"),
         ("workers", "0"),
         ("debug", "maybe"),

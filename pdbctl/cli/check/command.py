@@ -1,19 +1,21 @@
 """`pdbctl check`."""
 
 from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from msgspec.structs import replace
 
-from pdbctl.cli import inputs
+from pdbctl.cli import inputs, terminal
 from pdbctl.cli.check.report import Report
 from pdbctl.cli.options import FilesOption, NamespaceOption
 from pdbctl.drain import simulation
 from pdbctl.drain.advice import Severity
 from pdbctl.drain.check import DrainCheck
 from pdbctl.errors import UserError
+from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Kind, Pod
 from pdbctl.model.values import without_password
 from pdbctl.policy.config import Config
@@ -57,6 +59,10 @@ def check(
         checks = visit(settings, config, namespace, partial(_check_cluster, node))
     report = Report(checks, node, kubectl=None if files else _kubectl(settings))
     report.print_json() if output == "json" else report.print_table()
+    for gap in report.gaps:
+        terminal.note(f"error: not checked: {gap}")
+    if report.gaps:
+        raise typer.Exit(2)
     if fail_on != "none" and report.reaches(Severity(fail_on)):
         raise typer.Exit(1)
 
@@ -66,10 +72,6 @@ async def _check_cluster(node: str | None, cluster: "Cluster") -> list[DrainChec
 
     await cluster.require(node=node)
     stores = await cluster.stores([], quiet_about_rollouts=True)
-    for store in stores.values():
-        for budget in store.budgets.values():
-            if budget.unreadable:
-                raise UserError(f"cannot decode PDB {budget.namespace}/{budget.name}")
     checks = {name: DrainCheck(store, name, node) for name, store in stores.items()}
     async for pod in cluster.each(codecs.PODS):
         if pod.namespace in checks:
@@ -82,14 +84,17 @@ def _check_files(files: list[str], namespace: str | None, config: Config) -> lis
     pods: defaultdict[str, list[Pod]] = defaultdict(list)
     for pod in manifests.other_pods():
         pods[pod.namespace].append(pod)
+    keys = (key for store in stores.values() for key in store.workloads)
+    most_named = simulation.names_for_each(sum(key.kind is Kind.STATEFUL_SET for key in keys))
     checks = []
     for name, store in stores.items():
         for key in store.workloads:
-            pods[name] += simulation.pods_of(store.workloads[key])
-        for budget in simulation.with_statuses(store, pods[name]):
-            store.put_budget(budget.name, budget)
+            pods[name] += simulation.pods_of(store, store.workloads[key], most_named)
+        with suppress(TooComplexError):  # the check meets the same limit, and says so
+            for budget in simulation.with_statuses(store, pods[name]):
+                store.put_budget(budget.name, budget)
         checks.append(DrainCheck(store, name))
-        for pod in pods[name]:
+        for pod in pods.pop(name, ()):
             checks[-1].add(pod)
     return checks
 

@@ -24,6 +24,7 @@ class Report:
         self._findings = [finding for check in checks for finding in check.findings()]
         self._findings.sort(key=lambda each: (each.namespace, each.pdbs, each.workloads))
         self._findings.sort(key=lambda each: list(Code).index(each.advice.code))
+        self.gaps = [gap for check in checks for gap in check.gaps]
 
     def reaches(self, threshold: Severity) -> bool:
         return any(each.severity.rank <= threshold.rank for each in self._findings)
@@ -44,7 +45,8 @@ class Report:
             for words in [self._command(each)]
         ]
         paced = {"paced": msgspec.to_builtins(self._paced)} if self._node else {}
-        terminal.print_json({"findings": findings, **paced})
+        gaps = {"not_checked": self.gaps} if self.gaps else {}
+        terminal.print_json({"findings": findings, **paced, **gaps})
 
     def print_table(self) -> None:
         with terminal.Page() as page:
@@ -92,7 +94,7 @@ class Report:
         for_good = sum(each.pod_count for each in permanent)
         warnings = sum(not each.pods for each in self._findings)
         where = f" on {self._node}" if self._node else ""
-        summary = f"No pod{where} is blocked."
+        summary = f"No pod{where} {'that was checked ' * bool(self.gaps)}is blocked."
         if blocked:
             pods = counted(blocked, "pod")
             summary = f"{pods}{where} cannot be evicted, {for_good:,} of them permanently."

@@ -2,18 +2,23 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import anyio
 
 from pdbctl.budgets import affected
 from pdbctl.budgets.decision import Create, Decision, decide
 from pdbctl.controller.budgets.pacing import Pacer
+from pdbctl.controller.budgets.preflight import Preflight
 from pdbctl.controller.budgets.reporter import Reporter
+from pdbctl.controller.budgets.sweeper import Sweeper
 from pdbctl.controller.budgets.writer import Writer
 from pdbctl.controller.context import Context, ControlLoop
+from pdbctl.inventory.changes import Change, WorkloadChanged
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.kube.pods import look_up_before_create
+from pdbctl.kube.errors import KubeError
+from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import WorkloadKey
 from pdbctl.runtime.loop import Done, Result, Retry
 
@@ -29,12 +34,18 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
         self._reporter = Reporter(context)
         self._writer = Writer(context, self._pacer)
         self._parked: set[WorkloadKey] = set()  # until a broken cache recovers
-        self.follow(context.stores.changes, affected.workloads)
+        self._preflight = Preflight(context)
+        self._sweeper = Sweeper(context.stores, partial(self.queue.add, backlog=True))
+        self.follow(context.stores.changes, self._affected)
         self.follow(context.sources.caught_up, self._unpark)
 
     async def run(self) -> None:
+        self._preflight.begin_term()
         try:
-            await super().run()
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._sweeper.run)
+                await super().run()
+                tasks.cancel_scope.cancel()
         finally:
             self._reporter.forget_all()
 
@@ -55,12 +66,26 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
                 self.queue.add_after(key, decision.verdict.expires_at - time.time())
             try:
                 wait = self._wait_before(store, key, decision)
-                if not wait and decision.needs_a_read:
+                if not wait and self._needs_a_read(store, key, decision):
                     decision, wait = await self._read_and_decide_again(store, key, decision)
             finally:
                 # Only now, so that a reason which the read overturns is never logged.
-                self._reporter.verdict(store, key, decision.verdict)
+                self._reporter.decided(store, key, decision)
             return wait or await self._write(store, key, decision)
+
+    def _affected(self, view: NamespaceView, change: Change) -> set[WorkloadKey]:
+        try:
+            return affected.workloads(view, change)
+        except TooComplexError:
+            if view.namespace:  # otherwise its arrival will wake them all
+                self._sweeper.ask(view.namespace.name)
+            return {change.key} if isinstance(change, WorkloadChanged) else set()
+
+    def _needs_a_read(self, view: NamespaceView, key: WorkloadKey, decision: Decision) -> bool:
+        creates = isinstance(decision.write, Create)
+        return decision.needs_a_read or (
+            creates and self._preflight.is_unsurveyed(view.workloads[key])
+        )
 
     def _wait_before(
         self, view: NamespaceView, key: WorkloadKey, decision: Decision
@@ -85,7 +110,9 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
     ) -> tuple[Decision, Done | None]:
         """Anything can happen during a read, so all that came before it is checked again."""
         if isinstance(before.write, Create):
-            await look_up_before_create(self.context.client, store, before.write.desired)
+            await self._preflight.look(
+                store, before.write.desired, only_its_own=before.needs_a_read
+            )
         stores = self.context.stores
         agreed = [await stores.agree_with_server_on(each) for each in before.verdict.rests_on]
         decision = decide(store, key, time.time())
@@ -100,10 +127,15 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
         if self.context.settings.dry_run:
             self._reporter.would_write(key, write, verdict)
         elif write:
-            if (changes := await self._writer.apply(store, key, write)) is None:
+            try:
+                changes = await self._writer.apply(store, key, write)
+            except KubeError as error:
+                self._reporter.failed(key, write, error)
+                raise
+            if changes is None:
                 return Retry()  # the PDB was not as the cache had it
             fight = self._pacer.wrote(key, write, anyio.current_time())
-            self._reporter.wrote(store.workloads.get(key), write, verdict, changes, fight)
+            self._reporter.wrote(store, key, write, verdict, changes, fight)
         return Done()
 
     def _unpark(self) -> set[WorkloadKey]:

@@ -5,16 +5,20 @@ from functools import partial
 
 import structlog
 
-from pdbctl.budgets.decision import Delete, WorkloadWarning, Write, warnings_for
+from pdbctl.budgets.decision import Decision, Delete, WorkloadWarning, Write, warnings_for
 from pdbctl.budgets.verdict import Cause, Reason, Verdict
 from pdbctl.controller.budgets.pacing import signature
 from pdbctl.controller.context import Context
 from pdbctl.controller.metrics import ACTIONS
 from pdbctl.inventory.changes import Change, NamespaceChanged, WorkloadChanged
 from pdbctl.inventory.view import NamespaceView
+from pdbctl.kube.errors import KubeError
 from pdbctl.kube.events import Event
 from pdbctl.kube.resources import WORKLOADS
 from pdbctl.model.objects import Workload, WorkloadKey
+
+# A new ResourceQuota refuses everything for a moment, until its usage has been counted.
+_REFUSALS_BEFORE_TELLING = 8
 
 log = structlog.get_logger()
 
@@ -28,12 +32,17 @@ class Reporter:
         # By workload or namespace: the warnings logged, and whether the Event was taken.
         self._warned: dict[WorkloadKey | str, dict[WorkloadWarning, bool]] = {}
         self._dry_writes: dict[WorkloadKey, int] = {}
+        self._refusals: dict[WorkloadKey, list[str]] = {}  # the first few in a row
+        context.metrics.refused.set_function(lambda: sum(map(self._is_refused, self._refusals)))
         context.stores.changes.subscribe(self._forget_what_is_gone)
         for reason in Reason:
             count = partial(operator.countOf, self._reasons.values(), reason)
             context.metrics.workloads.labels(reason).set_function(count)
 
-    def verdict(self, view: NamespaceView, key: WorkloadKey, verdict: Verdict) -> None:
+    def decided(self, view: NamespaceView, key: WorkloadKey, decision: Decision) -> None:
+        verdict = decision.verdict
+        if decision.write is None:
+            self._refusals.pop(key, None)
         if (workload := view.workloads.get(key)) is None:
             return
         if (before := self._reasons.get(key)) is not verdict.reason:
@@ -41,18 +50,22 @@ class Reporter:
             log.info("reason_changed", reason=verdict.reason, was=before, message=verdict.message)
         if verdict.reason is not Reason.TERMINATING:
             found = warnings_for(view, key, verdict)
+            if self._is_refused(key):
+                found.append(WorkloadWarning("BudgetRefused", self._refusals[key][-1]))
             self._warn(workload, key, {each for each in found if not each.about_namespace})
             self._warn(workload, key.namespace, {each for each in found if each.about_namespace})
 
     def wrote(
         self,
-        workload: Workload | None,
+        view: NamespaceView,
+        key: WorkloadKey,
         write: Write,
         verdict: Verdict,
         changes: list[str],
         fight: int,
     ) -> None:
-        action = ACTIONS[write.action].capitalize()
+        self._refusals.pop(key, None)
+        workload, action = view.workloads.get(key), ACTIONS[write.action].capitalize()
         reason = _log_write(write, verdict, changes)
         if fight == 1:
             message = "Something keeps undoing this write, so pdbctl is slowing down."
@@ -64,6 +77,20 @@ class Reporter:
         self._emit(workload, f"Budget{action}", message)
         if reason is Cause.TTL_EXPIRED:
             self._emit(workload, reason, message, warning=True)
+        if not isinstance(write, Delete) and write.name in view.users:
+            message = (
+                f"Something, such as an admission policy, took pdbctl's label or annotations off "
+                f"PDB {write.name} as it was written. It now counts as someone else's, so pdbctl "
+                "will not update or remove it."
+            )
+            log.warning("workload_warning", reason="MarksStripped", message=message)
+            self._emit(workload, "MarksStripped", message, warning=True)
+
+    def failed(self, key: WorkloadKey, write: Write, error: KubeError) -> None:
+        refused = (error.is_refusal or "webhook" in str(error)) and not error.is_expected_race
+        if refused and not self._is_refused(key):
+            message = f"The API server keeps refusing PDB {write.name}: {str(error)[:900]}"
+            self._refusals.setdefault(key, []).append(message)
 
     def would_write(self, key: WorkloadKey, write: Write | None, verdict: Verdict) -> None:
         if write is None:
@@ -76,6 +103,10 @@ class Reporter:
         """A standby counts no workloads, so that a sum over the replicas is right."""
         self._reasons.clear()
         self._warned.clear()
+        self._refusals.clear()
+
+    def _is_refused(self, key: WorkloadKey) -> bool:
+        return len(self._refusals.get(key, ())) >= _REFUSALS_BEFORE_TELLING
 
     def _forget_what_is_gone(self, _: NamespaceView, change: Change) -> None:
         match change:

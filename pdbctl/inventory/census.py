@@ -1,0 +1,91 @@
+"""What a stream of live pods shows that templates can't: under whose selectors they really are."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pdbctl.inventory.memory import Stranger
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model import limits, pods
+from pdbctl.model.objects import Kind, Pod, Workload, WorkloadKey
+from pdbctl.model.selectors import Operator, Requirement, Selector
+
+MOST_STRANGERS = 20  # for one workload
+_MOST_EXCLUSIONS = 10
+
+_Pairs = set[tuple[str, str]]
+
+
+class Census:
+    """It keeps no pod, only a summary for each workload and PDB."""
+
+    def __init__(self, view: NamespaceView, about_to_cover: WorkloadKey | None = None) -> None:
+        """`about_to_cover` names a workload whose new PDB would select every pod that is added."""
+        self._view = view
+        self._about_to_cover = {about_to_cover} if about_to_cover else set()
+        self.under_users: defaultdict[tuple[str, Selector | None], set[WorkloadKey]]
+        self.under_users = defaultdict(set)
+        # By the workload whose selector matches: the labels common to each other maker's pods.
+        self._foreign: defaultdict[WorkloadKey, dict[str, tuple[WorkloadKey | None, _Pairs]]]
+        self._foreign = defaultdict(dict)
+        self._added_at_run_time: defaultdict[WorkloadKey, _Pairs] = defaultdict(set)
+
+    def add(self, pod: Pod) -> None:
+        # Where one pod is too much work, its workloads are `Unresolved` for the same cause.
+        with suppress(limits.TooComplexError), limits.bounded():
+            view = self._view
+            for budget in view.budgets_selecting(pod.labels):
+                if view.own.workload_of(budget.name) is None:
+                    found = self.under_users[budget.name, budget.spec.selector]
+                    found |= self._about_to_cover | view.workloads_of(pod)
+            if not pod.deleting:
+                for workload in view.workloads.selecting_pod(pod.labels):
+                    self._add_under(workload, pod)
+
+    def strangers(self) -> dict[WorkloadKey, tuple[Stranger, ...]]:
+        return {
+            key: tuple(
+                Stranger(maker, theirs, tuple(self._exclusions(key, theirs, common)))
+                for maker, (theirs, common) in sorted(makers.items())
+            )
+            for key, makers in self._foreign.items()
+        }
+
+    def _add_under(self, workload: Workload, pod: Pod) -> None:
+        key, owner = pods.workload_of(pod), pod.controller
+        maker = self._view.workloads.get(key) if key else None
+        labels = {pair for pair in pod.labels.items() if pair[0] not in pods.SET_BY_CONTROLLERS}
+        # A bare pod spoils no count. A ReplicaSet that its name doesn't place is one that this
+        # workload has adopted, or whose name was cut short.
+        adopted = not maker and workload.key.kind is not Kind.STATEFUL_SET
+        if (
+            owner is None
+            or (adopted and owner.kind == "ReplicaSet")
+            or pods.are_twins(workload, maker)
+        ):
+            added = self._added_at_run_time[workload.key]
+            if len(added) < limits.MOST_RELATED:
+                added |= labels - workload.pod_labels.items()
+            return
+        name = str(maker.key) if maker else f"{owner.kind}/{owner.name}"
+        makers = self._foreign[workload.key]
+        if name in makers:
+            makers[name][1].intersection_update(labels)
+        elif len(makers) < MOST_STRANGERS:
+            makers[name] = maker.key if maker else None, labels
+
+    def _exclusions(
+        self, key: WorkloadKey, theirs: WorkloadKey | None, common: _Pairs
+    ) -> Iterator[Requirement]:
+        workload = self._view.workloads.get(key)
+        maker = self._view.workloads.get(theirs) if theirs else None
+        ours = self._added_at_run_time[key].union(workload.pod_labels.items() if workload else ())
+        our_keys = {label for label, _ in ours}
+        # A selector never changes, so its labels also keep out the maker's future pods.
+        lasting = maker.selector.required_labels() if maker and maker.selector else {}
+        usable = sorted(common - ours, key=lambda pair: (pair[0] not in lasting, pair))
+        for label, value in usable[:_MOST_EXCLUSIONS]:
+            if maker or label in our_keys:
+                yield Requirement(label, Operator.NOT_IN, (value,))
+            else:  # each Job of a CronJob has the key with a new value
+                yield Requirement(label, Operator.DOES_NOT_EXIST)

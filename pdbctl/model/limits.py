@@ -1,0 +1,57 @@
+"""Limits far above real use, so that no object and no shape of namespace can stall the rest.
+
+Matching selectors exactly can take time that grows with the square of a namespace, or worse. So
+work on one object is counted in steps, and given up past a fixed number. docs/behaviour.md lists
+the limits.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+MOST_RELATED = 300  # objects that one index query may return
+MOST_KEY_SETS = 1000  # different sets of label keys that one query may look through
+LONGEST_VALUE = 256  # of a policy annotation
+_MOST_STEPS = 300_000  # about a tenth of a second
+_MOST_STRINGS, _MOST_CHARACTERS = 600, 16_000
+
+# Nothing pure ever yields to another task, so one counter serves the whole process.
+_steps_left = math.inf
+
+
+class TooComplexError(Exception):
+    """The message names the limit that was passed."""
+
+
+@contextmanager
+def bounded() -> Iterator[None]:
+    """Inside it, queries and matches may raise `TooComplexError`. Nested ones share their steps."""
+    global _steps_left
+    if _steps_left != math.inf:
+        yield
+        return
+    _steps_left = _MOST_STEPS
+    try:
+        yield
+    finally:
+        _steps_left = math.inf
+
+
+def spend(steps: int) -> None:
+    global _steps_left
+    _steps_left -= steps
+    if _steps_left < 0:
+        raise TooComplexError("the selectors around it take too much work to match")
+
+
+def check_count(count: int, most: int, what: str) -> None:
+    if count > most and _steps_left != math.inf:
+        raise TooComplexError(f"more than {most:,} {what} may bear on it")
+
+
+def check_size(what: str, strings: Iterable[str]) -> None:
+    """For the keys and values of one selector, or of one set of labels."""
+    lengths = list(map(len, strings))
+    if len(lengths) > _MOST_STRINGS or sum(lengths) > _MOST_CHARACTERS:
+        limit = f"{_MOST_STRINGS} keys and values, or {_MOST_CHARACTERS:,} characters"
+        raise TooComplexError(f"its {what} is past the limit of {limit}")

@@ -1,0 +1,71 @@
+"""No shape of namespace costs more than a bounded amount of work for each object."""
+
+import pytest
+
+from pdbctl.budgets.forecast import forecast
+from pdbctl.model.objects import Kind
+from pdbctl.model.selectors import Selector
+from tests.world import NOW, World, budget, select, workload
+
+TEAM = {"team": "a"}
+SHAPES = {
+    "one selector": lambda n: [workload(f"w{n}", match=TEAM)],
+    "Exists": lambda n: [workload(f"w{n}", match=select(None, (f"key-{n}", "Exists")))],
+    "a key each": lambda n: [workload(f"w{n}", match=TEAM | {f"key-{n}": "x"})],
+    "NotIn": lambda n: [workload(f"w{n}", match=select(None, ("app", "NotIn", f"w{n}")))],
+    "strays": lambda n: [
+        workload(f"w{n}", extra=TEAM),
+        budget(f"u{n}", select(TEAM | {"x": f"{n}"})),
+    ],
+    "empty PDBs": lambda n: [workload(f"w{n}"), budget(f"u{n}", select())],
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+def test_three_times_the_objects_take_no_more_than_three_times_the_matches(shape, monkeypatch):
+    matches, original = [], Selector.matches
+    monkeypatch.setattr(Selector, "matches", lambda *args: matches.append(1) or original(*args))
+
+    def cost(count):
+        matches.clear()
+        forecast(World(*(each for n in range(count) for each in shape(n))).view, NOW)
+        return len(matches)
+
+    assert cost(1050) <= 3.01 * cost(350)
+
+
+def test_past_the_limit_a_pdb_is_left_alone_unless_it_could_only_block():
+    world = World(first := workload("a", match=TEAM))
+    world.settle()
+    world.put(*(workload(f"w{n}", match=TEAM) for n in range(301)), apart := workload("apart"))
+    decision = world.decide(first)
+    assert (decision.verdict.reason, decision.write, world.needs_a_sweep) == (
+        "Unresolved",
+        None,
+        True,
+    )
+    assert "More than 300" in decision.verdict.message
+    assert world.reason(apart) == "Protected"
+    assert world.change(first, replicas=1).decide(first).write.action == "delete"
+
+
+def test_many_middling_selectors_add_up_to_the_limit():
+    index = "apps.kubernetes.io/pod-index"
+    every = select(TEAM, (index, "NotIn", *map(str, range(250))))
+    db = workload("db", 250, TEAM, kind=Kind.STATEFUL_SET)
+    world = World(db, *(budget(f"u{n}", every) for n in range(20)))
+    assert "too much work" in world.decide(db).verdict.message
+
+
+def test_real_shapes_stay_within_the_limits():
+    previews = [workload(f"pr-{n}", match=TEAM | {"pr": f"{n}"}) for n in range(100)]
+    twins = [workload(f"twin-{n}", match={"app": "twin"}) for n in range(100)]
+    world = World(workload("main", match=TEAM), *previews, *twins)
+    reasons = {each.verdict.reason for each in forecast(world.view, NOW)}
+    assert reasons == {"Protected", "SharedBudget"}
+
+
+def test_one_pdb_can_cover_a_very_large_namespace():
+    world = World(*(workload(f"w{n}") for n in range(1000)), budget("all", select()))
+    assert {each.verdict.reason for each in forecast(world.view, NOW)} == {"UserBudget"}
+    assert not world.view.users.any_in_doubt()

@@ -1,0 +1,79 @@
+"""Our own PDB against other controllers' live pods."""
+
+from msgspec.structs import replace
+
+from pdbctl.budgets import look_ups
+from pdbctl.model.objects import BudgetStatus, Kind, Owner, Pod
+from tests.world import World, pod_of, workload
+
+STS = {"kind": Kind.STATEFUL_SET}
+LEADERS = workload("model", match={"set": "model", "worker": "0"}, **STS)
+GROUP = workload("model-0", match={"set": "model", "group": "0"}, **STS)
+LEADER = pod_of(LEADERS, group="0")
+WEB = workload("web")
+
+
+def web_pod(kind, name, **labels):
+    own = {"app": "web", "pod-template-hash": "abc"}
+    return Pod("ns", f"{name}-x", own | labels, Owner("batch/v1", kind, name))
+
+
+def test_strangers_are_kept_out_before_their_own_pdb_is_made():
+    world = World(GROUP)
+    world.settle()
+    assert world.put(LEADERS).decide(LEADERS).needs_a_read
+    assert world.look(LEADER).decide(LEADERS).in_the_way == ("model-0-pdb-controller",)
+    assert world.settle() == [
+        ("update", "model-0-pdb-controller"),
+        ("create", "model-pdb-controller"),
+    ]
+    assert str(world.pdb(GROUP).spec.selector).endswith("worker notin (0)")
+
+
+def test_an_exclusion_outlasts_a_restart_and_its_strangers():
+    world = World(WEB).look(web_pod("Job", "nightly-1", job="nightly-1"))
+    narrowed = world.pdb(WEB)
+    assert narrowed.annotations["pdbctl/kept-out"] == "job"
+    assert world.look(web_pod("Job", "nightly-2", job="nightly-2")).settle() == []
+    assert world.look(complete_for=WEB).settle() == []
+    assert World(WEB, narrowed).settle() == []
+
+
+def test_an_exclusion_goes_when_our_own_template_takes_the_label():
+    world = World(WEB).look(web_pod("Job", "once", job="once")).look(complete_for=None)
+    world.settle()
+    world.look(complete_for=WEB).change(WEB, pod_labels={"app": "web", "job": "x"})
+    assert "job" not in str(world.pdb(WEB).spec.selector)
+
+
+def test_a_label_that_one_of_our_live_pods_has_is_not_used():
+    world = World(LEADERS, GROUP).look(LEADER, pod_of(GROUP, worker="0"))
+    assert world.reason(GROUP) == "SelectorOverlap"
+    assert "StatefulSet/model" in world.decide(GROUP).verdict.message
+    assert world.look(pod_of(GROUP), complete_for=GROUP).pdb(GROUP)
+
+
+def test_these_are_no_strangers():
+    adopted, bare = web_pod("ReplicaSet", "old-abc"), replace(web_pod("", "x"), controller=None)
+    leaving = replace(web_pod("Job", "x"), deleting=True)
+    twin = workload("twin", match={"app": "web"})
+    assert (
+        not World(WEB, twin)
+        .look(adopted, bare, leaving, web_pod("ReplicaSet", "twin-abc"))
+        .view.own.strangers
+    )
+
+
+def test_only_a_current_count_that_nothing_explains_is_looked_up():
+    world = World(WEB, workload("x-twin", 3, {"app": "web"}))
+    held = world.pdb(WEB)
+
+    def is_looked_up(**status):
+        return look_ups.may_hold_strangers(
+            world.change(held, status=BudgetStatus(**status)).view, WEB.key
+        )
+
+    assert not is_looked_up(observed_generation=1, expected_pods=5)
+    assert not is_looked_up(observed_generation=0, expected_pods=6)
+    assert is_looked_up(observed_generation=1, expected_pods=6)
+    assert is_looked_up(sync_failure="found no controllers")

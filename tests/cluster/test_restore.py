@@ -1,0 +1,59 @@
+"""etcd is restored from a backup, and pdbctl sees no outage."""
+
+import contextlib
+import signal
+import threading
+
+from tests.sandbox.api import PDB, path_of
+from tests.sandbox.control_plane import ControlPlane
+from tests.sandbox.objects import deployment, pdb, selector
+from tests.sandbox.process import Controller
+from tests.sandbox.proxy import Proxy
+from tests.sandbox.space import Space
+from tests.sandbox.waiting import until
+
+
+def ready_deployment(space, name):
+    space.create(deployment(name))
+    status = {"replicas": 2, "updatedReplicas": 2, "readyReplicas": 2, "observedGeneration": 1}
+    space.patch("Deployment", name, {"status": status}, "/status")
+
+
+def move_the_revision_on(space, times):
+    for number in range(times):
+        space.annotate("Namespace", space.name, {"filler": f"{times}-{number}"})
+
+
+def test_while_one_replica_is_paused_and_a_load_balancer_holds_anothers_requests():
+    with ControlPlane(controllers=False) as plane, contextlib.ExitStack() as stack:
+        balancer, is_up = stack.enter_context(contextlib.closing(Proxy(plane))), threading.Event()
+        balancer.on(("list", "watch"), None, lambda _: is_up.wait(120) and None)
+        is_up.set()
+        spaces, controllers = [Space(plane.api) for _ in range(2)], []
+        for space, kubeconfig in zip(spaces, (plane.kubeconfig, balancer.kubeconfig), strict=True):
+            flags = ("run", "--kubeconfig", kubeconfig, "--namespaces", space.name)
+            controllers.append(stack.enter_context(Controller(plane.folder, *flags)))
+            ready_deployment(space, "web")
+            space.wait_for_pdbs("web-pdb-controller")
+        plane.back_up()
+        move_the_revision_on(spaces[0], 20)
+        for space in spaces:
+            ready_deployment(space, "lost")
+            space.wait_for_pdbs("web-pdb-controller", "lost-pdb-controller")
+        old_revision = int(plane.api.call("GET", path_of(PDB))["metadata"]["resourceVersion"])
+
+        controllers[0].process.send_signal(signal.SIGSTOP)
+        is_up.clear()
+        plane.restore()
+        for space in spaces:  # at a revision that the watches believe they have seen
+            theirs = space.create(pdb("theirs", selector({"app": "web"})))
+            assert int(theirs["metadata"]["resourceVersion"]) < old_revision
+        move_the_revision_on(spaces[0], 100)
+        controllers[0].process.send_signal(signal.SIGCONT)
+        is_up.set()
+
+        for space, controller in zip(spaces, controllers, strict=True):
+            for kind in (PDB, "Deployment", "StatefulSet", "Namespace"):
+                controller.wait_for("cache_synced", kind=kind, count=2, timeout=120)
+            space.wait_for_pdbs("theirs")
+            until(lambda controller=controller: controller.metric("pdbctl_workloads") == 1)

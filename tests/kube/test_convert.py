@@ -1,0 +1,70 @@
+"""What is kept of an object is small, whatever the API server accepted."""
+
+import json
+import pickle
+
+import pytest
+
+from pdbctl.kube import codecs
+from pdbctl.model.objects import Kind
+from pdbctl.policy.config import Config
+from tests.sandbox.objects import deployment, our_pdb, pdb, pod, selector
+from tests.world import World
+
+MANY = {f"pdbctl/key-{number}": "x" for number in range(20_000)}
+WORKLOADS = codecs.workloads(Kind.DEPLOYMENT, Config(copy_labels=("*",)))
+ROLLOUTS = codecs.workloads(Kind.ROLLOUT, Config())
+OWNERS = [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "x" * 999}] * 999
+HUGE = {
+    "annotations": (WORKLOADS, deployment("web", annotations=MANY)),
+    "a value": (WORKLOADS, deployment("web", annotations={"pdbctl/enabled": "1" * 250_000})),
+    "labels": (WORKLOADS, deployment("web", labels=MANY)),
+    "pod labels": (WORKLOADS, deployment("web", pod_labels=MANY)),
+    "a selector": (WORKLOADS, deployment("web", match=MANY)),
+    "a Rollout's label": (ROLLOUTS, deployment("web", pod_labels={"a": "x" * 10**6})),
+    "a generation": (ROLLOUTS, deployment("web") | {"status": {"observedGeneration": "1" * 5000}}),
+    "a PDB's selector": (codecs.BUDGETS, pdb("p", selector(None, ("a", "NotIn", *MANY)))),
+    "a PDB's metadata": (
+        codecs.BUDGETS,
+        pdb("p", None, {"labels": MANY, "annotations": MANY, "ownerReferences": OWNERS}),
+    ),
+    "a namespace": (codecs.NAMESPACES, {"metadata": {"name": "ns", "annotations": MANY}}),
+    "a pod": (codecs.PODS, pod("p", MANY)),
+}
+
+
+def decoded(codec, body):
+    body = body | {"metadata": body["metadata"] | {"namespace": "ns"}}
+    return codec.decode(json.dumps(body).encode())[2]
+
+
+@pytest.mark.parametrize(("codec", "body"), HUGE.values(), ids=HUGE)
+def test_a_huge_object_is_kept_small(codec, body):
+    assert len(pickle.dumps(decoded(codec, body))) < 2000
+
+
+def test_unknown_keys_make_one_warning_and_a_long_value_is_invalid():
+    web = decoded(
+        WORKLOADS, deployment("web", annotations=MANY | {"pdbctl/non-ready-ttl": "0" * 256 + "s"})
+    )
+    too_long, unknown = World(web).view.policy_of(web).problems
+    assert "at most 256 characters" in too_long.value
+    assert "pdbctl/key-2 and more" in unknown.value
+
+
+def test_a_selector_past_the_limit_leaves_only_what_it_may_select_unresolved():
+    ordinals = ("apps.kubernetes.io/pod-index", "NotIn", *map(str, range(100_000)))
+    theirs = decoded(codecs.BUDGETS, pdb("huge", selector({"app": "web"}, ordinals)))
+    web, api = (decoded(WORKLOADS, deployment(name)) for name in ("web", "api"))
+    world = World(web, api, theirs)
+    assert world.reason(web) == "Unresolved"
+    assert (
+        "PDB huge may select its pods, but its selector is past"
+        in world.decide(web).verdict.message
+    )
+    assert world.reason(api) == "WaitingForReady"
+
+
+def test_a_pdb_of_a_later_release_is_left_alone():
+    world = World(decoded(codecs.BUDGETS, our_pdb("db", "CloneSet/db", selector({"app": "db"}))))
+    assert (world.settle(), list(world.view.users)) == ([], ["db"])
