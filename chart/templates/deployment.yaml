@@ -7,10 +7,19 @@ kind: Deployment
 metadata: {{- include "pdbctl.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
-  {{- if not $settings.leader_election }}
+  {{- /* Server-side apply can't remove the rollingUpdate that the API server filled in, and Recreate
+  is refused beside it. So the chart always sets its own, and takes a defaulted one over first. */}}
+  {{- $live := lookup "apps/v1" "Deployment" .Release.Namespace (include "pdbctl.fullname" .) }}
   strategy:
+    {{- if $settings.leader_election }}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- else if dig "spec" "strategy" "rollingUpdate" "maxSurge" "" $live | toString | eq "25%" }}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
+    {{- else }}
     type: Recreate
-  {{- end }}
+    {{- end }}
   selector:
     matchLabels: {{- include "pdbctl.selectorLabels" . | nindent 6 }}
   template:

@@ -1,5 +1,7 @@
 """The chart, installed for real, and the controller on its ServiceAccount's token."""
 
+import re
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +9,7 @@ import pytest
 
 from tests.cluster.helpers import DRIFT, WEB, protected_web, running_rollout
 from tests.sandbox.api import PDB
-from tests.sandbox.helm import Release, environment_of
+from tests.sandbox.helm import CHART, Release, environment_of
 from tests.sandbox.objects import deployment, pdb, peer_pdb, selector
 from tests.sandbox.process import pdbctl
 from tests.sandbox.space import Space
@@ -135,5 +137,18 @@ def test_an_upgrade_can_turn_leader_election_off_and_on(release):
     release.install()
     release.upgrade(replicas=1, settings={"leader_election": False})
     assert release.home.get("Deployment", "pdbctl")["spec"]["strategy"] == {"type": "Recreate"}
-    release.upgrade()
+    release.upgrade(settings={"leader_election": True})
     assert release.home.get("Deployment", "pdbctl")["spec"]["strategy"]["type"] == "RollingUpdate"
+
+
+def test_so_can_an_upgrade_from_a_chart_that_left_the_strategy_to_its_default(release, tmp_path):
+    template = shutil.copytree(CHART, tmp_path / "chart") / "templates/deployment.yaml"
+    template.write_text(re.sub(r"(?s)  strategy:.*?(?=  selector:)", "", template.read_text()))
+    release.install(chart=tmp_path / "chart")
+    for expected in ("RollingUpdate", "Recreate"):
+        release.upgrade(replicas=1, settings={"leader_election": False})
+        strategy = release.home.get("Deployment", "pdbctl")["spec"]["strategy"]
+        assert (strategy["type"], strategy.get("rollingUpdate", {}).get("maxSurge", 0)) == (
+            expected,
+            0,
+        )
