@@ -1,0 +1,75 @@
+"""Which proxy a request goes through, by Go's rules, so that it is the one kubectl takes."""
+
+import ipaddress
+import os
+import re
+from urllib.parse import urlsplit
+
+from pdbctl.errors import UserError
+
+_DEFAULT_PORTS = {"http": "80", "https": "443"}
+
+
+def proxy_for(url: str, configured: str | None = None) -> str | None:
+    """`configured` is a kubeconfig's proxy-url, to which NO_PROXY does not apply."""
+    if configured:
+        return _usable(str(configured), "the kubeconfig's proxy-url")
+    scheme, _, rest = url.lower().partition("://")
+    if scheme not in _DEFAULT_PORTS:
+        return None
+    name, proxy = _variable(f"{scheme}_proxy")
+    host, port = _split(re.split(r"[/?#]", rest)[0].rpartition("@")[2])
+    exempt = ["127.0.0.0/8", "::1", *_variable("no_proxy")[1].lower().split(",")]
+    port = port or _DEFAULT_PORTS[scheme]
+    if not proxy or host == "localhost" or any(_covers(each, host, port) for each in exempt):
+        return None
+    return _usable(proxy, name)
+
+
+def _variable(name: str) -> tuple[str, str]:
+    name = name.upper() if os.environ.get(name.upper()) else name
+    return name, os.environ.get(name, "")
+
+
+def _split(address: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(\[.*\]|[^:]*):(\d*)", address)
+    host, port = match.groups() if match else (address, "")
+    return host.strip("[]"), port
+
+
+def _covers(entry: str, host: str, port: str) -> bool:
+    """Whether one entry of NO_PROXY exempts that host and port."""
+    if entry.strip() == "*":
+        return True
+    pattern, only_port = _split(entry.strip())
+    if not pattern or only_port not in ("", port):
+        return False
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        if pattern.startswith((".", "*.")):
+            return host.endswith(pattern.removeprefix("*"))
+        return host == pattern or host.endswith(f".{pattern}")
+    try:
+        network = ipaddress.ip_network(pattern, strict=False)
+    except ValueError:
+        return False
+    return (getattr(address, "ipv4_mapped", None) or address) in network
+
+
+def _usable(proxy: str, source: str) -> str:
+    """An error never quotes the URL, which may hold a password."""
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    try:
+        parts = urlsplit(proxy)
+        is_valid = parts.scheme and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise UserError(f"{source} is not a valid URL")
+    if parts.scheme not in _DEFAULT_PORTS:
+        raise UserError(
+            f"{source} names a {parts.scheme}:// proxy, and only http:// and https:// are "
+            "supported; run `kubectl proxy`, and pass its URL as --apiserver"
+        )
+    return proxy
