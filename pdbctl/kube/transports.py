@@ -1,0 +1,109 @@
+"""Connection pools, replaced whenever a certificate, key or CA is renewed."""
+
+import copy
+import tempfile
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from kubernetes_asyncio.client import Configuration
+from kubernetes_asyncio.client.rest import RESTClientObject
+
+from pdbctl.errors import UserError
+
+# A file, which may be renewed, or the content itself.
+Pem = Path | bytes | None
+
+_CLOSE_DEADLINE = 1
+
+
+@dataclass(frozen=True, repr=False)
+class Tls:
+    authority: Pem = None
+    certificate: Pem = None
+    key: Pem = None
+
+
+class Transports:
+    """New requests get the newest pool. An older one is closed when its last request ends."""
+
+    def __init__(self) -> None:
+        self._requests: Counter[RESTClientObject] = Counter()  # in flight, for each open pool
+        self._newest: RESTClientObject | None = None
+        self._built_from: object = None
+        self._tried: object = None
+        self._configuration: Configuration
+        self._tls: Tls
+
+    def configure(self, configuration: Configuration, tls: Tls) -> None:
+        if (inputs := _inputs(configuration, tls)) != self._built_from:
+            self._newest = _build(configuration, tls)
+            self._requests[self._newest] = 0
+        self._built_from = self._tried = inputs
+        self._configuration, self._tls = configuration, tls
+
+    @asynccontextmanager
+    async def borrow(self) -> AsyncIterator[RESTClientObject]:
+        if (inputs := _inputs(self._configuration, self._tls)) != self._tried:
+            self._tried = inputs
+            # Half way through a renewal, the certificate does not match the key.
+            with suppress(UserError):
+                self.configure(self._configuration, self._tls)
+        transport = self._newest
+        assert transport
+        self._requests[transport] += 1
+        try:
+            yield transport
+        finally:
+            self._requests[transport] -= 1
+            idle = [each for each, count in self._requests.items() if not count]
+            await self._close([each for each in idle if each is not self._newest])
+
+    async def close(self) -> None:
+        await self._close(list(self._requests))
+
+    async def _close(self, transports: list[RESTClientObject]) -> None:
+        for transport in transports:
+            del self._requests[transport]
+        for transport in transports:
+            with anyio.move_on_after(_CLOSE_DEADLINE, shield=True):
+                await transport.close()
+
+
+def _inputs(configuration: Configuration, tls: Tls) -> object:
+    """Differs whenever a pool would be built differently."""
+    versions = [_version(pem) for pem in (tls.authority, tls.certificate, tls.key)]
+    return versions, configuration.proxy, configuration.verify_ssl, configuration.tls_server_name
+
+
+def _version(pem: Pem) -> object:
+    if isinstance(pem, Path):
+        with suppress(OSError):
+            status = pem.stat()
+            return pem, status.st_ino, status.st_size, status.st_ctime_ns
+    return pem
+
+
+def _build(configuration: Configuration, tls: Tls) -> RESTClientObject:
+    with ExitStack() as temporary:
+
+        def as_file(pem: Pem) -> str | None:
+            """`ssl` takes keys only from files, and reads them at once."""
+            if not isinstance(pem, bytes):
+                return str(pem) if pem else None
+            file = temporary.enter_context(tempfile.NamedTemporaryFile())
+            file.write(pem)
+            file.flush()
+            return file.name
+
+        try:
+            configuration = copy.copy(configuration)
+            configuration.ssl_ca_cert = as_file(tls.authority)
+            configuration.cert_file = as_file(tls.certificate)
+            configuration.key_file = as_file(tls.key)
+            return RESTClientObject(configuration)
+        except OSError as error:
+            raise UserError(f"cannot load the client certificate, key or CA: {error}") from None
