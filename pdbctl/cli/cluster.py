@@ -97,8 +97,10 @@ def visit(
     job: Callable[[Cluster], Awaitable[T]],
 ) -> T:
     async def connected() -> T:
-        credentials = Credentials(settings.apiserver, settings.kubeconfig, settings.context)
-        async with Client(credentials) as client:
+        credentials = Credentials(
+            settings.apiserver, settings.kubeconfig, settings.context, share_stderr=True
+        )
+        async with Client(credentials, retry_reads=True) as client:
             return await job(Cluster(client, config, namespace))
 
     return anyio.run(connected)

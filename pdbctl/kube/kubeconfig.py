@@ -1,7 +1,8 @@
 """Finding and merging kubeconfig files the way kubectl does."""
 
-import copy
 import os
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from kubernetes_asyncio.config.kube_config import ConfigNode
 from pdbctl.errors import UserError
 
 _SECTIONS = ("clusters", "contexts", "users")
+# The library would leave each version of these in a temporary file, until the process ends.
+_INLINE = ("certificate-authority-data", "client-certificate-data", "client-key-data")
 
 
 def find(explicit: str) -> list[Path]:
@@ -33,10 +36,9 @@ class Kubeconfig:
 
     def __init__(self, paths: list[Path], context: str) -> None:
         self.source = os.pathsep.join(map(str, paths))
-        self._files = {path: _read(path) for path in paths}
-        self._as_read = copy.deepcopy(self._files)
         self._entries: dict[str, dict[str, ConfigNode]] = {section: {} for section in _SECTIONS}
-        for path, content in self._files.items():
+        for path in paths:
+            content = _read(path)
             context = context or content.get("current-context") or ""
             for section in _SECTIONS:
                 for entry in content.get(section) or []:
@@ -53,46 +55,70 @@ class Kubeconfig:
             raise UserError(f"the kubeconfig {self.source} has no current context; pass --context")
         return self._fields("contexts", self.context)
 
-    def user(self) -> dict[str, Any]:
-        name = self.selected().get("user")
-        return self._fields("users", name) if name else {}
-
-    def for_loader(self) -> dict[str, Any]:
-        """Just the selected context, in the shape that the client library loads."""
-        selected = self.selected()
-        return {
-            "current-context": self.context,
-            "contexts": [self._entries["contexts"][self.context]],
-            "clusters": [self._cluster_node(selected.get("cluster", ""))],
-            "users": [self._user_node(selected["user"])] if self.user() else [],
-        }
-
-    def _cluster_node(self, name: str) -> ConfigNode:
+    def cluster(self) -> dict[str, Any]:
+        name = self.selected().get("cluster", "")
         cluster = self._fields("clusters", name)
         if not (server := cluster.get("server")):
             raise UserError(f"the cluster {name!r} in the kubeconfig {self.source} has no server")
         if "://" not in str(server):
             uses_tls = any(key.startswith(("certificate", "insecure")) for key in cluster)
-            cluster = cluster | {"server": f"{'https' if uses_tls else 'http'}://{server}"}
-        node = self._entries["clusters"][name]
-        return ConfigNode(node.name, node.value | {"cluster": cluster}, node.path)
+            server = f"{'https' if uses_tls else 'http'}://{server}"
+        return _given(cluster) | {"server": server}
 
-    def _user_node(self, name: str) -> ConfigNode:
-        node = self._entries["users"][name]
-        user = {key: value for key, value in self._fields("users", name).items() if value}
+    def user(self) -> dict[str, Any]:
+        if not (name := self.selected().get("user")):
+            return {}
+        user = _given(self._fields("users", name))
         plugin = user.get("exec")
         if isinstance(plugin, dict) and "/" in (command := str(plugin.get("command"))):
-            user["exec"] = plugin | {"command": str(Path(node.path or "").parent / command)}
-        return ConfigNode(node.name, node.value | {"user": user}, node.path)
+            user["exec"] = plugin | {"command": str(self._file_of_user().parent / command)}
+        return user
 
-    def save_refreshed_tokens(self, _merged: object) -> None:
-        """An OIDC refresh token may work only once, so kubectl must get the new one too."""
-        for path, content in self._files.items():
-            if content != self._as_read[path]:
-                path.write_text(yaml.safe_dump(content), encoding="utf-8")
+    def for_loader(self, leave_out: list[str]) -> dict[str, Any]:
+        """Just the selected context, in the shape that the client library loads."""
+
+        def entry(kind: str, fields: dict[str, Any]) -> ConfigNode:
+            files = [key.removesuffix("-data") for key in _INLINE if key in fields]
+            kept = {key: fields[key] for key in fields.keys() - {*_INLINE, *files, *leave_out}}
+            node = self._entries[f"{kind}s"][self.selected().get(kind, "")]
+            return ConfigNode(node.name, node.value | {kind: kept}, node.path)
+
+        cluster, user = self.cluster(), self.user()
+        return {
+            "current-context": self.context,
+            "contexts": [self._entries["contexts"][self.context]],
+            "clusters": [entry("cluster", cluster)],
+            "users": [entry("user", user)] if user else [],
+        }
+
+    def save_tokens(self, tokens: dict[str, str]) -> None:
+        """Into the user's auth-provider: a refresh token may work once, and kubectl needs the next.
+
+        The file is read again, as it may have changed meanwhile, and written in place, which keeps
+        its mode, owner and links. With no tokens, this only checks that it could be.
+        """
+        path = self._file_of_user()
+        try:
+            with path.open("r+b") as file:
+                content = _with_tokens(file.read(), self.selected()["user"], tokens)
+                if tokens:
+                    file.seek(0)
+                    file.write(content)
+                    file.truncate()
+        except OSError as error:
+            raise UserError(
+                f"cannot save new tokens in {path}: {error.strerror or error}"
+            ) from None
+        except (yaml.YAMLError, LookupError):
+            raise UserError(f"cannot save new tokens in {path}: it has changed") from None
+
+    def _file_of_user(self) -> Path:
+        return Path(self._entries["users"][self.selected()["user"]].path or "")
 
     def _fields(self, section: str, name: str) -> dict[str, Any]:
         singular = section.removesuffix("s")
+        if not isinstance(name, str):
+            raise UserError(f"the name of a {singular} in the kubeconfig {self.source} is not text")
         if name not in self._entries[section]:
             known = ", ".join(self._entries[section]) or "none"
             message = f"the kubeconfig {self.source} has no {singular} {name!r}; it has: {known}"
@@ -103,12 +129,37 @@ class Kubeconfig:
         return fields
 
 
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value}
+
+
+def _with_tokens(content: bytes, user: str, tokens: dict[str, str]) -> bytes:
+    """Edits YAML's nodes, since Go would read some values differently once Python respelt them."""
+    root: Any = yaml.compose(content, yaml.SafeLoader)
+    entries = [each for each in _child(root, "users").value if _child(each, "name").value == user]
+    config = _child(_child(_child(entries[0], "user"), "auth-provider"), "config")
+    config.value = [pair for pair in config.value if pair[0].value not in tokens]
+    text = partial(yaml.ScalarNode, "tag:yaml.org,2002:str")
+    key_style = '"' if config.flow_style else None  # JSON stays JSON
+    config.value += [(text(key, style=key_style), text(tokens[key], style='"')) for key in tokens]
+    return str(yaml.serialize(root, width=sys.maxsize, allow_unicode=True)).encode()
+
+
+def _child(node: object, key: str) -> Any:
+    if not isinstance(node, yaml.MappingNode):
+        raise KeyError(key)
+    yaml.SafeLoader("").flatten_mapping(node)  # the key may come through a `<<`
+    return {name.value: value for name, value in node.value}[key]
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         content = yaml.safe_load(path.read_bytes()) or {}
     except OSError as error:
         raise UserError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
+    except RecursionError:
+        raise UserError(f"the kubeconfig {path} is nested too deeply") from None
+    except Exception as error:  # not only YAMLError: 2026-13-01 is a ValueError
         # Only the line: the parser's own message quotes the file, which holds credentials.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
