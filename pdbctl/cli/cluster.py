@@ -33,14 +33,14 @@ class Cluster:
 
     async def each(self, codec: Codec[T], *, metadata_only: bool = False) -> AsyncIterator[T]:
         """Every such object in scope, a page at a time."""
-        reader = Reader(self.client, codec, self._namespace, self._is_in_scope, retry_on_429=True)
+        reader = Reader(self.client, codec, self._namespace, self._is_in_scope)
         with terminal.progress(f"Reading {codec.resource.plural}") as advance:
             async for item in reader.each(metadata_only=metadata_only):
                 advance()
                 yield item
 
     async def namespaces(self) -> list[Namespace]:
-        reader = Reader(self.client, codecs.NAMESPACES, retry_on_429=True)
+        reader = Reader(self.client, codecs.NAMESPACES)
         if not self._namespace:
             return [namespace async for namespace in reader.each()]
         if (named := await reader.get(ObjectKey("", self._namespace))) is None:

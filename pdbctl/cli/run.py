@@ -28,7 +28,9 @@ def run(settings: Settings) -> None:
     for name, nearest in loading.unknown_variables().items():
         structlog.get_logger().warning("unknown_variable", variable=name, nearest=nearest)
 
+    gc.disable()  # the imports are most of the heap, and never garbage
     from pdbctl.controller import app
 
-    gc.freeze()  # the imports are most of the heap, and never garbage
+    gc.freeze()
+    gc.enable()
     anyio.run(app.run, settings)
