@@ -24,14 +24,19 @@ def exclusions(
         ours = (
             labels for each in covered for labels in pods.all_pods(each, Selector((exclusion,)))
         )
-        return not workload.selector_is_fixed and all(map(exclusion.matches, ours))
+        if workload.selector_is_fixed or exclusion in view.own.overreaching.get(workload.key, ()):
+            return False
+        return all(map(exclusion.matches, ours))
 
     held = view.own.held_by(workload.key)
     chosen = list(filter(is_usable, ownership.kept_out(held)[:MOST_STRANGERS] if held else ()))
     inseparable = []
-    for stranger in view.own.strangers.get(workload.key, ()):
+    strangers = view.own.strangers.get(workload.key, ())
+    for stranger in strangers:
         if not _keeps_out(selector.plus(*chosen), stranger):
             usable = next(filter(is_usable, stranger.exclusions), None)
+            if len(chosen) == MOST_STRANGERS:  # make room, from those that nobody needs just now
+                chosen = [it for it in chosen if any(it in each.exclusions for each in strangers)]
             if usable and len(chosen) < MOST_STRANGERS:
                 chosen.append(usable)
             else:
@@ -65,8 +70,9 @@ def must_look_first(view: NamespaceView, workload: Workload) -> bool:
 
 
 def counts_strangers(view: NamespaceView, workload: Workload, held: Budget) -> bool:
-    """Whether our PDB's status shows more pods than its workloads explain."""
-    if held.status.sync_failure is not None:
+    """Whether our PDB counts more pods than its workloads explain, or keeps out too many."""
+    is_short = held.status_is_current and held.status.current_healthy < workload.ready
+    if held.status.sync_failure is not None or (is_short and ownership.kept_out(held)):
         return True
     if not held.status_is_current or held.status.expected_pods <= workload.pod_count:
         return False

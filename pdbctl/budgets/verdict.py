@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pdbctl.budgets import live_overlap, overlap, readiness
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.model import limits, pods
+from pdbctl.model import pods
 from pdbctl.model.objects import BudgetSpec, Desired, Workload, WorkloadKey
 from pdbctl.model.selectors import Selector
 from pdbctl.policy.annotations import ENABLED, Policy, Source
@@ -59,7 +59,7 @@ def judge(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
         cause = Cause.WORKLOAD_GONE
         return Verdict(Reason.TERMINATING, "It is gone.", cause=cause, rests_on=(key,))
     if workload.unreadable:
-        return _not_judged(workload.unreadable)
+        return past_a_limit(workload if workload.uid else None, workload.unreadable)
     if workload.deleting or namespace.deleting:
         subject = "It" if workload.deleting else "Its namespace"
         return Verdict(Reason.TERMINATING, f"{subject} is being deleted.")
@@ -112,7 +112,7 @@ def _judge_with_neighbours(
         return Verdict(Reason.SELECTOR_OVERLAP, message)
     if kept_out:
         selector = selector.plus(*kept_out)
-    limits.check_size("PDB's selector", selector.strings())
+    selector.check_size()
 
     policy = view.policy_of(workload)
     budget, relaxed = _budget(workload, policy, shared=len(members) > 1)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pdbctl.inventory.memory import Stranger
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.model import limits, pods
+from pdbctl.model import limits, ownership, pods
 from pdbctl.model.objects import Kind, Pod, Workload, WorkloadKey
 from pdbctl.model.selectors import Operator, Requirement, Selector
 
@@ -51,6 +51,12 @@ class Census:
             for key, makers in self._foreign.items()
         }
 
+    def overreaching(self, key: WorkloadKey) -> frozenset[Requirement]:
+        """The recorded exclusions that one of the workload's own pods has come to match."""
+        held, ours = self._view.own.held_by(key), self._added_at_run_time[key]
+        recorded = ownership.kept_out(held)[:MOST_STRANGERS] if held else ()
+        return frozenset(it for it in recorded for pair in ours if not it.matches(dict([pair])))
+
     def _add_under(self, workload: Workload, pod: Pod) -> None:
         key, owner = pods.workload_of(pod), pod.controller
         maker = self._view.workloads.get(key) if key else None
@@ -83,7 +89,10 @@ class Census:
         our_keys = {label for label, _ in ours}
         # A selector never changes, so its labels also keep out the maker's future pods.
         lasting = maker.selector.required_labels() if maker and maker.selector else {}
-        usable = sorted(common - ours, key=lambda pair: (pair[0] not in lasting, pair))
+        templated = maker.pod_labels if maker else {}
+        usable = sorted(
+            common - ours, key=lambda it: (it[0] not in lasting, it[0] not in templated, it)
+        )
         for label, value in usable[:_MOST_EXCLUSIONS]:
             if maker or label in our_keys:
                 yield Requirement(label, Operator.NOT_IN, (value,))

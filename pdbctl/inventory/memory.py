@@ -40,10 +40,14 @@ class Memory:
         self.workloads_under: dict[str, Set[WorkloadKey]] = {}
         self.budgets_over: dict[WorkloadKey, set[str]] = {}
         self.strangers: dict[WorkloadKey, tuple[Stranger, ...]] = {}
+        # Exclusions on our PDBs that turn out to leave out one of the workload's own live pods.
+        self.overreaching: dict[WorkloadKey, frozenset[Requirement]] = {}
         # Workloads that were in a rolling update when first seen, so their old pods are unknown.
         self.former_templates_unknown: set[WorkloadKey] = set()
 
     def follow(self, key: WorkloadKey, old: Workload | None, new: Workload | None) -> None:
+        if new is None:
+            self.overreaching.pop(key, None)
         if new is None or new.rolled_out:
             self.former_templates_unknown.discard(key)
         elif old is None and new.generation > 1:
@@ -71,5 +75,6 @@ def with_former_templates(old: Workload | None, new: Workload) -> Workload:
 def last_readable(old: Workload | None, new: Workload) -> Workload:
     """A workload that can't be decoded still has its pods, which other PDBs must go on avoiding."""
     if old and new.unreadable:
-        return replace(old, unreadable=new.unreadable, status_is_current=False)
+        replicas = new.replicas if new.uid else old.replicas  # with no UID, nothing was decoded
+        return replace(old, unreadable=new.unreadable, status_is_current=False, replicas=replicas)
     return new

@@ -1,13 +1,13 @@
 """One namespace's PDBs that are pdbctl's, and the writes to them that may yet land."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
 from pdbctl.inventory.memory import Memory, PendingWrite, Stranger
 from pdbctl.model import pods
 from pdbctl.model.index import LabelIndex, SelectorIndex
 from pdbctl.model.objects import Budget, Workload, WorkloadKey
-from pdbctl.model.selectors import Labels, Selector, Terms
+from pdbctl.model.selectors import Labels, Requirement, Selector, Terms
 
 
 class Coverage(NamedTuple):
@@ -25,6 +25,7 @@ class OwnBudgets:
     def __init__(self, memory: Memory) -> None:
         self._pending = memory.pending_writes
         self.strangers: Mapping[WorkloadKey, tuple[Stranger, ...]] = memory.strangers
+        self.overreaching: Mapping[WorkloadKey, Set[Requirement]] = memory.overreaching
         self._of: dict[WorkloadKey, tuple[Budget, ...]] = {}
         self._workload_of: dict[str, WorkloadKey] = {}
         self._by_selector: SelectorIndex[Coverage] = SelectorIndex()

@@ -11,7 +11,7 @@ from pdbctl.inventory.own_budgets import OwnBudgetStore
 from pdbctl.inventory.user_budgets import UserBudgetStore
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.inventory.workloads import WorkloadStore
-from pdbctl.model import naming, ownership, pods
+from pdbctl.model import limits, naming, ownership, pods
 from pdbctl.model.objects import Budget, Desired, Kind, Namespace, Workload, WorkloadKey
 from pdbctl.policy.config import Config
 
@@ -46,9 +46,10 @@ class NamespaceStore(NamespaceView):
 
     def record(self, census: Census, complete_for: WorkloadKey | None = None) -> None:
         """It adds to what is known, but for `complete_for`, all of whose pods it has seen."""
+        changed: set[WorkloadKey] = set()
         for (name, selector), keys in census.under_users.items():
             if name in self.users and self.budgets[name].spec.selector == selector:
-                self.saw_pods_of(name, keys, complete=False)
+                changed |= self.users.saw_pods_of(name, keys, complete=False).workloads
         known, found = self._memory.strangers, census.strangers()
         for key in filter(self.workloads.get, {*found, *filter(None, [complete_for])}):
             old = known.pop(key, ())
@@ -57,8 +58,13 @@ class NamespaceStore(NamespaceView):
             if new := tuple(by_maker[maker] for maker in sorted(by_maker)[:MOST_STRANGERS]):
                 known[key] = new
             if new != old:
-                makers = {it.workload for it in (*old, *new) if it.workload}
-                self._tell([changes.LivePodsChanged({key, *makers})])
+                changed.update({key}, (each.workload for each in (*old, *new) if each.workload))
+        if complete_for:
+            self._memory.overreaching.pop(complete_for, None)
+            if exclusions := census.overreaching(complete_for):
+                self._memory.overreaching[complete_for] = exclusions
+                changed.add(complete_for)
+        self._tell([changes.LivePodsChanged(changed)])
 
     def begin_write(self, name: str, desired: Desired) -> None:
         """From here to `end_write`, other workloads keep off the pods that it would select."""
@@ -82,7 +88,9 @@ class NamespaceStore(NamespaceView):
         keys = (WorkloadKey(budget.namespace, kind, stem) for kind in self.config.kinds)
         namesakes = [workload for key in keys if (workload := self.workloads.get(key))]
         if namesakes:
-            return max(namesakes, key=lambda each: pods.selects(budget.spec.selector, each)).key
+            return max(
+                namesakes, key=lambda each: pods.surely_selects(budget.spec.selector, each)
+            ).key
         return WorkloadKey(budget.namespace, Kind.DEPLOYMENT, budget.name) if managed else None
 
     def _clear(self) -> None:
@@ -95,7 +103,9 @@ class NamespaceStore(NamespaceView):
     def _safely(self, put: Callable[[K, T], list[Change]], key: K, item: T) -> None:
         """If a bug stops a change half way, the store starts afresh without that object."""
         try:
-            self._tell(put(key, item))
+            with limits.bounded():
+                made = put(key, item)
+            self._tell(made)
         except Exception:
             workloads, budgets, old = self.workloads.as_written, self.budgets, self._memory
             self._memory = Memory()
@@ -143,5 +153,6 @@ class NamespaceStore(NamespaceView):
         return [changes.OwnBudgetChanged(workload, old, budget)]
 
     def _tell(self, made: list[Change]) -> None:
-        for change in made:
-            self.on_change(self, change)
+        with limits.bounded():  # for all of them together
+            for change in made:
+                self.on_change(self, change)

@@ -104,7 +104,7 @@ class UserBudgetStore(UserBudgets):
         """Records whose live pods a PDB selects: all of them if `complete`, otherwise some more."""
         selector = self._selectors.selectors.get(name)
         found = filter(None, map(self._workloads.get, keys if selector else ()))
-        unexplained = {each.key for each in found if not _surely_selects(selector, each)}
+        unexplained = {each.key for each in found if not pods.surely_selects(selector, each)}
         others = set() if complete else self._memory.workloads_under.get(name, set()) - keys
         return LivePodsChanged(self._memory.set_workloads_under(name, unexplained | others))
 
@@ -130,9 +130,3 @@ class UserBudgetStore(UserBudgets):
                 if unexplained <= 0 or matches > limits.MOST_RELATED:
                     return False, False
         return not matches, unexplained > 0
-
-
-def _surely_selects(selector: Selector | None, workload: Workload) -> bool:
-    with suppress(TooComplexError), limits.bounded():
-        return pods.selects(selector, workload)
-    return False

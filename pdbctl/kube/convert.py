@@ -5,7 +5,7 @@ One that is past a limit comes out `unreadable`, with the cause.
 """
 
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from sys import intern
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from pdbctl.model import limits, objects, ownership
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Kind, Owner, WorkloadKey
 from pdbctl.model.selectors import Labels, Operator, Requirement, Selector
-from pdbctl.model.values import whole_number
+from pdbctl.model.values import Amount, whole_number
 from pdbctl.policy import annotations
 from pdbctl.policy.config import Config
 
@@ -23,7 +23,7 @@ _NONE: Labels = {}
 _LONGEST_NAME = 253
 _LONGEST_MESSAGE = 1024
 _LONGEST_MARK = 17_000  # a list of copied labels can be as long as the labels are
-_MOST_OWNERS = 10
+_FEW = 10
 _MIRROR = "kubernetes.io/config.mirror"
 
 
@@ -32,12 +32,13 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
     key = WorkloadKey(intern(meta.namespace), kind, intern(meta.name))
     reference = spec.workload_ref if kind is Kind.ROLLOUT else None
     current = _is_current(kind, status.observed_generation, meta.generation)
+    replicas = 1 if spec.replicas is None else spec.replicas
     labels = (meta.labels or _NONE).items() if config.copy_labels else ()
     try:
         own_selector, pod_labels = selector(spec.selector), template_labels(spec.template)
         copied = _shared({name: value for name, value in labels if config.copies(name)})
     except TooComplexError as error:
-        return objects.Workload(key, intern(meta.uid), unreadable=str(error))
+        return objects.Workload(key, intern(meta.uid), replicas=replicas, unreadable=str(error))
     template_from = None
     if reference and reference.kind == Kind.DEPLOYMENT and reference.name:
         template_from = WorkloadKey(meta.namespace, Kind.DEPLOYMENT, reference.name[:_LONGEST_NAME])
@@ -51,7 +52,7 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
         deleting=meta.deletion_timestamp is not None,
         labels=copied,
         annotations=_relevant(meta.annotations),
-        replicas=1 if spec.replicas is None else spec.replicas,
+        replicas=replicas,
         selector=own_selector if own_selector and own_selector.requirements else None,
         pod_labels=pod_labels,
         first_ordinal=spec.ordinals.start if spec.ordinals else 0,
@@ -70,7 +71,8 @@ def budget(source: wire.Budget) -> objects.Budget:
         for each in status.conditions or ()
         if each.reason == "SyncFailed"
     )
-    policy, amounts = spec.unhealthy_pod_eviction_policy, (spec.max_unavailable, spec.min_available)
+    policy = spec.unhealthy_pod_eviction_policy
+    amounts = _amount(spec.max_unavailable), _amount(spec.min_available)
     try:
         selects, unreadable = selector(spec.selector), ""
     except TooComplexError as error:
@@ -89,7 +91,7 @@ def budget(source: wire.Budget) -> objects.Budget:
         deleting=meta.deletion_timestamp is not None,
         labels=_labels_of_ours(meta.labels or _NONE, marks.get(ownership.COPIED_LABELS, "")),
         annotations=_interned(marks),
-        owners=tuple(map(_owner, islice(owners, _MOST_OWNERS))),
+        owners=tuple(map(_owner, islice(owners, _FEW))),
         unreadable=unreadable,
         status=objects.BudgetStatus(
             observed_generation=status.observed_generation,
@@ -112,7 +114,7 @@ def pod(source: wire.Pod) -> objects.Pod:
     meta, conditions = source.metadata, source.status.conditions or ()
     controller = next((owner for owner in meta.owner_references or () if owner.controller), None)
     try:
-        _check_labels(meta.labels or _NONE)
+        limits.check_labels(meta.labels or _NONE)
     except TooComplexError as error:
         return objects.Pod(meta.namespace, meta.name, unreadable=str(error))
     return objects.Pod(
@@ -132,17 +134,21 @@ def selector(source: wire.Selector | None) -> Selector | None:
     if source is None:
         return None
     labels, expressions = sorted((source.match_labels or _NONE).items()), source.match_expressions
-    strings = chain.from_iterable((it.key, *(it.values or ())) for it in expressions or ())
-    limits.check_size("selector", chain(*labels, strings))
+    keys = [*(key for key, _ in labels), *(it.key for it in expressions or ())]
+    listed = (value for it in expressions or () for value in it.values or ())
+    limits.check_selector(keys, [*(value for _, value in labels), *listed])
     found = [_requirement(key, Operator.EQUALS, (value,)) for key, value in labels]
     found += (_requirement(it.key, it.operator, it.values or ()) for it in expressions or ())
     return Selector(tuple(found))
 
 
 def wider_selector(source: wire.Selector | None) -> Selector:
-    """A few of its labels: so it selects at least the pods that the whole selector does."""
-    labels = (source.match_labels if source else None) or _NONE
-    return Selector.of(dict(islice(labels.items(), 10)))
+    """A few of its smaller parts: so it selects at least the pods that the whole selector does."""
+    source = source or wire.Selector()
+    labels = dict(islice((source.match_labels or _NONE).items(), _FEW))
+    small = (it for it in source.match_expressions or () if len(it.values or ()) <= _FEW)
+    parts = (_requirement(it.key, it.operator, it.values or ()) for it in islice(small, _FEW))
+    return Selector.of(labels, *parts)
 
 
 def template_labels(template: wire.Template | None) -> Labels:
@@ -152,6 +158,11 @@ def template_labels(template: wire.Template | None) -> Labels:
 def version(metadata: wire.Identity) -> int:
     """A resourceVersion as a number, so that two of one resource can be compared."""
     return whole_number(metadata.resource_version) or 0
+
+
+def _amount(amount: Amount | None) -> Amount | None:
+    """The API server takes any number of leading zeros."""
+    return f"{int(amount[-4:-1])}%" if isinstance(amount, str) else amount
 
 
 def _is_current(kind: Kind, observed: int | str | None, generation: int) -> bool:
@@ -175,12 +186,8 @@ def _labels_of_ours(labels: Labels, copied: str) -> Labels:
     return _interned({key: labels[key] for key in keys if key in labels})
 
 
-def _check_labels(labels: Labels) -> None:
-    limits.check_size("set of labels", chain(labels, labels.values()))
-
-
 def _shared(labels: Labels | None) -> Labels:
-    _check_labels(labels or _NONE)
+    limits.check_labels(labels or _NONE)
     return _interned(labels)
 
 

@@ -14,16 +14,15 @@ from pdbctl.manifests.files import ManifestError, Text
 from pdbctl.manifests.lines import Path, line_of
 from pdbctl.manifests.packed import pack, unpack
 
-_NOT_SPACE = re.compile(r"\S")
-_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+_NOT_SPACE = re.compile(r"\S", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Document:
     value: Any
     text: Text
-    position: int  # its number in a YAML stream, or its offset in `json_source`
-    json_source: str | None = None
+    position: int  # its number in a YAML stream, or its offset in a JSON one
+    is_json: bool = False
     path: Path = ()  # of an item in a List
 
     def item(self, number: int) -> "Document":
@@ -32,10 +31,10 @@ class Document:
 
     def error(self, path: Path, cause: str) -> ManifestError:
         path = (*self.path, *path)
-        if self.json_source is None:
+        if not self.is_json:
             return _error(self.text, 1 + line_of(self.text.content, self.position, path), cause)
-        first_line = 1 + self.json_source.count("\n", 0, self.position)
-        as_yaml = _WithoutTabs(self.json_source, self.position)
+        first_line = 1 + self.text.content.count(b"\n", 0, self.position)
+        as_yaml = _WithoutTabs(self.text.content, self.position)
         return _error(self.text, first_line + line_of(as_yaml, 0, path), cause)
 
 
@@ -43,12 +42,12 @@ class Document:
 class _WithoutTabs:
     """A stream for the YAML parser, which copies no more of a large text than it asks for."""
 
-    source: str
+    source: bytes
     position: int
 
-    def read(self, size: int) -> str:
+    def read(self, size: int) -> bytes:
         self.position += size
-        return self.source[self.position - size : self.position].replace("\t", " ")
+        return self.source[self.position - size : self.position].replace(b"\t", b" ")
 
 
 def parse(text: Text) -> Iterator[Document]:
@@ -85,10 +84,8 @@ def _yaml_stream(text: Text) -> Iterator[Document]:
 
 
 def _json_stream(text: Text) -> Iterator[Document]:
-    # With all else escaped, the str takes one byte for each character.
-    source = _NOT_ASCII.sub(
-        lambda run: json.dumps(run[0].decode())[1:-1].encode(), text.content
-    ).decode()
+    # Latin-1 keeps the str at one byte for each character; strings are put right one by one.
+    source = text.content.decode("latin-1")
     decoder, end = json.JSONDecoder(object_hook=lambda it: pack(it) if "metadata" in it else it), 0
     while found := _NOT_SPACE.search(source, end):
         try:
@@ -101,14 +98,13 @@ def _json_stream(text: Text) -> Iterator[Document]:
             too_deep = isinstance(error, RecursionError)
             cause = yaml_values.TOO_DEEP if too_deep else "a number is too long"
             raise ManifestError(text.file, line, cause) from None
-        yield Document(value, text, found.start(), source)
+        yield Document(value, text, found.start(), is_json=True)
 
 
 def _as_yaml_gives_it(value: Any, depth: int, packs: bool = False) -> Any:
     value = unpack(value)
     if isinstance(value, str):
-        # Half of a surrogate pair is legal in JSON, but can't be printed.
-        return value if value.isascii() else value.encode(errors="replace").decode()
+        return value if value.isascii() else _from_latin_1(value)
     if not isinstance(value, dict | list):
         return int(value) if isinstance(value, float) and value.is_integer() else value
     if depth >= yaml_values.MAX_DEPTH:
@@ -123,6 +119,13 @@ def _as_yaml_gives_it(value: Any, depth: int, packs: bool = False) -> Any:
         for key, item in value.items()
         if item is not None
     }
+
+
+def _from_latin_1(text: str) -> str:
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeError:  # it was written with \u escapes; half of a pair can't be printed
+        return text.encode(errors="replace").decode()
 
 
 def _error(text: Text, line: int, cause: str, began_on: int | None = None) -> ManifestError:

@@ -6,14 +6,14 @@ the limits.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 MOST_RELATED = 300  # objects that one index query may return
 MOST_KEY_SETS = 1000  # different sets of label keys that one query may look through
 LONGEST_VALUE = 256  # of a policy annotation
 _MOST_STEPS = 300_000  # about a tenth of a second
-_MOST_STRINGS, _MOST_CHARACTERS = 600, 16_000
+_MOST_REQUIREMENTS, _MOST_LABELS, _MOST_VALUES, _MOST_CHARACTERS = 40, 100, 400, 12_000
 
 # Nothing pure ever yields to another task, so one counter serves the whole process.
 _steps_left = math.inf
@@ -49,9 +49,21 @@ def check_count(count: int, most: int, what: str) -> None:
         raise TooComplexError(f"more than {most:,} {what} may bear on it")
 
 
-def check_size(what: str, strings: Iterable[str]) -> None:
-    """For the keys and values of one selector, or of one set of labels."""
-    lengths = list(map(len, strings))
-    if len(lengths) > _MOST_STRINGS or sum(lengths) > _MOST_CHARACTERS:
-        limit = f"{_MOST_STRINGS} keys and values, or {_MOST_CHARACTERS:,} characters"
-        raise TooComplexError(f"its {what} is past the limit of {limit}")
+def check_selector(keys: Collection[str], values: Collection[str]) -> None:
+    _check_size("selector", keys, values, _MOST_REQUIREMENTS)
+
+
+def check_labels(labels: Mapping[str, str]) -> None:
+    _check_size("set of labels", labels, labels.values(), _MOST_LABELS)
+
+
+def _check_size(what: str, keys: Collection[str], values: Collection[str], most_keys: int) -> None:
+    if len(keys) > most_keys:
+        limit = f"{most_keys} keys"
+    elif len(values) > _MOST_VALUES:
+        limit = f"{_MOST_VALUES} values"
+    elif sum(map(len, keys)) + sum(map(len, values)) > _MOST_CHARACTERS:
+        limit = f"{_MOST_CHARACTERS:,} characters"
+    else:
+        return
+    raise TooComplexError(f"its {what} is past the limit of {limit}")

@@ -1,6 +1,7 @@
 """What a workload's pods look like, known from its template alone."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from pdbctl.model import limits
@@ -74,6 +75,13 @@ def selects(selector: Selector | None, workload: Workload) -> bool:
     """Whether it selects a pod of the workload's current template."""
     pods = _distinct_pods(workload, workload.pod_labels, selector) if selector else ()
     return selector is not None and any(map(selector.matches, pods))
+
+
+def surely_selects(selector: Selector | None, workload: Workload) -> bool:
+    """As `selects`, but False where that is too much work."""
+    with suppress(limits.TooComplexError), limits.bounded():
+        return selects(selector, workload)
+    return False
 
 
 def all_pods(workload: Workload, *selectors: Selector) -> Iterator[Labels]:

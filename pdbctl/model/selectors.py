@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from pdbctl.model import limits
+
 Labels = Mapping[str, str]
 # What an index files an item under: label keys, each with the values that it may have.
 Terms = Mapping[str, Collection[str]]
@@ -70,8 +72,9 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
     def required_labels(self) -> dict[str, tuple[str, ...]]:
         return {each.key: each.values for each in self.requirements if each.requires_a_value}
 
-    def strings(self) -> list[str]:
-        return [text for each in self.requirements for text in (each.key, *each.values)]
+    def check_size(self) -> None:
+        values = (value for each in self.requirements for value in each.values)
+        limits.check_selector([each.key for each in self.requirements], list(values))
 
     def exclusions(self) -> list[Requirement]:
         return [each for each in self.requirements if each.operator is Operator.NOT_IN]

@@ -159,6 +159,8 @@ class Informer(Generic[K, T]):
             self._state = State.WATCHING
             self.caught_up.publish()
         async for event in events:
+            if 0 < event.version < self.version:
+                raise ExpiredError("the server's history went backwards")
             self.version, self._heard_at = event.version, anyio.current_time()
             for key, item in event.items:
                 await self._deliver_in_turn(key, item)
@@ -196,7 +198,7 @@ class Informer(Generic[K, T]):
 
     async def _tick(self) -> None:
         while True:
-            due = anyio.current_time() + _TICK
+            due = (anyio.current_time() // _TICK + 1) * _TICK  # so all informers wake as one
             await anyio.sleep_until(due)
             if self._state is not State.MUST_LIST:
                 self._note_a_gap(anyio.current_time() - due)  # this process was paused

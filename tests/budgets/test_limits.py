@@ -69,3 +69,13 @@ def test_one_pdb_can_cover_a_very_large_namespace():
     world = World(*(workload(f"w{n}") for n in range(1000)), budget("all", select()))
     assert {each.verdict.reason for each in forecast(world.view, NOW)} == {"UserBudget"}
     assert not world.view.users.any_in_doubt()
+
+
+def test_changes_that_come_together_share_one_limit(monkeypatch):
+    target = workload("template", 0)
+    rollout = {"kind": Kind.ROLLOUT, "template_from": target.key, "match": {"app": "template"}}
+    world = World(target, *(workload(f"r{n}", **rollout) for n in range(280)), kinds=tuple(Kind))
+    matches, original = [], Selector.matches
+    monkeypatch.setattr(Selector, "matches", lambda *args: matches.append(1) or original(*args))
+    world.change(target, pod_labels={"app": "template", "version": "2"})
+    assert len(matches) < 280 * 100

@@ -77,3 +77,25 @@ def test_only_a_current_count_that_nothing_explains_is_looked_up():
     assert not is_looked_up(observed_generation=0, expected_pods=6)
     assert is_looked_up(observed_generation=1, expected_pods=6)
     assert is_looked_up(sync_failure="found no controllers")
+
+
+def test_an_exclusion_goes_when_one_of_our_live_pods_takes_the_label():
+    stranger, ours = (
+        web_pod("Job", "once", active="yes", job="once"),
+        web_pod("ReplicaSet", "web-abc"),
+    )
+    world = World(WEB).look(stranger, ours)
+    held = world.pdb(WEB)
+    assert held.annotations["pdbctl/kept-out"] == "active"
+    world.change(held, status=BudgetStatus(held.generation, expected_pods=2, current_healthy=1))
+    assert look_ups.may_hold_strangers(world.view, WEB.key)
+    world.look(stranger, web_pod("ReplicaSet", "web-abc", active="yes"), complete_for=WEB)
+    assert world.pdb(WEB).annotations["pdbctl/kept-out"] == "job"
+
+
+def test_a_stranger_that_keeps_changing_never_costs_the_pdb():
+    world = World(web := workload("web", extra={"revision": "ours"}))
+    world.settle()
+    for revision in range(50):
+        world.look(web_pod("Job", "once", revision=f"{revision}"), complete_for=web)
+        assert world.settle() == [("update", "web-pdb-controller")]

@@ -4,6 +4,7 @@ import json
 import pickle
 
 import pytest
+from msgspec.structs import replace
 
 from pdbctl.kube import codecs
 from pdbctl.model.objects import Kind
@@ -28,6 +29,7 @@ HUGE = {
         codecs.BUDGETS,
         pdb("p", None, {"labels": MANY, "annotations": MANY, "ownerReferences": OWNERS}),
     ),
+    "a percentage": (codecs.BUDGETS, pdb("p", None, maxUnavailable="0" * 5000 + "1%")),
     "a namespace": (codecs.NAMESPACES, {"metadata": {"name": "ns", "annotations": MANY}}),
     "a pod": (codecs.PODS, pod("p", MANY)),
 }
@@ -68,3 +70,13 @@ def test_a_selector_past_the_limit_leaves_only_what_it_may_select_unresolved():
 def test_a_pdb_of_a_later_release_is_left_alone():
     world = World(decoded(codecs.BUDGETS, our_pdb("db", "CloneSet/db", selector({"app": "db"}))))
     assert (world.settle(), list(world.view.users)) == ([], ["db"])
+
+
+def test_a_workload_past_the_limit_still_loses_its_pdb_at_one_replica():
+    world = World(
+        replace(decoded(WORKLOADS, deployment("web", uid="uid")), ready=2, status_is_current=True)
+    )
+    world.settle()
+    for replicas, writes in ((3, []), (1, [("delete", "web-pdb-controller")])):
+        huge = deployment("web", replicas, pod_labels=MANY, uid="uid")
+        assert world.put(decoded(WORKLOADS, huge)).settle() == writes

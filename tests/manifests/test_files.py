@@ -289,3 +289,14 @@ def test_a_list_is_read_item_by_item_even_to_find_a_typo(write, dump):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * path.stat().st_size + 2**21
+
+
+@pytest.mark.parametrize("escaped", [True, False])
+def test_json_text_keeps_its_letters(write, escaped):
+    path = write(
+        json.dumps(
+            deployment("web", annotations={"pdbctl/enabled": "s\u00ed \u0434\u0430"}),
+            ensure_ascii=escaped,
+        )
+    )
+    assert "'s\u00ed \u0434\u0430'" in run("plan", "deploy/web", "-f", path)

@@ -183,3 +183,11 @@ async def test_a_network_that_keeps_cutting_watches_costs_one_list_a_minute():
             if rig.informer.is_current:
                 await rig.send(OSError(), then_wait=0)
     assert 9 <= rig.count("list") <= 11
+
+
+async def test_an_event_from_before_what_it_has_seen_leads_to_a_list():
+    rig = Rig(a=1)
+    async with running(rig.informer.run):
+        await rig.send(Batch(1000, []))
+        await rig.send(Batch(11, [("b", 1)]))
+    assert (rig.seen, rig.count("list")) == ({"a": 1}, 2)
