@@ -31,7 +31,8 @@ def exclusions(
     held = view.own.held_by(workload.key)
     chosen = list(filter(is_usable, ownership.kept_out(held)[:MOST_STRANGERS] if held else ()))
     inseparable = []
-    strangers = view.own.strangers.get(workload.key, ())
+    seen = view.own.strangers.get(workload.key, ())
+    strangers = [it for it in seen if it.workload is None or view.workloads.get(it.workload)]
     for stranger in strangers:
         if not _keeps_out(selector.plus(*chosen), stranger):
             usable = next(filter(is_usable, stranger.exclusions), None)

@@ -99,3 +99,10 @@ def test_a_stranger_that_keeps_changing_never_costs_the_pdb():
     for revision in range(50):
         world.look(web_pod("Job", "once", revision=f"{revision}"), complete_for=web)
         assert world.settle() == [("update", "web-pdb-controller")]
+
+
+def test_a_deleted_workloads_pods_are_not_kept_out_for_ever():
+    canary = workload("canary", match={"app": "web", "track": "canary"})
+    world = World(WEB, canary).look(web_pod("ReplicaSet", "canary-abc", track="canary"))
+    world.settle()
+    assert not world.remove(canary).pdb(WEB).spec.selector.exclusions()

@@ -110,7 +110,7 @@ def test_a_restored_pdb_is_repaired_in_place_and_an_orphan_goes(space, start):
 
 
 def test_a_taken_name_and_a_long_name_get_others(space, start):
-    long_name = "a" * 245
+    long_name = "a" * 242  # the longest that gets a ReplicaSet on Kubernetes 1.29
     start()
     users = space.create(pdb(WEB, None))
     space.start(deployment("web"))
