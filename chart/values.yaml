@@ -65,5 +65,23 @@ metrics:
     # How long some PDB must allow no eviction before PdbctlBudgetBlocking fires.
     blockingFor: 1h
 
+# The eviction webhook (docs/surge.md). settings.surge or an annotation then opts workloads in.
+surge:
+  enabled: false
+  # By default the chart makes the certificate, and keeps it across upgrades. That needs Helm's
+  # `lookup`, which Argo CD and `helm template` lack: there, use one of these.
+  certManager:
+    enabled: false
+    # Empty makes a self-signed Issuer.
+    issuerRef: {}
+  # A kubernetes.io/tls Secret for NAME-webhook.NAMESPACE.svc.
+  existingSecret: ""
+  # The PEM of its CA. Empty takes the Secret's ca.crt.
+  caBundle: ""
+  networkPolicy:
+    enabled: false
+    # Who may call the webhook: the API servers, as a list such as [{ipBlock: {cidr: ...}}].
+    from: []
+
 # Delete pdbctl's PDBs on `helm uninstall`, once the controller has stopped.
 cleanupOnUninstall: false

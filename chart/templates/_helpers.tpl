@@ -39,6 +39,26 @@ labels: {{- include "pdbctl.labels" . | nindent 2 }}
 {{ dig "http_address" ":8080" .Values.settings | splitList ":" | last }}
 {{- end }}
 
+{{/* Empty when surge is off. `helm upgrade --reuse-values` from 0.1.0 has no `surge` at all. */}}
+{{- define "pdbctl.webhookAddress" -}}
+{{- if (.Values.surge).enabled }}
+{{- /* Private GKE clusters let the API server reach only 443 and 10250. */}}
+{{- .Values.settings.webhook_address | default ":10250" }}
+{{- end }}
+{{- end }}
+
+{{- define "pdbctl.webhookPort" -}}
+{{ include "pdbctl.webhookAddress" . | splitList ":" | last }}
+{{- end }}
+
+{{- define "pdbctl.certDir" -}}
+{{ .Values.settings.webhook_cert_dir | default "/etc/pdbctl/tls" }}
+{{- end }}
+
+{{- define "pdbctl.certSecret" -}}
+{{ .Values.surge.existingSecret | default (printf "%s-webhook" (include "pdbctl.fullname" .)) }}
+{{- end }}
+
 {{/* What the controller's pod and the clean-up's have in common. */}}
 {{- define "pdbctl.pod" -}}
 enableServiceLinks: false
@@ -71,6 +91,10 @@ env:
   {{- $settings := deepCopy .Values.settings }}
   {{- $_ := set $settings "lease_name" (include "pdbctl.leaseName" .) }}
   {{- $_ := set $settings "lease_namespace" (include "pdbctl.leaseNamespace" .) }}
+  {{- with include "pdbctl.webhookAddress" . }}
+  {{- $_ := set $settings "webhook_address" . }}
+  {{- $_ := set $settings "webhook_cert_dir" (include "pdbctl.certDir" $) }}
+  {{- end }}
   {{- range $name, $value := $settings }}
   - name: PDBCTL_{{ upper $name }}
     value: {{ include "pdbctl.text" $value | quote }}

@@ -42,10 +42,16 @@ spec:
       containers:
         - {{ include "pdbctl.container" . | indent 10 | trim }}
           args: [run]
-          {{- with include "pdbctl.port" . }}
           ports:
+            {{- with include "pdbctl.port" . }}
             - name: http
               containerPort: {{ . }}
+            {{- end }}
+            {{- with include "pdbctl.webhookPort" . }}
+            - name: webhook
+              containerPort: {{ . }}
+            {{- end }}
+          {{- if include "pdbctl.port" . }}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -57,3 +63,11 @@ spec:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
           {{- end }}
+      {{- if include "pdbctl.webhookPort" . }}
+          volumeMounts:
+            - {name: tls, mountPath: {{ include "pdbctl.certDir" . | quote }}, readOnly: true}
+      volumes:
+        - name: tls
+          # Optional, so that PDBs are kept up while a certificate is still being issued.
+          secret: {secretName: {{ include "pdbctl.certSecret" . | quote }}, optional: true}
+      {{- end }}

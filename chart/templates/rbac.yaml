@@ -20,6 +20,16 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
+  {{- if include "pdbctl.webhookPort" . }}
+  - apiGroups: [""]
+    resources: [pods, persistentvolumeclaims, nodes]
+    verbs: [get]
+  {{- if not $settings.dry_run }}
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [patch]
+  {{- end }}
+  {{- end }}
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     {{- if $settings.dry_run }}

@@ -1,6 +1,6 @@
 """Reading a cluster once, for a command. Importing this imports the Kubernetes client."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import anyio
@@ -74,6 +74,16 @@ class Cluster:
                     terminal.note(f"warning: leaving Rollouts out: {error}")
         budgets = [budget async for budget in self.each(codecs.BUDGETS)]
         return build_stores(config, namespaces, workloads, budgets)
+
+    async def claims(self, keys: Iterable[ObjectKey]) -> dict[tuple[str, str], bool]:
+        """Whether each can be shared between nodes. One that may not be read is left out."""
+        reader, found = Reader(self.client, codecs.CLAIM_IS_SHARED), {}
+        for key in dict.fromkeys(keys):
+            try:
+                found[key.namespace, key.name] = bool(await reader.get(key))
+            except errors.ForbiddenError as error:
+                terminal.note(f"warning: taking a claim to be exclusive: {error}")
+        return found
 
     async def look_up_pods(self, stores: Stores) -> None:
         """One list shows under whose selectors the live pods are."""

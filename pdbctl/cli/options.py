@@ -11,7 +11,17 @@ from pdbctl.settings import loading
 from pdbctl.settings.model import Settings
 
 SWITCHES = {name for name, field in Settings.model_fields.items() if field.annotation is bool}
-_RUN_ONLY = ("dry_run", "interval", "workers", "leader_", "lease_", "http_", "log_", "debug")
+_RUN_ONLY = (
+    "dry_run",
+    "interval",
+    "workers",
+    "leader_",
+    "lease_",
+    "http_",
+    "log_",
+    "debug",
+    "webhook_cert",
+)
 
 NamespaceOption = Annotated[
     str | None,

@@ -17,12 +17,14 @@ from pdbctl.controller.pod_lookups import PodLookupLoop
 from pdbctl.controller.sources import Sources
 from pdbctl.controller.stores import Stores
 from pdbctl.controller.stranger_lookups import StrangerLookupLoop
+from pdbctl.controller.surge import webhook
+from pdbctl.controller.surge.loop import SurgeLoop
 from pdbctl.kube.client import Client
 from pdbctl.kube.credentials import Credentials
 from pdbctl.kube.events import EventSender
 from pdbctl.settings.model import Settings
 
-LOOPS = (BudgetLoop, PodLookupLoop, StrangerLookupLoop)
+LOOPS = (BudgetLoop, PodLookupLoop, StrangerLookupLoop, SurgeLoop)
 _FINISH_PASSES = 8.0
 _FLUSH_EVENTS = 1.0
 
@@ -36,7 +38,7 @@ async def run(settings: Settings) -> None:
 
 
 class Controller:
-    """Every replica runs the informers. Only the leader runs the loops."""
+    """Every replica runs the informers and the webhook. Only the leader runs the loops."""
 
     def __init__(self, settings: Settings, client: Client) -> None:
         metrics = Metrics()
@@ -57,10 +59,15 @@ class Controller:
             if settings.http_address:
                 server = probes.serve(settings.http_address, metrics.registry, sources.unsynced)
                 await stack.enter_async_context(server)
+            on_every_replica = [sources.run]
+            if settings.webhook_address:
+                sender = await stack.enter_async_context(webhook.serve(self._context))
+                on_every_replica.append(sender.run)
             log.info("started", version=__version__, server=client.server, dry_run=settings.dry_run)
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._stop_on, signals, tasks.cancel_scope)
-                tasks.start_soon(sources.run)
+                for job in on_every_replica:
+                    tasks.start_soon(job)
                 await sources.synced.wait()
                 if settings.leader_election and not settings.dry_run:
                     elector = leadership.elector(client, settings)

@@ -40,7 +40,11 @@ class Metrics:
             "method",
             "host",
         )
+        self.surges = add(Counter, "pdbctl_surges_total", "Surges that have ended.", "result")
+        self.webhook = add(Histogram, "pdbctl_webhook_duration_seconds", "Time for one eviction.")
         # Series that exist from the start let `rate` see the first failure.
+        for result in ("finished", "failed"):
+            self.surges.labels(result)
         for action in ACTIONS.values():
             for result in ("success", "error"):
                 self.writes.labels(action, result)

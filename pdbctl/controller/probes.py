@@ -3,13 +3,12 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-import anyio
 import prometheus_client as prometheus
 import structlog
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from pdbctl.errors import UserError
+from pdbctl.controller import http
 from pdbctl.settings.model import Address
 
 log = structlog.get_logger()
@@ -30,16 +29,6 @@ async def serve(
     app = web.Application()
     handlers = {"/healthz": healthz, "/readyz": readyz, "/metrics": make_aiohttp_handler(registry)}
     app.add_routes(web.get(path, handler) for path, handler in handlers.items())
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, address.host, address.port).start()
-        except OSError as error:
-            wanted = f"{address.host or ''}:{address.port}"
-            raise UserError(f"cannot listen on {wanted} (http_address): {error.strerror}") from None
-        log.info("http_listening", port=runner.addresses[0][1])
+    async with http.serve(app, address, "http_address") as port:
+        log.info("http_listening", port=port)
         yield
-    finally:
-        with anyio.move_on_after(1, shield=True):
-            await runner.cleanup()

@@ -74,6 +74,7 @@ class Client:
         body: object = None,
         accept: str = "application/json",
         timeout: float = REQUEST_DEADLINE,
+        leader_only: bool = True,
     ) -> AsyncIterator[aiohttp.StreamReader]:
         doing = f"{verb} {resource}" + (f" in namespace {namespace}" if namespace else "")
         method = _METHODS.get(verb, "GET")
@@ -82,7 +83,7 @@ class Client:
 
         async def send() -> aiohttp.ClientResponse:
             await held.aclose()
-            if method != "GET" and resource != LEASES and not self.may_write():
+            if method != "GET" and leader_only and resource != LEASES and not self.may_write():
                 raise errors.NotLeadingError(f"cannot {doing}: this replica is not the leader")
             headers = CIMultiDict(self._identity.headers, Accept=accept)
             headers["User-Agent"] = f"pdbctl/{__version__}"

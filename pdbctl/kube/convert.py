@@ -127,7 +127,18 @@ def pod(source: wire.Pod) -> objects.Pod:
         ready=any((each.type, each.status) == ("Ready", "True") for each in conditions),
         deleting=meta.deletion_timestamp is not None,
         mirror=_MIRROR in (meta.annotations or _NONE),
+        uid=meta.uid,
+        unschedulable=next((it.message for it in conditions if it.reason == "Unschedulable"), ""),
     )
+
+
+def node(source: wire.Node) -> objects.Node:
+    taints = tuple(each.key for each in source.spec.taints or ())
+    return objects.Node(source.metadata.name, source.metadata.labels or _NONE, taints)
+
+
+def is_shared(claim: wire.Claim) -> bool:
+    return not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(claim.spec.access_modes)
 
 
 def selector(source: wire.Selector | None) -> Selector | None:

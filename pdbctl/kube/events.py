@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import Counter, OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import anyio
@@ -13,7 +14,8 @@ import structlog
 
 from pdbctl.kube import errors
 from pdbctl.kube.client import Client
-from pdbctl.kube.resources import EVENTS, Resource
+from pdbctl.kube.resources import EVENTS, WORKLOADS, Resource
+from pdbctl.model.objects import Workload
 from pdbctl.model.values import format_time
 from pdbctl.runtime.loop import Done, Loop, Result, Retry
 from pdbctl.runtime.queue import QueueObserver
@@ -37,6 +39,11 @@ class Event(NamedTuple):
     warning: bool = False
 
 
+def about(workload: Workload, reason: str, message: str, *, warning: bool = False) -> Event:
+    namespace, kind, name = workload.key
+    return Event(WORKLOADS[kind], namespace, name, workload.uid, reason, message, warning)
+
+
 class EventSender(Loop[str]):
     """An Event waits until the server has taken it, or refused it for good.
 
@@ -44,10 +51,15 @@ class EventSender(Loop[str]):
     """
 
     def __init__(
-        self, client: Client, observer: QueueObserver, is_busy: Callable[[], bool]
+        self,
+        client: Client,
+        observer: QueueObserver,
+        is_busy: Callable[[], bool] = lambda: False,
+        *,
+        leader_only: bool = True,
     ) -> None:
         super().__init__(observer, workers=1, resync_period=math.inf)
-        self._client = client
+        self._request = partial(client.request, leader_only=leader_only)
         self._is_busy = is_busy
         self._waiting: dict[str, Counter[Event]] = {}  # with how often each happened
         self._backlog = 0
@@ -112,7 +124,7 @@ class EventSender(Loop[str]):
             name, count = self._sent[event]
             patch = {"count": count + times, "lastTimestamp": now}
             try:
-                await self._client.request("patch", EVENTS, namespace, name, body=patch)
+                await self._request("patch", EVENTS, namespace, name, body=patch)
                 self._sent[event] = name, count + times
                 return
             except errors.NotFoundError:
@@ -139,5 +151,5 @@ class EventSender(Loop[str]):
             "firstTimestamp": now,
             "lastTimestamp": now,
         }
-        await self._client.request("create", EVENTS, namespace, body=body)
+        await self._request("create", EVENTS, namespace, body=body)
         self._sent[event] = name, times

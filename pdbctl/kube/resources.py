@@ -24,6 +24,7 @@ class Resource(NamedTuple):
 
 
 BUDGETS = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 EVENTS = Resource("v1", "Event", "events")
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
 NAMESPACES = Resource("v1", "Namespace", "namespaces")

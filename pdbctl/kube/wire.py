@@ -150,6 +150,28 @@ class Pod(Wire, frozen=True):
     status: PodStatus = PodStatus()
 
 
+class Taint(Wire, frozen=True):
+    key: str = ""
+
+
+class NodeSpec(Wire, frozen=True):
+    taints: tuple[Taint, ...] | None = None
+
+
+class Node(Wire, frozen=True):
+    metadata: Metadata
+    spec: NodeSpec = NodeSpec()
+
+
+class ClaimSpec(Wire, frozen=True):
+    access_modes: tuple[str, ...] = ()
+
+
+class Claim(Wire, frozen=True):
+    metadata: Metadata
+    spec: ClaimSpec = ClaimSpec()
+
+
 class Page(Wire, frozen=True):
     metadata: Identity
     items: list[Raw] | None  # raw, so that one bad object spoils no other

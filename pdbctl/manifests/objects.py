@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from pdbctl.errors import UserError
-from pdbctl.kube import convert, wire
+from pdbctl.kube import convert, rolling, wire
 from pdbctl.manifests import documents, files
 from pdbctl.manifests.documents import Document
 from pdbctl.model.objects import Budget, Namespace, Owner, Pod, Workload, WorkloadKey
@@ -62,6 +63,7 @@ class Manifests:
         self._workloads: dict[WorkloadKey, tuple[Workload, bool]] = {}  # and if it states replicas
         self._min_replicas: dict[tuple[str, str, str], int] = {}
         self._other_pods: dict[tuple[str, str, str], tuple[Pod, Owner | None]] = {}
+        self.claim_is_shared: dict[tuple[str, str], bool] = {}
         self._count = 0
         for argument in arguments:
             for text in files.read(argument):
@@ -104,12 +106,22 @@ class Manifests:
         elif workload_kind := Owner(f"{group}/", kind).workload_kind:
             source = self._typed(document, wire.Workload)
             workload = convert.workload(source, workload_kind, self._config)
+            if rolling.is_needed(workload, source.metadata, self._config):
+                with suppress(msgspec.ValidationError):  # as on a cluster, surge leaves it alone
+                    found = msgspec.convert({"spec": body.get("spec", {})}, rolling.Deployment)
+                    facts = rolling.convert(found, source.metadata, self._config)
+                    workload = replace(workload, rolling=facts)
             self._workloads[workload.key] = workload, source.spec.replicas is not None
         elif (group, kind) == ("policy", "PodDisruptionBudget"):
             budget = convert.budget(self._typed(document, wire.Budget))
             if api_version == "policy/v1beta1" and budget.spec.selector == Selector():
                 budget = replace(budget, spec=replace(budget.spec, selector=None))
             self.budgets[budget.key] = budget
+        elif (group, kind) == ("", "PersistentVolumeClaim"):
+            with suppress(UserError):  # then it counts as not shared
+                claim = self._typed(document, wire.Claim)
+                address = claim.metadata.namespace, claim.metadata.name
+                self.claim_is_shared[address] = convert.is_shared(claim)
         elif (group, kind) == ("", "Namespace"):
             namespace = convert.namespace(self._typed(document, wire.Namespace))
             self.namespaces[namespace.name] = namespace

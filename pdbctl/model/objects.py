@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from pdbctl.model.selectors import Labels, Requirement, Selector
+from pdbctl.model.surge import Rolling
 from pdbctl.model.values import Amount, pods_in
 
 
@@ -75,6 +76,7 @@ class Workload(Struct, frozen=True, gc=False):
     status_is_current: bool = False
     rolled_out: bool = True  # no pod of an earlier template is left
     unreadable: str = ""  # why
+    rolling: Rolling | None = None  # only where surge may have a part to play
     # Filled in by the inventory:
     former_pod_labels: tuple[Labels, ...] = ()
     selector_is_fixed: bool = False  # `use_parent_resource_hash`: nothing may be added to it
@@ -183,6 +185,8 @@ class Pod(Struct, frozen=True, gc=False):
     ready: bool = True
     deleting: bool = False
     mirror: bool = False
+    uid: str = ""
+    unschedulable: str = ""  # the scheduler's words
     unreadable: str = ""  # why
     count: int = 1  # a pod simulated from a manifest may stand for all of its replicas
 
@@ -206,3 +210,9 @@ class Desired(Struct, frozen=True):
     def owner(self) -> Owner:
         _, kind, name = self.workload
         return Owner(kind.api_version, kind.value, name, self.workload_uid)
+
+
+class Node(Struct, frozen=True, gc=False):
+    name: str
+    labels: Labels = {}
+    taints: tuple[str, ...] = ()  # their keys

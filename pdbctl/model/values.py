@@ -61,6 +61,12 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
+def parse_timeout(text: str) -> float:
+    if (seconds := parse_duration(text)) < 1:
+        raise ValueError("expected a duration of at least 1s")
+    return seconds
+
+
 def format_duration(seconds: float) -> str:
     minutes, rest = divmod(seconds, 60)
     parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from pdbctl.model import values
+from pdbctl.model import surge, values
 from pdbctl.model.limits import LONGEST_VALUE
 from pdbctl.model.objects import BudgetSpec, Namespace, Workload
 from pdbctl.model.ownership import PREFIX
@@ -19,6 +19,8 @@ MAX_UNAVAILABLE = "pdbctl/max-unavailable"
 MIN_AVAILABLE = "pdbctl/min-available"
 EVICTION_POLICY = "pdbctl/unhealthy-pod-eviction-policy"
 NON_READY_TTL = "pdbctl/non-ready-ttl"
+SURGE = "pdbctl/surge"
+SURGE_TIMEOUT = "pdbctl/surge-timeout"
 PEER_NON_READY_TTL = "pdb-controller.zalando.org/non-ready-ttl"
 
 # The peer polls once a minute, so a shorter TTL written for it never meant less than this.
@@ -46,6 +48,8 @@ class Policy(Struct, frozen=True):
     budget: Sourced[BudgetSpec]
     eviction_policy: Sourced[values.EvictionPolicy]
     non_ready_ttl: Sourced[float]
+    surge: Sourced[bool]
+    surge_timeout: Sourced[float]
     problems: list[Sourced[str]]
 
 
@@ -60,6 +64,8 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     MIN_AVAILABLE: lambda text: BudgetSpec(min_available=values.parse_amount(text)),
     EVICTION_POLICY: values.parse_eviction_policy,
     NON_READY_TTL: values.parse_duration,
+    SURGE: values.parse_switch,
+    SURGE_TIMEOUT: values.parse_timeout,
     PEER_NON_READY_TTL: _parse_peer_ttl,
 }
 
@@ -71,7 +77,7 @@ def relevant(annotations: Labels) -> dict[str, str]:
     for written in annotations:
         if (key := written.lower()) in PARSERS:
             known[key] = written
-        elif key.startswith(PREFIX) and len(unknown) <= _UNKNOWN_KEYS_NAMED:
+        elif key.startswith(PREFIX) and key != surge.STATE and len(unknown) <= _UNKNOWN_KEYS_NAMED:
             unknown.append(written[:LONGEST_VALUE])
     values = {written: annotations[written][: LONGEST_VALUE + 1] for written in known.values()}
     return values | dict.fromkeys(unknown, "")
@@ -104,6 +110,8 @@ def _resolve(on_workload: _Pairs, on_namespace: _Pairs, namespace: str, config: 
         budget=pick(default_budget, MAX_UNAVAILABLE, MIN_AVAILABLE),
         eviction_policy=pick(config.eviction_policy, EVICTION_POLICY),
         non_ready_ttl=ttl,
+        surge=pick(config.surge, SURGE),
+        surge_timeout=pick(config.surge_timeout, SURGE_TIMEOUT),
         problems=[Sourced(f"Ignoring {text}.", Source.WORKLOAD) for text in own_problems]
         + [Sourced(f"{there} {text}.", Source.NAMESPACE) for text in inherited_problems],
     )

@@ -8,6 +8,8 @@ from pdbctl.model.objects import Kind
 from pdbctl.model.ownership import NEVER_COPIED
 from pdbctl.model.values import Amount, EvictionPolicy
 
+AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
+
 
 def matches_any(name: str, globs: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs)
@@ -24,6 +26,11 @@ class Config(Struct, frozen=True, cache_hash=True):
     copy_labels: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()
     exclude_namespaces: tuple[str, ...] = ()
+    surge: bool = False
+    surge_timeout: float = 600
+    has_webhook: bool = False
+    reads_rolling: bool = False  # whether to decode what surge needs
+    drain_taints: tuple[str, ...] = ("karpenter.sh/disrupted", AUTOSCALER_TAINT)
 
     def copies(self, label: str) -> bool:
         return matches_any(label, self.copy_labels) and label not in NEVER_COPIED

@@ -146,6 +146,17 @@ class Settings(BaseSettings):
     exclude_namespaces: NamespaceGlobs = _setting([], "Globs of namespaces to leave alone.")
     dry_run: Switch = _setting(False, "Log each action once and write nothing.")
 
+    surge: Switch = _setting(False, "Start a replacement before a lone replica is evicted.")
+    surge_timeout: Annotated[float, _parsed(values.parse_timeout)] = _setting(
+        "10m", "How long an eviction is held for the replacement."
+    )
+    webhook_address: Annotated[Address | None, NoDecode, _parsed(_address)] = _setting(
+        "", "Where surge's eviction webhook is served. Empty is off."
+    )
+    webhook_cert_dir: Text = _setting(
+        "", "The folder that holds the webhook's tls.crt and tls.key."
+    )
+
     kubeconfig: Text = _setting("", "The kubeconfig file. Empty is what kubectl would use.")
     context: Text = _setting("", "The kubeconfig context. Empty is the current one.")
     apiserver: Annotated[str, _parsed(_url)] = _setting(
@@ -197,4 +208,8 @@ class Settings(BaseSettings):
             copy_labels=self.copy_labels,
             namespaces=self.namespaces,
             exclude_namespaces=self.exclude_namespaces,
+            surge=self.surge,
+            surge_timeout=self.surge_timeout,
+            has_webhook=self.webhook_address is not None,
+            reads_rolling=self.webhook_address is not None,
         )

@@ -16,6 +16,7 @@ from tests.bench.rig import (
     milliseconds,
     peak_mib,
 )
+from tests.bench.surge import drains, webhook
 from tests.bench.tenants import files, tenants
 from tests.sandbox import objects
 from tests.sandbox.api import PDB
@@ -255,4 +256,7 @@ def failover(options):
                 leader = standby
 
 
-PARTS = {part.__name__: part for part in (targets, rest, extras, large, failover, tenants, files)}
+PARTS = {
+    part.__name__: part
+    for part in (targets, rest, extras, large, failover, tenants, files, drains, webhook)
+}

@@ -125,6 +125,7 @@ def _run(rig, tenant):
             "slowest change next door, ms": max(served) * 1000,
             "log, KB": controller.log_file.stat().st_size / 1000,
         }
+        stalls.close()
         controller.stop()
     return figures
 

@@ -75,6 +75,9 @@ def test_its_permissions_go_no_further(plane, space, release):
     assert not can("update", "lease/other", release.namespace)
     refused = [
         "get secrets",
+        "get pods",
+        "get nodes",
+        "get persistentvolumeclaims",
         "patch deployments",
         "delete pods",
         "watch pods",

@@ -22,7 +22,7 @@ class Rig:
         self.failing, self.busy, self.attempts, self.created = {}, False, [], {}
         self.sender = EventSender(self, Mock(), lambda: self.busy)
 
-    async def request(self, verb, resource, namespace, name="", *, body):
+    async def request(self, verb, resource, namespace, name="", *, body, leader_only):
         self.attempts.append(now())
         if error := self.failing.get(namespace):
             raise error

@@ -300,3 +300,19 @@ def test_json_text_keeps_its_letters(write, escaped):
         )
     )
     assert "'s\u00ed \u0434\u0430'" in run("plan", "deploy/web", "-f", path)
+
+
+def test_plan_says_which_lone_replicas_surge_would_move(write):
+    def mounting(name, claim):
+        body = deployment(name, 1)
+        body["spec"]["template"]["spec"]["volumes"] = [
+            {"persistentVolumeClaim": {"claimName": claim}}
+        ]
+        return body
+
+    shared = manifest("PersistentVolumeClaim", "shared", {"accessModes": ["ReadWriteMany"]})
+    path = write([mounting("web", "shared"), mounting("db", "elsewhere"), shared])
+    table = run("plan", "--surge", "--webhook-address=:1", "-f", path)
+    assert re.search("Deployment/db +ExclusiveVolume", table)
+    assert "Surge covers 1 of 2 lone replicas." in table
+    assert "No (NotInstalled)" in run("plan", "deploy/web", "--surge", "-f", path)

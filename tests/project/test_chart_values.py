@@ -136,3 +136,45 @@ def test_a_numeric_tag_and_no_fixed_user(render):
     ]["spec"]
     assert pod["containers"][0]["image"] == "pdbctl:20261225"
     assert not pod["securityContext"].keys() & {"runAsUser", "runAsGroup"}
+
+
+def test_surge_adds_its_objects_and_only_then(render):
+    added = render(surge={"enabled": True}).keys() - render().keys()
+    assert added == {"Secret", "Service", "ValidatingWebhookConfiguration"}
+    rendered = render(surge={"enabled": True})
+    pod = rendered["Deployment"]["spec"]["template"]["spec"]
+    assert pod["volumes"][0]["secret"]["secretName"] == rendered["Secret"]["metadata"]["name"]
+    (mount,) = pod["containers"][0]["volumeMounts"]
+    assert mount["mountPath"] == environment_of(rendered["Deployment"])["PDBCTL_WEBHOOK_CERT_DIR"]
+    (webhook,) = rendered["ValidatingWebhookConfiguration"]["webhooks"]
+    assert (webhook["failurePolicy"], webhook["timeoutSeconds"]) == ("Ignore", 5)
+    assert "secrets" not in str(rendered["ClusterRole"])
+
+
+def test_the_certificate_can_come_from_elsewhere(render):
+    issued = render(surge={"enabled": True, "certManager": {"enabled": True}})
+    configuration, certificate = issued["ValidatingWebhookConfiguration"], issued["Certificate"]
+    assert certificate["spec"]["issuerRef"]["name"] == issued["Issuer"]["metadata"]["name"]
+    assert certificate["spec"]["dnsNames"] == ["pdbctl-webhook.ops.svc"]
+    assert configuration["metadata"]["annotations"] == {
+        "cert-manager.io/inject-ca-from": "ops/pdbctl-webhook"
+    }
+    existing = render(surge={"enabled": True, "existingSecret": "mine", "caBundle": "PEM"})
+    assert (
+        existing["ValidatingWebhookConfiguration"]["webhooks"][0]["clientConfig"]["caBundle"]
+        == "UEVN"
+    )
+    assert "Secret" not in issued | existing
+    with pytest.raises(ValueError, match="caBundle"):
+        render(surge={"enabled": True, "existingSecret": "mine"})
+
+
+def test_the_network_policy_must_name_the_callers(render):
+    peers = [{"ipBlock": {"cidr": "192.0.2.0/24"}}]
+    policy = render(surge={"enabled": True, "networkPolicy": {"enabled": True, "from": peers}})
+    assert policy["NetworkPolicy"]["spec"]["ingress"][0] == {
+        "ports": [{"port": "webhook"}],
+        "from": peers,
+    }
+    with pytest.raises(ValueError, match="from must name"):
+        render(surge={"enabled": True, "networkPolicy": {"enabled": True}})

@@ -12,6 +12,7 @@ from pdbctl import __version__
 from pdbctl.budgets.verdict import Reason
 from pdbctl.controller.metrics import ACTIONS, Metrics
 from pdbctl.drain.advice import Code
+from pdbctl.drain.eligibility import Obstacle
 from pdbctl.policy.annotations import PARSERS
 from pdbctl.settings.model import Settings
 
@@ -57,6 +58,7 @@ def test_the_chart():
 def test_annotations_reasons_and_codes():
     assert [row[0] for row in table("settings", "Annotation")] == list(PARSERS)
     assert [row[0] for row in table("behaviour", "Reason")] == list(Reason)
+    assert [row[0] for row in table("surge", "Obstacle")] == list(Obstacle)
     assert [row[:2] for row in table("commands", "Code")] == [
         [code, code.severity] for code in Code
     ]

@@ -7,11 +7,13 @@ import urllib3
 
 GROUPS = {
     "apps/v1": "Deployment StatefulSet DaemonSet ReplicaSet",
-    "v1": "Pod Namespace Node Event ServiceAccount Service ResourceQuota ReplicationController",
+    "v1": "Pod Namespace Node Event ServiceAccount Service ResourceQuota ReplicationController "
+    "PersistentVolume PersistentVolumeClaim Secret",
     "policy/v1": "PodDisruptionBudget",
     "admissionregistration.k8s.io/v1": (
         "MutatingWebhookConfiguration ValidatingWebhookConfiguration"
     ),
+    "autoscaling/v2": "HorizontalPodAutoscaler",
     "batch/v1": "Job",
     "coordination.k8s.io/v1": "Lease",
     "argoproj.io/v1alpha1": "Rollout",
@@ -92,6 +94,11 @@ class Api:
         return self.open(
             "POST", path_of("Pod", namespace, pod) + "/eviction", body, dryRun="All"
         ).status
+
+    def really_evict(self, namespace, pod, version="policy/v1", **options):
+        body = {"apiVersion": version, "kind": "Eviction", "metadata": {"name": pod}}
+        path = path_of("Pod", namespace, pod) + "/eviction"
+        return self.open("POST", path, body | {"deleteOptions": options})
 
 
 def lines_of(response):

@@ -52,7 +52,7 @@ class ControlPlane:
     def __init__(self, controllers=True):
         self._with_controllers = controllers
         self._processes = {}
-        self._kubelet = None
+        self.kubelet = None
         self.api = None
 
     def __enter__(self):
@@ -66,8 +66,8 @@ class ControlPlane:
         return self
 
     def __exit__(self, *_):
-        if self._kubelet:
-            self._kubelet.stop()
+        if self.kubelet:
+            self.kubelet.stop()
         for name in list(self._processes):
             self.kill(name)
         if self.api:
@@ -159,7 +159,8 @@ class ControlPlane:
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
             "--controllers=deployment,replicaset,statefulset,daemonset,job,disruption,"
-            "garbagecollector,namespace,resourcequota,replicationcontroller",
+            "garbagecollector,namespace,resourcequota,replicationcontroller,"
+            "horizontalpodautoscaling,persistentvolume-binder",
             *_FAST_CLIENT,
         )
 
@@ -183,9 +184,9 @@ class ControlPlane:
         if self._with_controllers:
             self.start_controller_manager()
             self._spawn("kube-scheduler", f"--kubeconfig={self.kubeconfig}", *_FAST_CLIENT)
-            self._kubelet = Kubelet(self.api)
+            self.kubelet = Kubelet(self.api)
             for node in NODES:
-                self._kubelet.add_node(node)
+                self.kubelet.add_node(node)
 
     def _start_etcd(self):
         self._spawn(

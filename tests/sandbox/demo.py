@@ -6,11 +6,13 @@ from rich.console import Console
 
 from tests.sandbox import objects
 from tests.sandbox.api import PDB
-from tests.sandbox.control_plane import ControlPlane
+from tests.sandbox.control_plane import ControlPlane, free_port
+from tests.sandbox.darkness import Darkness
 from tests.sandbox.kubelet import START_UP
 from tests.sandbox.process import Controller, pdbctl
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import exit_on_signals, until
+from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_called
 
 WEB, DB = "web-pdb-controller", "db-pdb-controller"
 console = Console(markup=False, highlight=False, soft_wrap=True)
@@ -102,13 +104,39 @@ class Demo:
         assert fewest == 2
         console.print(f"  web never had fewer than {fewest} of 3 pods ready.", style="green")
 
+    def a_lone_replica_survives_a_drain(self):
+        """With surge, a lone replica's eviction waits until its replacement is available"""
+        self.plane.run("kubectl", "uncordon", "node-1")
+        self.plane.run("kubectl", "cordon", "node-2", "node-3")
+        cart = objects.deployment("cart", 1)
+        cart["spec"]["template"]["metadata"]["annotations"][START_UP] = "2"
+        self.shop.start(cart)
+        self.plane.run("kubectl", "uncordon", "node-2", "node-3")
+        self.kubectl("annotate", "deployment/cart", "pdbctl/surge=true")
+        wait_until_called(self.plane.api, "shop", self.controller)
+        darkness = Darkness(self.plane.api, "shop")
+        output = self.kubectl("drain", "node-1", show=lambda line: "evicting pod " not in line)
+        assert "pdbctl has started a replacement" in output
+        self.controller.wait_for("surge_finished", workload="cart")
+        assert not darkness.seconds()
+        console.print("  cart was never without a ready pod.", style="green")
+
 
 def main():
     exit_on_signals()
     console.print("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler...")
+    port = free_port()
     with (
         ControlPlane() as plane,
-        Controller(plane.folder, "run", "--kubeconfig", plane.kubeconfig) as controller,
+        Controller(
+            plane.folder,
+            "run",
+            "--kubeconfig",
+            plane.kubeconfig,
+            *surge_flags(plane, port),
+            "--no-surge",
+        ) as controller,
+        evictions_go_to(plane, port),
     ):
         demo = Demo(plane, controller.wait_until_ready())
         steps = (
@@ -117,6 +145,7 @@ def main():
             demo.one_replica_loses_its_pdb,
             demo.check_finds_a_block,
             demo.a_drain_is_paced,
+            demo.a_lone_replica_survives_a_drain,
         )
         for number, step in enumerate(steps, 1):
             console.print(f"\n{number}. {step.__doc__}", style="bold")

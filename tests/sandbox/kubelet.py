@@ -29,17 +29,16 @@ class Kubelet:
         self._started = set()
         threading.Thread(target=self._run, daemon=True).start()
 
-    def add_node(self, name):
+    def add_node(self, name, labels=None, taints=()):
         room = {"cpu": "1000", "memory": "1000Gi", "ephemeral-storage": "1000Gi", "pods": "5000"}
-        labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
+        labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"} | (labels or {})
         status = {
             "capacity": room,
             "allocatable": room,
             "conditions": [{"type": "Ready", "status": "True"}],
         }
-        self._api.create(
-            {"kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}
-        )
+        node = {"kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}
+        self._api.create(node | {"spec": {"taints": list(taints)}})
 
     def stop(self):
         self._stopped.set()
@@ -68,11 +67,13 @@ class Kubelet:
                 self._report(address, state)
             elif meta["uid"] not in self._started:
                 self._started.add(meta["uid"])
-                timer = threading.Timer(
-                    float(annotations[START_UP]), self._report, (address, state)
-                )
+                timer = threading.Timer(float(annotations[START_UP]), self._finish_start, [address])
                 timer.daemon = True
                 timer.start()
+
+    def _finish_start(self, address):
+        if not self._stopped.is_set() and (pod := self._api.get(*address)):
+            self._report(address, pod["metadata"]["annotations"].get(STATE, "ready"))
 
     def _report(self, address, state):
         ready = {"type": "Ready", "status": str(state == "ready")}

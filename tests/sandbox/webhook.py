@@ -1,4 +1,4 @@
-"""An admission webhook on loopback, which the real API server calls."""
+"""Admission webhooks on loopback, which the real API server calls."""
 
 import base64
 import json
@@ -7,7 +7,8 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.sandbox.objects import manifest
+from tests.sandbox.objects import manifest, selector
+from tests.sandbox.waiting import until
 
 
 @contextmanager
@@ -32,22 +33,63 @@ def budget_policy(plane, space, answer):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        rule = {"apiGroups": ["policy"], "apiVersions": ["v1"], "operations": ["CREATE"]}
-        webhook = {
-            "name": "policy.example.com",
-            "clientConfig": {
-                "url": f"https://127.0.0.1:{server.server_port}",
-                "caBundle": base64.b64encode(plane.ca_file.read_bytes()).decode(),
-            },
-            "rules": [rule | {"resources": ["poddisruptionbudgets"]}],
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.name}},
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        }
-        kind = "MutatingWebhookConfiguration"
-        plane.api.create(manifest(kind, space.name) | {"webhooks": [webhook]})
+        rule = {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"]}
+        url = f"https://127.0.0.1:{server.server_port}"
         try:
-            yield
+            with registered(plane, "Mutating", url, rule, space.name, sideEffects="None"):
+                yield
         finally:
-            plane.api.delete(kind, None, space.name)
             server.shutdown()
+
+
+@contextmanager
+def registered(plane, kind, url, rule, namespace=None, **fields):
+    """A webhook on creates, in one namespace or in all."""
+    webhook = {
+        "name": "test.example.com",
+        "clientConfig": {
+            "url": url,
+            "caBundle": base64.b64encode(plane.ca_file.read_bytes()).decode(),
+        },
+        "rules": [rule | {"apiVersions": ["v1"], "operations": ["CREATE"]}],
+        "namespaceSelector": selector(namespace and {"kubernetes.io/metadata.name": namespace}),
+        "admissionReviewVersions": ["v1"],
+    }
+    kind, name = f"{kind}WebhookConfiguration", namespace or "everywhere"
+    plane.api.create(manifest(kind, name) | {"webhooks": [webhook | fields]})
+    try:
+        yield
+    finally:
+        plane.api.delete(kind, None, name)
+
+
+def issue_certificate(authority, folder):
+    folder.mkdir(exist_ok=True)
+    issued = authority.issue_cert("127.0.0.1")
+    issued.cert_chain_pems[0].write_to_path(folder / "tls.crt")
+    issued.private_key_pem.write_to_path(folder / "tls.key")
+    return folder
+
+
+def surge_flags(plane, port):
+    folder = issue_certificate(plane.authority, plane.folder / f"tls-{port}")
+    return "--surge", f"--webhook-address=127.0.0.1:{port}", f"--webhook-cert-dir={folder}"
+
+
+def evictions_go_to(plane, port, namespace=None):
+    """As the chart registers it, but by URL."""
+    rule = {"apiGroups": [""], "resources": ["pods/eviction"]}
+    fields = {"sideEffects": "NoneOnDryRun", "failurePolicy": "Ignore", "timeoutSeconds": 5}
+    url = f"https://127.0.0.1:{port}/evictions"
+    return registered(plane, "Validating", url, rule, namespace, **fields)
+
+
+def wait_until_called(api, namespace, controller):
+    """The API server takes a moment to pick a webhook up."""
+    before = controller.metric("pdbctl_webhook_duration_seconds_count")
+    until(
+        lambda: (
+            api.evict(namespace, "no-such-pod")
+            and controller.metric("pdbctl_webhook_duration_seconds_count") > before
+        )
+    )

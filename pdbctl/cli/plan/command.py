@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 import yaml
+from msgspec.structs import replace
 
 from pdbctl.budgets import manifest
 from pdbctl.budgets.decision import Action
@@ -16,7 +17,8 @@ from pdbctl.budgets.verdict import Reason
 from pdbctl.cli import inputs, terminal
 from pdbctl.cli.inputs import Stores
 from pdbctl.cli.options import FilesOption, NamespaceOption
-from pdbctl.cli.plan import explain
+from pdbctl.cli.plan import explain, surge
+from pdbctl.drain.eligibility import Eligibility
 from pdbctl.errors import UserError
 from pdbctl.model import naming
 from pdbctl.model.objects import Kind
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _SHORT_KINDS = {"deploy": Kind.DEPLOYMENT, "sts": Kind.STATEFUL_SET, "ro": Kind.ROLLOUT}
 _HEADINGS = ("NAMESPACE", "WORKLOAD", "REASON", "ACTION", "PDB")
+_SURGE_HEADINGS = ("NAMESPACE", "WORKLOAD", "NO SURGE, BECAUSE")
 _ACTION_STYLES = {"delete": "red", "update": "yellow", "create": "green", "none": "dim"}
 _NEEDS_A_LOOK = (
     Reason.SELECTOR_OVERLAP,
@@ -58,13 +61,15 @@ def plan(
     """
     wanted = _parse_target(target, settings) if target is not None else None
     config = inputs.config_for(settings, namespace, from_files=bool(files))
+    config = replace(config, reads_rolling=True)
     if files:
-        stores, _ = inputs.read_files(files, namespace, config)
+        stores, manifests = inputs.read_files(files, namespace, config)
+        claims = manifests.claim_is_shared
     else:
         from pdbctl.cli.cluster import visit
 
-        stores = visit(settings, config, namespace, _read)
-    now = time.time()
+        stores, claims = visit(settings, config, namespace, _read)
+    now, surges = time.time(), surge.assess_all(stores, claims)
     outlooks = [each for store in stores.values() for each in forecast(store, now)]
     if wanted:
         outlooks = [each for each in outlooks if (each.key.kind, each.key.name) == wanted]
@@ -72,19 +77,19 @@ def plan(
             where = "these files" if files else f"namespace {namespace}" if namespace else "scope"
             raise UserError(f"there is no {'/'.join(wanted)} in {where}")
     if output == "json":
-        terminal.print_json({"workloads": [_record(each) for each in outlooks]})
+        terminal.print_json({"workloads": [_record(each, surges) for each in outlooks]})
     elif output == "yaml":
         yaml.safe_dump_all(_plain_manifests(stores, outlooks), sys.stdout, sort_keys=False)
     elif wanted:
-        explain.show(stores, outlooks)
+        explain.show(stores, outlooks, surges)
     else:
-        _show_table(outlooks, config.suffix)
+        _show_table(outlooks, surges, config.suffix)
 
 
-async def _read(cluster: "Cluster") -> Stores:
+async def _read(cluster: "Cluster") -> tuple[Stores, dict[tuple[str, str], bool]]:
     stores = await cluster.stores(await cluster.namespaces())
     await cluster.look_up_pods(stores)
-    return stores
+    return stores, await cluster.claims(surge.claims_to_read(stores))
 
 
 def _parse_target(target: str, settings: Settings) -> tuple[Kind, str]:
@@ -98,11 +103,13 @@ def _parse_target(target: str, settings: Settings) -> tuple[Kind, str]:
     return kinds[word], name
 
 
-def _record(outlook: Outlook) -> dict[str, Any]:
+def _record(outlook: Outlook, surges: surge.Surges) -> dict[str, Any]:
     writes = [{"action": write.action, "pdb": write.name} for write in outlook.writes]
     why = {"reason": outlook.verdict.reason, "message": outlook.message}
     what = {"action": outlook.action, "pdb": outlook.pdb, "writes": writes}
-    return {**outlook.key._asdict(), **why, **what}
+    moved = surges.get(outlook.key, Eligibility())
+    surging = {"eligible": moved.is_eligible, "reason": moved.obstacle}
+    return {**outlook.key._asdict(), **why, **what, "surge": surging}
 
 
 def _plain_manifests(stores: Stores, outlooks: list[Outlook]) -> Iterator[dict[str, Any]]:
@@ -116,7 +123,7 @@ def _plain_manifests(stores: Stores, outlooks: list[Outlook]) -> Iterator[dict[s
             yield manifest.blank(namespace, name) | {"spec": desired.spec.to_json()}
 
 
-def _show_table(outlooks: list[Outlook], suffix: str) -> None:
+def _show_table(outlooks: list[Outlook], surges: surge.Surges, suffix: str) -> None:
     def worst_first(each: Outlook) -> tuple[bool, bool, int]:
         fine = each.verdict.reason not in _NEEDS_A_LOOK
         return each.action != Action.DELETE, fine, list(_ACTION_STYLES).index(each.action)
@@ -141,5 +148,12 @@ def _show_table(outlooks: list[Outlook], suffix: str) -> None:
             page.gap()
             if any(each[-1] == "*" for each in rows):
                 page.paragraph(f"* {naming.plain_name('NAME', suffix)}", style="dim")
+        if stay := [(key, each.obstacle) for key, each in sorted(surges.items()) if each.obstacle]:
+            page.gap()
+            page.table(_SURGE_HEADINGS, [(key.namespace, str(key), why) for key, why in stay])
+            page.gap()
         summary = f"{terminal.counted(len(outlooks), 'workload')}: {to_do or 'nothing to do'}."
+        if surges:
+            lone = terminal.counted(len(surges), "lone replica")
+            summary += f" Surge covers {len(surges) - len(stay):,} of {lone}."
         page.paragraph(summary, style="bold")

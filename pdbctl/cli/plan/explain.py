@@ -5,6 +5,7 @@ from pdbctl.budgets.forecast import Outlook
 from pdbctl.budgets.verdict import Reason
 from pdbctl.cli import terminal
 from pdbctl.cli.inputs import Stores
+from pdbctl.cli.plan import surge
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.model.values import format_duration, format_time
 from pdbctl.policy.annotations import ENABLED
@@ -18,7 +19,7 @@ _WHAT_TO_CHANGE = {
         "they have with another value."
     ),
     Reason.SHARED_BUDGET: "Nothing. For its own budget, re-create it with another selector.",
-    Reason.TOO_FEW_REPLICAS: "Scale it to 2 or more replicas.",
+    Reason.TOO_FEW_REPLICAS: "Scale it to 2 or more replicas, or leave a lone one to surge.",
     Reason.SELECTOR_OVERLAP: (
         "Re-create the other workload with a label in its selector that these pods lack, or write "
         "one PDB for both."
@@ -27,14 +28,16 @@ _WHAT_TO_CHANGE = {
 }
 
 
-def show(stores: Stores, outlooks: list[Outlook]) -> None:
+def show(stores: Stores, outlooks: list[Outlook], surges: surge.Surges) -> None:
     with terminal.Page() as page:
         for outlook in outlooks:
             page.gap()
-            _explain(page, stores[outlook.key.namespace], outlook)
+            _explain(page, stores[outlook.key.namespace], outlook, surges)
 
 
-def _explain(page: terminal.Page, view: NamespaceView, outlook: Outlook) -> None:
+def _explain(
+    page: terminal.Page, view: NamespaceView, outlook: Outlook, surges: surge.Surges
+) -> None:
     key, verdict = outlook.key, outlook.verdict
 
     def line(label: str, text: str) -> None:
@@ -43,6 +46,8 @@ def _explain(page: terminal.Page, view: NamespaceView, outlook: Outlook) -> None
     page.paragraph(f"{key} in {key.namespace}: {verdict.reason}", style="bold")
     line("Why", outlook.message)
     line("Action", "; ".join(map(_describe, outlook.writes)) or "none")
+    if key in surges:
+        line("Surge", surge.describe(surges[key]))
     if verdict.expires_at is not None:
         line("Expires", f"{format_time(verdict.expires_at)}, unless it recovers")
     for warning in warnings_for(view, key, verdict):
@@ -58,6 +63,7 @@ def _explain(page: terminal.Page, view: NamespaceView, outlook: Outlook) -> None
     if workload := view.workloads.get(key):
         policy = view.policy_of(workload)
         ttl, ttl_source = policy.non_ready_ttl
+        timeout, timeout_source = policy.surge_timeout
         page.gap()
         page.table(
             ("  POLICY", "VALUE", "FROM"),
@@ -66,6 +72,8 @@ def _explain(page: terminal.Page, view: NamespaceView, outlook: Outlook) -> None
                 ("  budget", policy.budget.value.describe(), policy.budget.source),
                 ("  unhealthy pods", *policy.eviction_policy),
                 ("  non-ready TTL", format_duration(ttl) if ttl else "none", ttl_source),
+                ("  surge", str(policy.surge.value).lower(), policy.surge.source),
+                ("  surge timeout", format_duration(timeout), timeout_source),
             ],
         )
 

@@ -12,9 +12,8 @@ from pdbctl.controller.context import Context
 from pdbctl.controller.metrics import ACTIONS
 from pdbctl.inventory.changes import Change, NamespaceChanged, WorkloadChanged
 from pdbctl.inventory.view import NamespaceView
+from pdbctl.kube import events
 from pdbctl.kube.errors import KubeError
-from pdbctl.kube.events import Event
-from pdbctl.kube.resources import WORKLOADS
 from pdbctl.model.objects import Workload, WorkloadKey
 
 # A new ResourceQuota refuses everything for a moment, until its usage has been counted.
@@ -129,8 +128,7 @@ class Reporter:
 
     def _emit(self, workload: Workload, reason: str, message: str, warning: bool = False) -> bool:
         """False if there is no room for the Event just now."""
-        namespace, kind, name = workload.key
-        event = Event(WORKLOADS[kind], namespace, name, workload.uid, reason, message, warning)
+        event = events.about(workload, reason, message, warning=warning)
         return self._events is None or self._events.emit(event)
 
 

@@ -1,0 +1,44 @@
+"""The webhook's certificate, read again whenever its files change."""
+
+import ssl
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+log = structlog.get_logger()
+
+
+class Certificate:
+    """While the files are missing or half renewed, the last good pair is served."""
+
+    def __init__(self, folder: str) -> None:
+        self._files = [Path(folder).expanduser() / name for name in ("tls.crt", "tls.key")]
+        self._versions: object = None
+        self._current: ssl.SSLContext | None = None
+        self._reload()
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.sni_callback = self._on_handshake
+
+    def _on_handshake(self, connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
+        self._reload()
+        if self._current:
+            connection.context = self._current
+
+    def _reload(self) -> None:
+        versions = []
+        with suppress(OSError):
+            versions = [
+                (it.st_ino, it.st_size, it.st_ctime_ns) for it in map(Path.stat, self._files)
+            ]
+        if versions == self._versions:
+            return
+        self._versions, folder = versions, str(self._files[0].parent)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            context.load_cert_chain(self._files[0], self._files[1], password="")
+        except OSError as error:
+            log.warning("webhook_certificate_unusable", folder=folder, error=str(error))
+        else:
+            self._current = context
+            log.info("webhook_certificate_loaded", folder=folder)

@@ -1,0 +1,110 @@
+"""The loop that ends each surge, whether or not the drainer comes back."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import structlog
+
+from pdbctl.controller.context import Context, ControlLoop
+from pdbctl.drain import surge
+from pdbctl.drain.surge import Ending
+from pdbctl.inventory.changes import Change, WorkloadChanged
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.kube import codecs, events, surges
+from pdbctl.kube.errors import KubeError
+from pdbctl.kube.reader import Reader
+from pdbctl.model.objects import ObjectKey, Workload, WorkloadKey
+from pdbctl.model.surge import Record, Rolling
+from pdbctl.runtime.loop import Done, Result
+
+_WHILE_STATUS_LAGS = 5.0
+
+log = structlog.get_logger()
+
+
+class SurgeLoop(ControlLoop[WorkloadKey]):
+    """Its keys are the Deployments that carry a record. All that it needs is in the record."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__("surges", context)
+        # A record that `rollout undo` brought back looks like one that a release overtook, but
+        # only the second was seen under way. This decides what is told, never what is done.
+        self._seen_under_way: dict[WorkloadKey, Record] = {}
+        self.follow(context.stores.changes, _with_a_record)
+
+    def all_keys(self) -> Iterator[WorkloadKey]:
+        if self.context.settings.webhook_address:
+            for store in self.context.stores:
+                yield from [key for key in store.workloads if _record_of(store.workloads[key])]
+
+    def log_fields(self, key: WorkloadKey) -> dict[str, str]:
+        return {"namespace": key.namespace, "kind": key.kind, "workload": key.name}
+
+    async def reconcile(self, key: WorkloadKey) -> Result:
+        client, view = self.context.client, self.context.stores[key.namespace]
+        cached = view.workloads.get(key)
+        may_end = _record_of(cached) and not self.context.settings.dry_run
+        fresh = await surges.read(client, view.config, key) if may_end else None
+        if not (fresh and (rolling := fresh.deployment.rolling) and (record := rolling.record)):
+            self._seen_under_way.pop(key, None)
+            return Done()
+        pod = await Reader(client, codecs.PODS).get(ObjectKey(key.namespace, record.pod))
+        is_pod_there = pod is not None and pod.uid == record.pod_uid and not pod.deleting
+        timeout, now = view.policy_of(fresh.deployment).surge_timeout.value, time.time()
+        if surge.is_undisturbed(rolling):
+            self._seen_under_way[key] = record
+        ending = surge.ending(fresh.deployment, is_pod_there, timeout, now)
+        if ending is Ending.NOT_YET:
+            left = surge.deadline_of(record) - now
+            return Done(left if left > 0 else _WHILE_STATUS_LAGS)
+        is_news = self._seen_under_way.get(key) == record
+        if ending is Ending.FAILED:
+            await self._give_up(fresh, rolling, record, is_news)
+        else:
+            await surges.write(client, fresh, None, None, leader_only=True)
+            if ending is Ending.FINISHED and is_news:
+                message = f"A replacement for {record.pod} is available."
+                log.info("surge_finished", pod=record.pod)
+                self._tell(fresh.deployment, "finished", message)
+        return Done()
+
+    async def _give_up(
+        self, fresh: surges.Fresh, rolling: Rolling, record: Record, is_news: bool
+    ) -> None:
+        why = rolling.cannot_create or await self._why_no_replacement(fresh.deployment)
+        undoes = record.restarted_at is not None and surge.is_undisturbed(rolling)
+        restart = surges.Restart(record.former) if undoes else None
+        failed = surge.after_failure(record, time.time())
+        await surges.write(self.context.client, fresh, failed, restart, leader_only=True)
+        if is_news:
+            what = "The restart is undone" if undoes else "The template is left as it is"
+            message = (
+                f"No replacement for {record.pod} in time. {what}, and it may be evicted. {why}"
+            )
+            log.warning("surge_failed", pod=record.pod, undone=undoes, message=message)
+            self._tell(fresh.deployment, "failed", message)
+
+    async def _why_no_replacement(self, deployment: Workload) -> str:
+        why = "The new pod did not become available."
+        reader = Reader(self.context.client, codecs.PODS, deployment.key.namespace)
+        with suppress(KubeError):  # the restart is undone with or without the scheduler's words
+            async for pod in reader.each(deployment.selector):
+                if pod.unschedulable and surge.is_made_by(pod, deployment):
+                    why = f"The scheduler says: {pod.unschedulable}"
+        return why
+
+    def _tell(self, deployment: Workload, result: str, message: str) -> None:
+        self.context.metrics.surges.labels(result).inc()
+        reason, warning = f"Surge{result.capitalize()}", result == "failed"
+        self.context.events.emit(events.about(deployment, reason, message, warning=warning))
+
+
+def _record_of(workload: Workload | None) -> Record | None:
+    return workload.rolling.record if workload and workload.rolling else None
+
+
+def _with_a_record(_: NamespaceView, change: Change) -> list[WorkloadKey]:
+    if isinstance(change, WorkloadChanged) and (_record_of(change.old) or _record_of(change.new)):
+        return [change.key]
+    return []

@@ -1,0 +1,154 @@
+"""A surge's course: what to answer an eviction, and how each surge ends."""
+
+import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from enum import Enum, auto
+
+from msgspec.structs import replace
+
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model import pods
+from pdbctl.model.objects import Kind, Node, Pod, Workload, WorkloadKey
+from pdbctl.model.surge import Record, Rolling
+from pdbctl.model.values import format_time, parse_time
+from pdbctl.policy.config import AUTOSCALER_TAINT
+
+_ALLOWED_AFTER_FAILURE = 3600
+_ON_A_SPOT_NODE = 60  # which goes in two minutes at most, and the pod must still have time to stop
+_UNDER_THE_AUTOSCALER = 100  # which gives up after two minutes
+_CLOCK_SKEW = 60
+_SPOT_LABELS = {
+    ("karpenter.sh/capacity-type", "spot"),
+    ("eks.amazonaws.com/capacityType", "SPOT"),
+    ("cloud.google.com/gke-spot", "true"),
+    ("cloud.google.com/gke-preemptible", "true"),
+    ("kubernetes.azure.com/scalesetpriority", "spot"),
+}
+# A generated name is cut to this length before it gets its five random characters.
+_POD_NAME_STEM, _LONGEST_POD_NAME = 58, 63
+
+
+class Answer(Enum):
+    ALLOW = auto()
+    HOLD = auto()  # a surge is under way
+    START = auto()  # one, if the Deployment is eligible
+
+
+class Ending(Enum):
+    NOT_YET = auto()
+    FINISHED = auto()  # a replacement is available
+    FAILED = auto()
+    MOOT = auto()  # the record is of no more use, and there is nothing to tell
+
+
+def possible_makers(view: NamespaceView, namespace: str, pod_name: str) -> Iterator[Workload]:
+    """The Deployments that a pod of this name could belong to: it is DEPLOYMENT-HASH-RANDOM."""
+    names = {pod_name.rsplit("-", 2)[0]}
+    if len(pod_name) == _LONGEST_POD_NAME:
+        stem = pod_name[:_POD_NAME_STEM]
+        names.add(stem.rpartition("-")[0])
+        names.update(key.name for key in view.workloads if key.name.startswith(stem))
+    keys = (WorkloadKey(namespace, Kind.DEPLOYMENT, name) for name in sorted(names))
+    return filter(None, map(view.workloads.get, keys))
+
+
+def is_made_by(pod: Pod, deployment: Workload) -> bool:
+    maker = pods.workload_of(pod)
+    if maker is None or maker.kind is not Kind.DEPLOYMENT or deployment.selector is None:
+        return False
+    was_cut_short = len(maker.name) > 240 and deployment.key.name.startswith(maker.name)
+    return (maker == deployment.key or was_cut_short) and deployment.selector.matches(pod.labels)
+
+
+def answer(deployment: Workload, pod: Pod, timeout: float, now: float) -> Answer:
+    rolling = deployment.rolling
+    if rolling is None or deployment.replicas == 0 or pod.deleting or not pod.ready:
+        return Answer.ALLOW
+    if record := rolling.record:
+        is_recorded = record.pod_uid == pod.uid
+        if record.failed:
+            if is_recorded and now < deadline_of(record):
+                return Answer.ALLOW
+        elif _is_over(deployment, rolling, record, timeout, now):
+            # It goes unless nothing rolled after all, and it is the only pod there is.
+            if is_recorded and not (deployment.rolled_out and rolling.available == 1):
+                return Answer.ALLOW
+        # The replacement is held too: the old pod may be deleted at any moment.
+        elif is_recorded or deployment.replicas == 1:
+            return Answer.HOLD
+    if deployment.replicas != 1 or (rolling.is_stuck and not deployment.rolled_out):
+        return Answer.ALLOW
+    return Answer.START
+
+
+def begin(deployment: Workload, pod: Pod, node: Node, timeout: float, now: float) -> Record:
+    """A rollout that is under way brings a replacement already, so it is only waited for."""
+    assert deployment.rolling
+    if not _SPOT_LABELS.isdisjoint(node.labels.items()):
+        timeout = min(timeout, _ON_A_SPOT_NODE)
+    if AUTOSCALER_TAINT in node.taints:
+        timeout = min(timeout, _UNDER_THE_AUTOSCALER)
+    deadline = format_time(max(math.floor(now + timeout), math.ceil(now)))
+    record = Record(pod.uid, pod.name, deadline, deployment.rolling.revision)
+    if not deployment.rolled_out:
+        return record
+    # To the millisecond, since a second restart with the same value would change nothing.
+    stamp = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
+    return replace(record, restarted_at=stamp, former=deployment.rolling.restarted_at)
+
+
+def ending(deployment: Workload, is_pod_there: bool, timeout: float, now: float) -> Ending:
+    """`is_pod_there` is whether the recorded pod still runs."""
+    rolling = deployment.rolling
+    assert rolling
+    assert rolling.record
+    record = rolling.record
+    if deployment.replicas == 0:
+        return Ending.MOOT
+    if record.failed:
+        is_needed = (
+            is_pod_there and 0 < deadline_of(record) - now <= _ALLOWED_AFTER_FAILURE + _CLOCK_SKEW
+        )
+        return Ending.NOT_YET if is_needed else Ending.MOOT
+    if _has_a_replacement(deployment, rolling):
+        # If the recorded pod is the only one, nothing rolled after all.
+        return Ending.MOOT if is_pod_there and rolling.available == 1 else Ending.FINISHED
+    # Until the status catches up, the revision can't say whether the template is still ours.
+    is_over = deployment.status_is_current and _is_over(deployment, rolling, record, timeout, now)
+    return Ending.FAILED if is_over else Ending.NOT_YET
+
+
+def is_undisturbed(rolling: Rolling) -> bool:
+    """Whether the template has not changed since the record was made.
+
+    Each ReplicaSet keeps a copy of the record, and `kubectl rollout undo` brings that back with
+    its template. The revision never goes back, so it tells.
+    """
+    assert rolling.record
+    return rolling.revision <= rolling.record.revision + 1 and (
+        rolling.record.restarted_at in (None, rolling.restarted_at)
+    )
+
+
+def after_failure(record: Record, now: float) -> Record:
+    until = format_time(now + _ALLOWED_AFTER_FAILURE)
+    return Record(record.pod_uid, record.pod, until, record.revision, failed=True)
+
+
+def deadline_of(record: Record) -> float:
+    return parse_time(record.deadline) or 0
+
+
+def _has_a_replacement(deployment: Workload, rolling: Rolling) -> bool:
+    """More pods are available than the earlier templates have."""
+    return deployment.status_is_current and rolling.available > rolling.old_pods
+
+
+def _is_over(
+    deployment: Workload, rolling: Rolling, record: Record, timeout: float, now: float
+) -> bool:
+    # A deadline beyond the timeout was not set by pdbctl, or not under this policy.
+    is_running = 0 < deadline_of(record) - now <= timeout + _CLOCK_SKEW
+    waits_in_vain = rolling.is_stuck and record.restarted_at is None
+    return not is_running or waits_in_vain or _has_a_replacement(deployment, rolling)

@@ -1,0 +1,121 @@
+"""Every surge ends, and leaves no stuck rollout behind."""
+
+import time
+
+import pytest
+
+from pdbctl.model.values import parse_time
+from tests.sandbox.objects import manifest
+from tests.sandbox.waiting import until
+
+SOON = "--surge-timeout=4s"
+
+
+@pytest.mark.parametrize(
+    ("trouble", "words"),
+    [
+        ("no room", "were unschedulable"),
+        ("a quota", "exceeded quota"),
+        ("never ready", "not become available"),
+    ],
+)
+def test_at_the_deadline_the_restart_is_undone_and_the_drain_goes_on(shop, space, trouble, words):
+    pod = shop.open(SOON, start_up=2)
+    template = shop.web()["spec"]["template"]
+    if trouble == "no room":
+        shop.kubectl("cordon", *shop.nodes)
+    elif trouble == "a quota":
+        space.create(manifest("ResourceQuota", "one", {"hard": {"pods": "1"}}))
+        until(lambda: space.get("ResourceQuota", "one")["status"].get("used"))
+    assert shop.evict(pod) == 429
+    if trouble == "never ready":
+        (new,) = until(lambda: set(space.pods()) - {pod})
+        space.set_state(new, "unready")
+    failed = shop.event("SurgeFailed")
+    assert failed["type"] == "Warning"
+    assert words in failed["message"]
+    assert shop.web()["spec"]["template"] == template
+    until(lambda: space.pods() == [pod])
+    assert shop.controller.metric("pdbctl_surges_total", result="failed") == 1
+    shop.controller.kill()
+    shop.run(SOON)  # which knows of the failure only by the record
+    assert shop.evict(pod) == 201
+    until(lambda: shop.record() is None)
+
+
+@pytest.mark.parametrize("state", ["ready", "unready"])
+def test_a_release_in_mid_surge_is_never_undone(shop, space, state):
+    shop.hold_the_replacement(pod := shop.open("--surge-timeout=10s"))
+    shop.release(state)
+    released = shop.web()["spec"]["template"]
+    assert shop.evict(pod) == 429
+    shop.make_room()
+    shop.event("SurgeFinished" if state == "ready" else "SurgeFailed")
+    assert (shop.web()["spec"]["template"], shop.went_dark()) == (released, [])
+
+
+def test_a_rollout_undo_in_mid_surge(shop, space):
+    shop.hold_the_replacement(pod := shop.open())
+    shop.kubectl("rollout", "undo", "deployment/web")
+    until(lambda: space.pods() == [pod])
+    shop.make_room()
+    shop.evict_until_gone(pod)
+    shop.wait_until_closed()
+    assert shop.went_dark() == []
+
+
+def test_a_rollout_undo_that_brings_an_old_record_back_is_left_as_it_is(shop, space):
+    shop.evict_until_gone(shop.open(SOON))
+    shop.wait_until_closed()
+    surged = shop.web()["spec"]["template"]
+    shop.release()
+    space.wait_until_quiet()
+    shop.kubectl("cordon", *shop.nodes)  # so that the way back outlasts the old deadline
+    shop.kubectl("rollout", "undo", "deployment/web")
+    until(lambda: shop.record() is None)
+    assert shop.web()["spec"]["template"] == surged
+    assert shop.controller.metric("pdbctl_surges_total") == 1
+
+
+def test_a_rollout_under_way_is_waited_for_and_never_undone(shop, space):
+    pod = shop.open(SOON)
+    shop.release("unready")
+    until(lambda: len(space.pods()) == 2)
+    released = shop.web()["spec"]["template"]
+    assert b"waiting for the rollout" in shop.api.really_evict(space.name, pod).data
+    assert "left as it is" in shop.event("SurgeFailed")["message"]
+    assert (shop.evict(pod), shop.web()["spec"]["template"]) == (201, released)
+
+
+def test_a_rollout_past_its_progress_deadline_is_not_waited_for(shop):
+    pod = shop.open(progressDeadlineSeconds=3)
+    shop.release("unready")
+    until(lambda: "ProgressDeadlineExceeded" in str(shop.web()["status"]))
+    assert (shop.evict(pod), shop.record()) == (201, None)
+
+
+@pytest.mark.parametrize(
+    ("verb", "mark", "seconds"),
+    [
+        ("label", "karpenter.sh/capacity-type=spot", 60),
+        ("taint", "ToBeDeletedByClusterAutoscaler=1:NoSchedule", 100),
+    ],
+)
+def test_a_node_that_will_not_wait_shortens_the_deadline(shop, verb, mark, seconds):
+    pod = shop.open()
+    shop.kubectl(verb, "node", shop.node_of(pod), mark)
+    started = time.time()
+    shop.hold_the_replacement(pod)
+    assert started - 1 <= parse_time(shop.record()["deadline"]) - seconds <= time.time()
+
+
+def test_pdbctl_is_killed_in_mid_surge(shop, space):
+    shop.hold_the_replacement(pod := shop.open())
+    shop.controller.kill()
+    shop.run()
+    assert shop.evict(pod) == 429
+    shop.controller.kill()
+    shop.make_room()
+    until(lambda: pod not in space.pods())
+    shop.run().wait_for("surge_finished")
+    assert (shop.record(), shop.went_dark(), shop.revision()) == (None, [], 2)
