@@ -3,9 +3,12 @@
 import threading
 import time
 from collections import Counter, defaultdict
+from contextlib import suppress
+
+from urllib3.exceptions import HTTPError
 
 from tests.sandbox import objects
-from tests.sandbox.api import path_of
+from tests.sandbox.api import ApiError, path_of
 from tests.sandbox.kubelet import is_ready
 
 _END = "end-of-watch"
@@ -25,6 +28,7 @@ class Darkness:
     def __init__(self, api, namespace=None):
         self._api, self._namespace = api, namespace
         self._ready, self._since, self._seconds = defaultdict(set), {}, Counter()
+        self._has_ended = False
         listed = api.call("GET", path_of("Pod", namespace))
         for pod in listed["items"]:
             self._see("ADDED", pod)
@@ -43,14 +47,14 @@ class Darkness:
         return dict(self._seconds + Counter(still_dark))
 
     def _follow(self, version):
-        self._has_ended = False
-        while True:
-            for event in self._api.watch("Pod", version, self._namespace):
-                version = event["object"]["metadata"]["resourceVersion"]
-                if event["object"]["metadata"]["name"] == _END:
-                    self._has_ended = True
-                    return
-                self._see(event["type"], event["object"])
+        with suppress(HTTPError, ApiError):  # the control plane has gone; `seconds` would say so
+            while True:
+                for event in self._api.watch("Pod", version, self._namespace):
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    if event["object"]["metadata"]["name"] == _END:
+                        self._has_ended = True
+                        return
+                    self._see(event["type"], event["object"])
 
     def _see(self, change, pod):
         maker, meta = maker_of(pod), pod["metadata"]

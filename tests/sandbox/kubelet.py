@@ -1,6 +1,7 @@
 """Plays the kubelet of every node: a scheduled pod takes the state that its annotation asks for."""
 
 import threading
+import time
 
 from urllib3.exceptions import HTTPError
 
@@ -76,7 +77,8 @@ class Kubelet:
             self._report(address, pod["metadata"]["annotations"].get(STATE, "ready"))
 
     def _report(self, address, state):
-        ready = {"type": "Ready", "status": str(state == "ready")}
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        ready = {"type": "Ready", "status": str(state == "ready"), "lastTransitionTime": now}
         status = {"phase": _PHASES.get(state, state.capitalize()), "conditions": [ready]}
         if not self._stopped.is_set():
             self._api.patch(*address, {"status": status}, "/status", tolerate=[404, 422])

@@ -58,7 +58,7 @@ class SurgeLoop(ControlLoop[WorkloadKey]):
         if ending is Ending.NOT_YET:
             left = surge.deadline_of(record) - now
             return Done(left if left > 0 else _WHILE_STATUS_LAGS)
-        is_news = self._seen_under_way.get(key) == record
+        is_news = is_pod_there or self._seen_under_way.get(key) == record
         if ending is Ending.FAILED:
             await self._give_up(fresh, rolling, record, is_news)
         else:

@@ -48,6 +48,7 @@ def test_a_release_in_mid_surge_is_never_undone(shop, space, state):
     shop.hold_the_replacement(pod := shop.open("--surge-timeout=10s"))
     shop.release(state)
     released = shop.web()["spec"]["template"]
+    until(lambda: sum("release" in each["metadata"]["annotations"] for each in space.list("Pod")))
     assert shop.evict(pod) == 429
     shop.make_room()
     shop.event("SurgeFinished" if state == "ready" else "SurgeFailed")
