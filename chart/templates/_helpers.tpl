@@ -94,6 +94,8 @@ env:
   {{- with include "pdbctl.webhookAddress" . }}
   {{- $_ := set $settings "webhook_address" . }}
   {{- $_ := set $settings "webhook_cert_dir" (include "pdbctl.certDir" $) }}
+  {{- else }}
+  {{- if $settings.webhook_address }}{{ $_ := set $settings "webhook_address" "" }}{{ end }}
   {{- end }}
   {{- range $name, $value := $settings }}
   - name: PDBCTL_{{ upper $name }}

@@ -1,5 +1,6 @@
 """The task tree, and the order in which it stops."""
 
+import math
 import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
@@ -27,6 +28,8 @@ from pdbctl.settings.model import Settings
 LOOPS = (BudgetLoop, PodLookupLoop, StrangerLookupLoop, SurgeLoop)
 _FINISH_PASSES = 8.0
 _FLUSH_EVENTS = 1.0
+# A drain evicts pdbctl along with the rest, and the API server calls it until its endpoint has gone.
+_KEEP_ANSWERING = 5.0
 
 log = structlog.get_logger()
 
@@ -47,7 +50,8 @@ class Controller:
         events = EventSender(client, QueueMetrics(metrics, "events"), self._is_busy)
         self._context = Context(settings, client, metrics, sources, stores, events)
         self._loops = [loop(self._context) for loop in LOOPS]
-        self._leading = self._stopping = False
+        self._leading = False
+        self._stopped_at = math.inf
         host = urlsplit(client.server).netloc
         client.on_response = lambda method, code: metrics.requests.labels(code, method, host).inc()
         metrics.leader.set_function(lambda: self._leading and client.may_write())
@@ -65,18 +69,26 @@ class Controller:
                 on_every_replica.append(sender.run)
             log.info("started", version=__version__, server=client.server, dry_run=settings.dry_run)
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._stop_on, signals, tasks.cancel_scope)
+                working = anyio.CancelScope()
+                tasks.start_soon(self._stop_on, signals, working, tasks.cancel_scope)
                 for job in on_every_replica:
                     tasks.start_soon(job)
-                await sources.synced.wait()
-                if settings.leader_election and not settings.dry_run:
-                    elector = leadership.elector(client, settings)
-                    client.may_write = elector.is_leading
-                    await elector.run(self._take_over)
-                else:
-                    await self._lead()
+                with working:
+                    await self._work()
+                if settings.webhook_address:
+                    await anyio.sleep_until(self._stopped_at + _KEEP_ANSWERING)
                 tasks.cancel_scope.cancel()
             log.info("stopped")
+
+    async def _work(self) -> None:
+        settings, client, _, sources, *_ = self._context
+        await sources.synced.wait()
+        if settings.leader_election and not settings.dry_run:
+            elector = leadership.elector(client, settings)
+            client.may_write = elector.is_leading
+            await elector.run(self._take_over)
+        else:
+            await self._lead()
 
     def _is_busy(self) -> bool:
         return any(len(loop.queue) for loop in self._loops)
@@ -100,14 +112,16 @@ class Controller:
             self._leading = False
 
     async def _stop_on(
-        self, signals: AsyncIterator[signal.Signals], scope: anyio.CancelScope
+        self,
+        signals: AsyncIterator[signal.Signals],
+        working: anyio.CancelScope,
+        everything: anyio.CancelScope,
     ) -> None:
         async for number in signals:
             log.info("stopping", signal=number.name)
-            if self._leading and not self._stopping:
-                self._stopping = True
-                for loop in self._loops:
-                    loop.stop()
-                scope.deadline = anyio.current_time() + _FINISH_PASSES
-            else:
-                scope.cancel()
+            if self._stopped_at != math.inf:  # a second signal
+                everything.cancel()
+            self._stopped_at = anyio.current_time()
+            working.deadline = self._stopped_at + (_FINISH_PASSES if self._leading else 0)
+            for loop in self._loops:
+                loop.stop()

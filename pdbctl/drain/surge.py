@@ -14,7 +14,7 @@ from pdbctl.model.surge import Record, Rolling
 from pdbctl.model.values import format_time, parse_time
 from pdbctl.policy.config import AUTOSCALER_TAINT
 
-_ALLOWED_AFTER_FAILURE = 3600
+ALLOWED_AFTER_FAILURE = 3600
 _ON_A_SPOT_NODE = 60  # which goes in two minutes at most, and the pod must still have time to stop
 _UNDER_THE_AUTOSCALER = 100  # which gives up after two minutes
 _CLOCK_SKEW = 60
@@ -68,15 +68,18 @@ def answer(deployment: Workload, pod: Pod, timeout: float, now: float) -> Answer
     if record := rolling.record:
         is_recorded = record.pod_uid == pod.uid
         if record.failed:
-            if is_recorded and now < deadline_of(record):
+            if not deployment.rolled_out or (is_recorded and now < deadline_of(record)):
                 return Answer.ALLOW
-        elif _is_over(deployment, rolling, record, timeout, now):
-            # It goes unless nothing rolled after all, and it is the only pod there is.
-            if is_recorded and not (deployment.rolled_out and rolling.available == 1):
-                return Answer.ALLOW
-        # The replacement is held too: the old pod may be deleted at any moment.
-        elif is_recorded or deployment.replicas == 1:
-            return Answer.HOLD
+        elif not deployment.rolled_out:
+            # The replacement is held too, since the old pod may be deleted at any moment.
+            is_held = is_recorded or deployment.replicas == 1
+            return (
+                Answer.HOLD
+                if is_held and _is_running(rolling, record, timeout, now)
+                else Answer.ALLOW
+            )
+        elif is_recorded and record.restarted_at:
+            return Answer.ALLOW  # someone took the restart back, and a pod gets only one
     if deployment.replicas != 1 or (rolling.is_stuck and not deployment.rolled_out):
         return Answer.ALLOW
     return Answer.START
@@ -90,6 +93,9 @@ def begin(deployment: Workload, pod: Pod, node: Node, timeout: float, now: float
     if AUTOSCALER_TAINT in node.taints:
         timeout = min(timeout, _UNDER_THE_AUTOSCALER)
     deadline = format_time(max(math.floor(now + timeout), math.ceil(now)))
+    waiting = deployment.rolling.record
+    if waiting and waiting.pod_uid == pod.uid and not waiting.failed and deadline_of(waiting) > now:
+        deadline = min(deadline, waiting.deadline)
     record = Record(pod.uid, pod.name, deadline, deployment.rolling.revision)
     if not deployment.rolled_out:
         return record
@@ -108,31 +114,38 @@ def ending(deployment: Workload, is_pod_there: bool, timeout: float, now: float)
         return Ending.MOOT
     if record.failed:
         is_needed = (
-            is_pod_there and 0 < deadline_of(record) - now <= _ALLOWED_AFTER_FAILURE + _CLOCK_SKEW
+            is_pod_there and 0 < deadline_of(record) - now <= ALLOWED_AFTER_FAILURE + _CLOCK_SKEW
         )
         return Ending.NOT_YET if is_needed else Ending.MOOT
-    if _has_a_replacement(deployment, rolling):
-        # If the recorded pod is the only one, nothing rolled after all.
-        return Ending.MOOT if is_pod_there and rolling.available == 1 else Ending.FINISHED
     # Until the status catches up, the revision can't say whether the template is still ours.
-    is_over = deployment.status_is_current and _is_over(deployment, rolling, record, timeout, now)
-    return Ending.FAILED if is_over else Ending.NOT_YET
+    if not deployment.status_is_current:
+        return Ending.NOT_YET
+    is_running = _is_running(rolling, record, timeout, now)
+    if is_pod_there and deployment.rolled_out:  # so nothing rolled after all
+        if record.restarted_at:
+            return Ending.FAILED
+        # The next eviction restarts it. A write now would only put the status behind again.
+        return Ending.NOT_YET if is_running else Ending.MOOT
+    # Without a restart of ours, the recorded pod may itself be the new one.
+    if rolling.available > rolling.old_pods and (record.restarted_at or not is_pod_there):
+        return Ending.FINISHED
+    return Ending.NOT_YET if is_running else Ending.FAILED
 
 
 def is_undisturbed(rolling: Rolling) -> bool:
-    """Whether the template has not changed since the record was made.
+    """Whether the template is still the one that our restart made.
 
     Each ReplicaSet keeps a copy of the record, and `kubectl rollout undo` brings that back with
     its template. The revision never goes back, so it tells.
     """
     assert rolling.record
-    return rolling.revision <= rolling.record.revision + 1 and (
-        rolling.record.restarted_at in (None, rolling.restarted_at)
-    )
+    is_next = rolling.revision == rolling.record.revision + 1
+    # A paused Deployment gets no new revision for a new template.
+    return is_next and not rolling.paused and rolling.record.restarted_at == rolling.restarted_at
 
 
 def after_failure(record: Record, now: float) -> Record:
-    until = format_time(now + _ALLOWED_AFTER_FAILURE)
+    until = format_time(now + ALLOWED_AFTER_FAILURE)
     return Record(record.pod_uid, record.pod, until, record.revision, failed=True)
 
 
@@ -140,15 +153,7 @@ def deadline_of(record: Record) -> float:
     return parse_time(record.deadline) or 0
 
 
-def _has_a_replacement(deployment: Workload, rolling: Rolling) -> bool:
-    """More pods are available than the earlier templates have."""
-    return deployment.status_is_current and rolling.available > rolling.old_pods
-
-
-def _is_over(
-    deployment: Workload, rolling: Rolling, record: Record, timeout: float, now: float
-) -> bool:
-    # A deadline beyond the timeout was not set by pdbctl, or not under this policy.
-    is_running = 0 < deadline_of(record) - now <= timeout + _CLOCK_SKEW
+def _is_running(rolling: Rolling, record: Record, timeout: float, now: float) -> bool:
     waits_in_vain = rolling.is_stuck and record.restarted_at is None
-    return not is_running or waits_in_vain or _has_a_replacement(deployment, rolling)
+    # A deadline beyond the timeout was not set by pdbctl, or not under this policy.
+    return not waits_in_vain and 0 < deadline_of(record) - now <= timeout + _CLOCK_SKEW

@@ -128,6 +128,8 @@ def _read(annotations: _Pairs) -> tuple[dict[str, Any], list[str]]:
                 found[key] = PARSERS[key](text)
             except ValueError as error:
                 problems.append(f"{written}: {text[:60]!r}: {error}")
+                if key == SURGE:  # a singleton's mistyped opt-out must not run two copies
+                    found[key] = False
     if unknown := [written for written, _ in annotations if written.lower() not in PARSERS]:
         more = " and more" * (len(unknown) > _UNKNOWN_KEYS_NAMED)
         known = ", ".join(name for name in PARSERS if name.startswith(PREFIX))

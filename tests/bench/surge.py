@@ -6,11 +6,13 @@ import os
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 from tests.bench.rig import Rig
+from tests.sandbox import objects
 from tests.sandbox.control_plane import NODES, ControlPlane, free_port
 from tests.sandbox.darkness import Darkness
 from tests.sandbox.kubelet import START_UP
@@ -104,8 +106,23 @@ def _upgrade(plane, folder, who):
     yield "seconds dark, over all workloads", sum(dark.values())
 
 
+def _burst_of_lone_replicas(count=100):
+    """As many as a full node holds."""
+    with ControlPlane() as plane:
+        space, port = Space(plane.api), free_port()
+        space.start(*(objects.deployment(f"app-{number}", 1) for number in range(count)))
+        flags = ("run", "--kubeconfig", plane.kubeconfig, *surge_flags(plane, port))
+        with Controller(plane.folder, *flags) as controller, evictions_go_to(plane, port):
+            wait_until_called(plane.api, space.name, controller.wait_until_ready())
+            with ThreadPoolExecutor(count) as pool:
+                answers = pool.map(partial(plane.api.really_evict, space.name), space.pods())
+                held = sum(each.status == 429 for each in answers)
+    return f"held, of {count} lone replicas evicted at once", "pdbctl", held
+
+
 def webhook(options):
     """Evictions of pods that don't exist: the webhook is called first, and the rest costs least."""
+    yield _burst_of_lone_replicas()
     with ControlPlane(controllers=False) as plane:
         rig, port = Rig(plane), free_port()
         rig.fill(500)

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pdbctl.controller.surge.restarts import RestartLimit
+from pdbctl.controller.surge.restarts import Restarts
 from pdbctl.drain import surge
 from pdbctl.drain.eligibility import assess
 from pdbctl.drain.surge import Answer, Ending
-from pdbctl.model.objects import Budget, BudgetSpec, Pod
+from pdbctl.model.objects import Budget, BudgetSpec, Node, Pod
 from pdbctl.model.surge import Record, Rolling
 from pdbctl.model.values import format_time
 from tests.world import NOW, World, select, workload
@@ -39,7 +39,9 @@ DEPLOYMENTS = st.builds(
 def test_no_record_holds_a_pod_or_stays_past_its_time(deployment, is_pod_there):
     record, pod = deployment.rolling.record, Pod("ns", "pod", uid="this")
     is_running = not record.failed and NOW < surge.deadline_of(record) <= NOW + 600
-    assert is_running or surge.answer(deployment, pod, 600, NOW) is not Answer.HOLD
+    # With no rollout going on, a new surge may start; otherwise only this one holds it.
+    expected = (Answer.ALLOW, Answer.START) if deployment.rolled_out else (Answer.ALLOW,)
+    assert is_running or surge.answer(deployment, pod, 600, NOW) in expected
     if (
         deployment.status_is_current
         and surge.ending(deployment, is_pod_there, 600, NOW) is Ending.NOT_YET
@@ -88,11 +90,43 @@ def test_only_the_workloads_own_annotation_overrides_an_operator():
         assert assess(World(web, annotations=on).view, web, bool).obstacle == obstacle
 
 
-def test_three_restarts_at_once_and_then_one_a_minute():
-    limit, key, made = RestartLimit(), workload("web").key, []
-    for second in range(200):
-        if limit.allows(key, second):
+def restarts_made(pod_at, every):
+    restarts, key, made = Restarts(), workload("web").key, []
+    for second in range(0, 3000, every):
+        wanted = Record(pod_at(second), "pod", format_time(NOW + second + 600), 1, f"at {second}")
+        if record := restarts.permit(key, wanted, NOW + second):
             made.append(second)
             for _ in ("by the patch", "by the watch"):
-                limit.count(key, f"at {second}", second)
-    assert made == [0, 1, 2, 60, 120, 180]
+                restarts.count(key, record, NOW + second)
+    return made
+
+
+def test_three_restarts_at_once_and_then_one_a_minute():
+    assert restarts_made(str, every=1)[:6] == [0, 1, 2, 60, 120, 180]
+
+
+def test_a_pod_keeps_its_first_deadline_when_its_record_keeps_being_wiped():
+    assert max(restarts_made(lambda _: "the same", every=70)) < 600
+
+
+def test_a_wait_for_a_rollout_that_never_came_becomes_a_restart_with_the_same_deadline():
+    waiting, pod = Record("this", "pod", format_time(NOW + 30), 1), Pod("ns", "pod", uid="this")
+    web = workload("web", 1, rolling=Rolling(record=waiting, available=1))
+    assert surge.ending(web, True, 600, NOW) is Ending.NOT_YET
+    assert surge.answer(web, pod, 600, NOW) is Answer.START
+    record = surge.begin(web, pod, Node("node"), 600, NOW)
+    assert (record.deadline, bool(record.restarted_at)) == (waiting.deadline, True)
+
+
+def test_a_new_pod_is_not_taken_for_its_own_replacement():
+    waiting = Record("this", "pod", format_time(NOW + 30), 1)
+    web = workload(
+        "web", 1, rolled_out=False, rolling=Rolling(record=waiting, available=2, old_pods=1)
+    )
+    assert surge.answer(web, Pod("ns", "pod", uid="this"), 600, NOW) is Answer.HOLD
+    assert surge.ending(web, True, 600, NOW) is Ending.NOT_YET
+
+
+def test_a_mistyped_opt_out_turns_surge_off():
+    web = workload("web", 1, rolling=Rolling(), annotations={"pdbctl/surge": "no"})
+    assert not assess(World(web, surge=True).view, web, bool).is_asked

@@ -178,3 +178,8 @@ def test_the_network_policy_must_name_the_callers(render):
     }
     with pytest.raises(ValueError, match="from must name"):
         render(surge={"enabled": True, "networkPolicy": {"enabled": True}})
+
+
+def test_a_port_left_behind_does_not_start_the_webhook_once_surge_is_off(render):
+    deployment = render(settings={"webhook_address": ":9443"})["Deployment"]
+    assert environment_of(deployment)["PDBCTL_WEBHOOK_ADDRESS"] == ""

@@ -6,7 +6,7 @@ import anyio
 import structlog
 
 from pdbctl.controller.context import Context
-from pdbctl.controller.surge.restarts import RestartLimit
+from pdbctl.controller.surge.restarts import Restarts
 from pdbctl.drain import eligibility, surge
 from pdbctl.drain.surge import Answer
 from pdbctl.inventory.changes import Change, WorkloadChanged
@@ -31,7 +31,7 @@ class Evictions:
         self._context = context
         self._client = context.client
         self._events = sender
-        self._restarts = RestartLimit()
+        self._restarts = Restarts()
         self._turns = anyio.Semaphore(_MOST_AT_ONCE, fast_acquire=True)
         context.stores.changes.subscribe(self._count_restart)
 
@@ -77,12 +77,14 @@ class Evictions:
             return None
         return await self._start(fresh, surge.begin(deployment, pod, node, timeout, time.time()))
 
-    async def _start(self, fresh: surges.Fresh, record: Record) -> str | None:
+    async def _start(self, fresh: surges.Fresh, wanted: Record) -> str | None:
         deployment, key = fresh.deployment, fresh.deployment.key
-        fields = {"kind": key.kind, "workload": key.name, "deadline": record.deadline}
-        if record.restarted_at and not self._restarts.allows(key, anyio.current_time()):
-            log.warning("surge_skipped", **fields, message="It has been restarted too often.")
+        fields = {"kind": key.kind, "workload": key.name}
+        if (record := self._restarts.permit(key, wanted, time.time())) is None:
+            message = "It has been restarted too often, or this pod has been held for long enough."
+            log.warning("surge_skipped", **fields, message=message)
             return None
+        fields["deadline"] = record.deadline
         if self._context.settings.dry_run:
             log.info("surge_started", **fields, restarted=bool(record.restarted_at), dry_run=True)
             return None
@@ -90,20 +92,19 @@ class Evictions:
         try:
             await surges.write(self._client, fresh, record, restart, leader_only=False)
         except errors.ConflictError:
-            return f"pdbctl is starting a replacement for {key}, which has just changed; try again."
-        if record.restarted_at:
-            self._restarts.count(key, record.restarted_at, anyio.current_time())
+            return (
+                f"{key} has just changed; try again. pdbctl would hold it until {record.deadline}."
+            )
+        self._restarts.count(key, record, time.time())
         log.info("surge_started", **fields, restarted=bool(restart))
         message = _waiting(deployment, record)
         self._events.emit(events.about(deployment, "SurgeStarted", message))
         return message
 
     def _count_restart(self, _: NamespaceView, change: Change) -> None:
-        if isinstance(change, WorkloadChanged) and change.old and change.new:
-            before, after = change.old.rolling, change.new.rolling
-            stamp = after.record.restarted_at if after and after.record else None
-            if stamp and before and before.restarted_at != stamp:
-                self._restarts.count(change.key, stamp, anyio.current_time())
+        rolling = change.new.rolling if isinstance(change, WorkloadChanged) and change.new else None
+        if isinstance(change, WorkloadChanged) and rolling and rolling.record:
+            self._restarts.count(change.key, rolling.record, time.time())
 
 
 def _may_be_held(view: NamespaceView, cached: Workload) -> bool:

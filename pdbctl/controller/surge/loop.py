@@ -52,13 +52,13 @@ class SurgeLoop(ControlLoop[WorkloadKey]):
         pod = await Reader(client, codecs.PODS).get(ObjectKey(key.namespace, record.pod))
         is_pod_there = pod is not None and pod.uid == record.pod_uid and not pod.deleting
         timeout, now = view.policy_of(fresh.deployment).surge_timeout.value, time.time()
-        if surge.is_undisturbed(rolling):
+        if is_pod_there or surge.is_undisturbed(rolling):
             self._seen_under_way[key] = record
         ending = surge.ending(fresh.deployment, is_pod_there, timeout, now)
         if ending is Ending.NOT_YET:
             left = surge.deadline_of(record) - now
             return Done(left if left > 0 else _WHILE_STATUS_LAGS)
-        is_news = is_pod_there or self._seen_under_way.get(key) == record
+        is_news = self._seen_under_way.get(key) == record
         if ending is Ending.FAILED:
             await self._give_up(fresh, rolling, record, is_news)
         else:
@@ -72,8 +72,13 @@ class SurgeLoop(ControlLoop[WorkloadKey]):
     async def _give_up(
         self, fresh: surges.Fresh, rolling: Rolling, record: Record, is_news: bool
     ) -> None:
-        why = rolling.cannot_create or await self._why_no_replacement(fresh.deployment)
-        undoes = record.restarted_at is not None and surge.is_undisturbed(rolling)
+        why = (
+            "Someone took the restart back."
+            if fresh.deployment.rolled_out and rolling.available
+            else ""
+        )
+        why = why or rolling.cannot_create or await self._why_no_replacement(fresh.deployment)
+        undoes = surge.is_undisturbed(rolling) and record.restarted_at is not None
         restart = surges.Restart(record.former) if undoes else None
         failed = surge.after_failure(record, time.time())
         await surges.write(self.context.client, fresh, failed, restart, leader_only=True)

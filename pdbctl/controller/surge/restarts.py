@@ -1,29 +1,47 @@
-"""How often a Deployment may be restarted, since any pod could call the webhook."""
+"""The restarts of the last while, this replica's and the others', as the Deployments showed them."""
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from pdbctl.drain.surge import ALLOWED_AFTER_FAILURE, deadline_of
 from pdbctl.model.objects import WorkloadKey
+from pdbctl.model.surge import Record
 
 _AT_ONCE, _PERIOD = 3, 60.0
 
 
-class _Spent(NamedTuple):
-    latest: str  # the annotation's value, so that one restart is counted once
+class _History(NamedTuple):
+    latest: Record
     paid_off_at: float
 
 
-class RestartLimit:
-    """Three at once, then one a minute. Restarts that other replicas made count too."""
-
+class Restarts:
     def __init__(self) -> None:
-        self._spent: dict[WorkloadKey, _Spent] = {}
+        self._of: dict[WorkloadKey, _History] = {}
 
-    def allows(self, key: WorkloadKey, now: float) -> bool:
-        spent = self._spent.get(key)
-        return spent is None or spent.paid_off_at - now <= (_AT_ONCE - 1) * _PERIOD
+    def permit(self, key: WorkloadKey, record: Record, now: float) -> Record | None:
+        """The record to write, or None to let the pod go.
 
-    def count(self, key: WorkloadKey, restarted_at: str, now: float) -> None:
-        self._spent = {each: it for each, it in self._spent.items() if it.paid_off_at > now}
-        latest, paid_off_at = self._spent.get(key, ("", now))
-        if latest != restarted_at:
-            self._spent[key] = _Spent(restarted_at, paid_off_at + _PERIOD)
+        Any pod could call the webhook, so it is three restarts at once, then one a minute. And a
+        pod keeps its first deadline, even if something wipes the record from the Deployment.
+        """
+        if (history := self._of.get(key)) is None:
+            return record
+        first = deadline_of(history.latest)
+        if history.latest.pod_uid == record.pod_uid and now < first + ALLOWED_AFTER_FAILURE:
+            record = replace(record, deadline=min(record.deadline, history.latest.deadline))
+        is_too_often = history.paid_off_at - now > (_AT_ONCE - 1) * _PERIOD
+        return (
+            None if deadline_of(record) <= now or (record.restarted_at and is_too_often) else record
+        )
+
+    def count(self, key: WorkloadKey, record: Record, now: float) -> None:
+        """The same restart may be given any number of times."""
+        history = self._of.get(key)
+        if record.restarted_at is None or (history and history.latest == record):
+            return
+        for each, (latest, _) in list(self._of.items()):
+            if deadline_of(latest) + ALLOWED_AFTER_FAILURE < now:
+                del self._of[each]
+        self._of[key] = _History(record, max(history.paid_off_at if history else 0, now) + _PERIOD)

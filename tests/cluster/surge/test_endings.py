@@ -120,3 +120,19 @@ def test_pdbctl_is_killed_in_mid_surge(shop, space):
     until(lambda: pod not in space.pods())
     shop.run().wait_for("surge_finished")
     assert (shop.record(), shop.went_dark(), shop.revision()) == (None, [], 2)
+
+
+def test_a_real_drain_with_no_room_goes_on_at_the_deadline(shop):
+    pod = shop.open(SOON)
+    shop.kubectl("cordon", *shop.nodes)
+    assert "has started a replacement" in shop.drain(shop.node_of(pod))
+    assert shop.event("SurgeFailed")
+    assert shop.restarted_at() is None
+
+
+def test_a_restart_that_is_taken_back_is_not_made_again(shop, space):
+    shop.hold_the_replacement(pod := shop.open())
+    stripped = {"metadata": {"annotations": {"pdbctl/restarted-at": None}}}
+    space.patch("Deployment", "web", {"spec": {"template": stripped}})
+    assert "took the restart back" in shop.event("SurgeFailed")["message"]
+    assert (shop.evict(pod), shop.restarted_at()) == (201, None)

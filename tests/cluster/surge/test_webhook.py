@@ -60,12 +60,13 @@ def test_requests_that_no_api_server_would_send_change_nothing(shop, proxy):
     wrong_uid = {"deleteOptions": {"preconditions": {"uid": "another"}}}
     for made_up in (
         review(shop, "web-abc-made1"),
-        review(shop, "../../secrets/web-a-b"),
+        review(shop, "web-a/../../secrets/x-b"),
         review(shop, pod, namespace=secrets.token_hex(4)),
         review(shop, pod, subResource="exec"),
         review(shop, pod, object=wrong_uid),
     ):
         assert post(shop, made_up).json()["response"] == {"uid": "1", "allowed": True}
+    assert not proxy.seen("get", "secrets")
     assert (shop.web(), proxy.seen("patch", "deployments")) == (before, [])
 
 
@@ -96,3 +97,10 @@ def test_pdbs_do_not_wait_for_a_certificate(shop, space, start, tmp_path):
     assert controller.logs("webhook_certificate_unusable")
     issue_certificate(shop.plane.authority, tmp_path)
     until(lambda: post(shop, review(shop, "x")).status == 200)
+
+
+def test_a_replica_that_is_being_evicted_itself_goes_on_answering(shop):
+    pod = shop.open()
+    shop.controller.process.terminate()
+    shop.controller.wait_for("stopping")
+    assert (shop.evict(pod), shop.controller.process.wait(30)) == (429, 0)
