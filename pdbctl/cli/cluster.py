@@ -25,31 +25,55 @@ T = TypeVar("T")
 class Cluster:
     def __init__(self, client: Client, config: Config, namespace: str | None) -> None:
         self.client = client
-        self._config = config
-        self._namespace = namespace or ""
+        self.config = config
+        self.namespace = namespace or ""
+        self.notes: list[str] = []  # what was left out
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+        terminal.note(f"note: {message}")
+
+    async def optional(
+        self, codec: Codec[T], without: str, *, everywhere: bool = False
+    ) -> list[T] | None:
+        """None, with a note of what is left out, if these may not be listed."""
+        try:
+            if everywhere:
+                return [each async for each in Reader(self.client, codec).each()]
+            return [each async for each in self.each(codec)]
+        except errors.ForbiddenError:
+            self.note(f"{codec.resource.plural} may not be listed, so {without}")
+            return None
 
     def _is_in_scope(self, key: ObjectKey, _: object) -> bool:
-        return self._config.covers(key.namespace)
+        return self.config.covers(key.namespace)
 
     async def each(self, codec: Codec[T], *, metadata_only: bool = False) -> AsyncIterator[T]:
         """Every such object in scope, a page at a time."""
-        reader = Reader(self.client, codec, self._namespace, self._is_in_scope)
+        reader = Reader(self.client, codec, self.namespace, self._is_in_scope)
         with terminal.progress(f"Reading {codec.resource.plural}") as advance:
             async for item in reader.each(metadata_only=metadata_only):
                 advance()
                 yield item
 
     async def namespaces(self) -> list[Namespace]:
-        reader = Reader(self.client, codecs.NAMESPACES)
-        if not self._namespace:
-            return [namespace async for namespace in reader.each()]
-        if (named := await reader.get(ObjectKey("", self._namespace))) is None:
-            raise UserError(f"there is no namespace {self._namespace}")
+        without = "their annotations are left out"
+        if not self.namespace:
+            return await self.optional(codecs.NAMESPACES, without, everywhere=True) or []
+        try:
+            named = await Reader(self.client, codecs.NAMESPACES).get(ObjectKey("", self.namespace))
+        except errors.ForbiddenError:
+            self.note(
+                f"namespace {self.namespace} may not be read, so its annotations are left out"
+            )
+            return []
+        if named is None:
+            raise UserError(f"there is no namespace {self.namespace}")
         return [named]
 
     async def require(self, *, node: str | None = None) -> None:
         """A misspelt name must not look like a clean result. Without permission, it is trusted."""
-        for resource, name in ((resources.NAMESPACES, self._namespace), (resources.NODES, node)):
+        for resource, name in ((resources.NAMESPACES, self.namespace), (resources.NODES, node)):
             try:
                 if name:
                     await self.client.request("get", resource, name=name)
@@ -61,9 +85,9 @@ class Cluster:
     async def stores(
         self, namespaces: list[Namespace], *, quiet_about_rollouts: bool = False
     ) -> Stores:
-        config = self._config
+        config = self.config
         workloads: list[Workload] = []
-        for kind in self._config.kinds:
+        for kind in self.config.kinds:
             try:
                 workloads += [each async for each in self.each(codecs.workloads(kind, config))]
             except (errors.NotFoundError, errors.ForbiddenError) as error:
@@ -72,17 +96,22 @@ class Cluster:
                 config = replace(config, kinds=tuple(each for each in config.kinds if each != kind))
                 if not quiet_about_rollouts:
                     terminal.note(f"warning: leaving Rollouts out: {error}")
-        budgets = [budget async for budget in self.each(codecs.BUDGETS)]
+        budgets = [
+            budget
+            async for budget in self.each(
+                codecs.DETAILED_BUDGETS if config.reads_details else codecs.BUDGETS
+            )
+        ]
         return build_stores(config, namespaces, workloads, budgets)
 
     async def claims(self, keys: Iterable[ObjectKey]) -> dict[tuple[str, str], bool]:
         """Whether each can be shared between nodes. One that may not be read is left out."""
         reader, found = Reader(self.client, codecs.CLAIM_IS_SHARED), {}
-        for key in dict.fromkeys(keys):
-            try:
+        try:
+            for key in dict.fromkeys(keys):
                 found[key.namespace, key.name] = bool(await reader.get(key))
-            except errors.ForbiddenError as error:
-                terminal.note(f"warning: taking a claim to be exclusive: {error}")
+        except errors.ForbiddenError:
+            self.note("claims may not be read, so they are taken to rule surge out")
         return found
 
     async def look_up_pods(self, stores: Stores) -> None:
@@ -105,12 +134,36 @@ def visit(
     config: Config,
     namespace: str | None,
     job: Callable[[Cluster], Awaitable[T]],
+    *,
+    may_narrow: bool = False,
 ) -> T:
+    """With `may_narrow`, someone who may not list the cluster gets their context's namespace."""
+
     async def connected() -> T:
         credentials = Credentials(
             settings.apiserver, settings.kubeconfig, settings.context, share_stderr=True
         )
         async with Client(credentials, retry_reads=True) as client:
-            return await job(Cluster(client, config, namespace))
+            if namespace or await _may_list_everywhere(client):
+                return await job(Cluster(client, config, namespace))
+            own = client.namespace
+            if not may_narrow:
+                raise UserError(
+                    f"you may not list {resources.BUDGETS} across the cluster; "
+                    f"for one namespace, use -n, such as -n {own}"
+                )
+            cluster = Cluster(
+                client, replace(config, namespaces=(own,), exclude_namespaces=()), own
+            )
+            cluster.note(f"you may not list the whole cluster, so this covers only namespace {own}")
+            return await job(cluster)
 
     return anyio.run(connected)
+
+
+async def _may_list_everywhere(client: Client) -> bool:
+    try:
+        await client.request("list", resources.BUDGETS, query={"limit": 1})
+    except errors.ForbiddenError:
+        return False
+    return True

@@ -1,7 +1,7 @@
 """What `plan` and `check` look at, from a cluster or from files."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -17,11 +17,17 @@ from pdbctl.settings.model import Settings
 Stores = dict[str, NamespaceStore]
 
 
-def config_for(settings: Settings, namespace: str | None, *, from_files: bool = False) -> Config:
-    """The settings' scope, or the one namespace that -n names."""
+def config_for(
+    settings: Settings, namespace: str | None, *, everywhere: bool = False, from_files: bool = False
+) -> Config:
+    """The settings' scope, the one namespace that -n names, or with -A, all of them."""
     for name, nearest in loading.unknown_variables().items():
         terminal.note(f"warning: {name} is not a setting; the nearest is {nearest}")
     config = settings.config()
+    if everywhere and namespace is not None and not from_files:
+        raise UserError("give only one of --namespace and --all-namespaces")
+    if everywhere:
+        config = replace(config, namespaces=(), exclude_namespaces=())
     if namespace is None:
         return config
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
@@ -53,12 +59,27 @@ def build_stores(
     return dict(sorted(stores.items()))
 
 
-def read_files(files: list[str], namespace: str | None, config: Config) -> tuple[Stores, Manifests]:
-    manifests = Manifests(files, namespace or "default", config)
-    workloads = list(manifests.workloads())
+def read_files(
+    paths: list[str] | None,
+    kustomizations: list[str] | None,
+    namespace: str | None,
+    config: Config,
+    *,
+    at_minimum: bool = False,
+) -> tuple[Stores, Manifests]:
+    manifests = Manifests(paths or [], kustomizations or [], namespace or "default", config)
+    workloads = list(manifests.workloads(at_minimum=at_minimum))
     managed = [workload for workload in workloads if workload.key.kind in config.kinds]
     if count := len(workloads) - len(managed):
         terminal.note(f"note: skipped {terminal.counted(count, 'Rollout')}; see --enable-rollouts")
     built = build_stores(config, manifests.namespaces.values(), managed, manifests.budgets.values())
     wanted = {name: built[name] for name in built if name == namespace or config.covers(name)}
     return wanted, manifests
+
+
+def describe_skipped(skipped: Mapping[str, int]) -> str:
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(skipped.items()))
+    return (
+        f"{counts}. pdbctl cannot see the workloads that these may hold: correct a misspelt kind, "
+        "and check the others' rendered manifests, or the cluster."
+    )

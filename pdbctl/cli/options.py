@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import os
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -41,6 +43,15 @@ FilesOption = Annotated[
         help="Read this file or folder (- is standard input) instead of a cluster. Repeatable.",
     ),
 ]
+KustomizeOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--kustomize", "-k", metavar="DIR", help="Build and read this kustomization. Repeatable."
+    ),
+]
+AllNamespacesOption = Annotated[
+    bool, typer.Option("--all-namespaces", "-A", help="Every namespace, in scope or not.")
+]
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -56,7 +67,14 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(config: str | None, **given: Any) -> None:
         values = {name: given.pop(name) for name in Settings.model_fields}
         flags = {name: value for name, value in values.items() if value is not None}
-        command(settings=loading.load(flags, config), **given)
+        try:
+            try:
+                command(settings=loading.load(flags, config), **given)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:  # typer would exit 1, which is `check`'s verdict
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(2) from None
 
     wrapper.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {each.name: each.annotation for each in (*own.values(), *added)}

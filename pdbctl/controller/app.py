@@ -28,7 +28,7 @@ from pdbctl.settings.model import Settings
 LOOPS = (BudgetLoop, PodLookupLoop, StrangerLookupLoop, SurgeLoop)
 _FINISH_PASSES = 8.0
 _FLUSH_EVENTS = 1.0
-# A drain evicts pdbctl along with the rest, and the API server calls it until its endpoint has gone.
+# A drain evicts pdbctl with the rest, and the API server calls it until its endpoint has gone.
 _KEEP_ANSWERING = 5.0
 
 log = structlog.get_logger()

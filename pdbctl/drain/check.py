@@ -1,154 +1,141 @@
-"""One namespace's findings. Pods stream through; only the names of those in trouble are kept."""
+"""One namespace's findings."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import ParamSpec, TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import ParamSpec
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from pdbctl.drain import advice, eviction
-from pdbctl.drain.advice import Advice, Severity
-from pdbctl.drain.tally import Tally, maker_of
-from pdbctl.inventory.view import MOST_BUDGETS_NAMED, NamespaceView
-from pdbctl.model import limits, pods
-from pdbctl.model.objects import Pod, WorkloadKey
+from pdbctl.drain import blocks, eviction, notices, warnings
+from pdbctl.drain.findings import Code, Finding, Paced
+from pdbctl.drain.fixes import Fixes
+from pdbctl.drain.groups import Group, maker_of
+from pdbctl.drain.room import Room
+from pdbctl.drain.survey import Circumstances, Survey
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model import limits
+from pdbctl.model.objects import Kind, Pod, WorkloadKey
 
 P = ParamSpec("P")
-T = TypeVar("T")
-
-
-class Finding(Struct, frozen=True):
-    advice: Advice
-    namespace: str
-    pdbs: list[str] = []
-    workloads: list[str] = []
-    pods: list[str] = []
-    pod_count: int = 0
-
-    @property
-    def severity(self) -> Severity:
-        return self.advice.code.severity
-
-
-class Paced(Struct, frozen=True):
-    """A budget that lets a node's pods go, but not all at once."""
-
-    namespace: str
-    pdb: str
-    pods: list[str]
-    at_a_time: int
-
-
-@dataclass(slots=True)
-class _Blocked:
-    names: list[str] = field(default_factory=list)
-    count: int = 0
-    makers: set[str | None] = field(default_factory=set)
-    any_unready: bool = False
 
 
 class DrainCheck:
-    def __init__(self, view: NamespaceView, namespace: str, node: str | None = None) -> None:
-        self._view = view
-        self._namespace = namespace
-        self._node = node
-        self._tallies = {name: Tally(budget) for name, budget in view.budgets.items()}
-        self._blocked: defaultdict[tuple[str, ...], _Blocked] = defaultdict(_Blocked)
-        self._leaving_node: defaultdict[str, list[str]] = defaultdict(list)
-        self._seen: Counter[WorkloadKey] = Counter()
-        self._uncovered: Counter[WorkloadKey] = Counter()
-        self._uncovered_here: set[WorkloadKey] = set()
-        self._has_crowded_pods = False  # some of whose PDBs went uncounted
+    """Give `add` every pod, then ask. `gaps` names what could not be checked, and why."""
+
+    def __init__(self, view: NamespaceView, namespace: str, circumstances: Circumstances) -> None:
+        self._survey = Survey(view, namespace, circumstances)
+        self._fixes = Fixes(self._survey)
+        self._on_node: list[Pod] = []
         self._is_abandoned = False
-        self.gaps: list[str] = []  # what was not checked, and why
+        self.gaps: list[str] = []
         for budget in view.budgets.values():
             if budget.unreadable:
-                self.abandon(f"PDB {budget.name} may select any pod, but {budget.unreadable}")
+                self._abandon(f"PDB {budget.name} may select any pod, but {budget.unreadable}")
         for each in (view.workloads[key] for key in view.workloads):
             if each.unreadable:
                 self.gaps.append(f"{each.key} in {namespace}: {each.unreadable}")
 
     def add(self, pod: Pod) -> None:
         if pod.unreadable:
-            self.gaps.append(f"pod {self._namespace}/{pod.name}: {pod.unreadable}")
-        else:
-            self._try(self._add, pod)
+            self.gaps.append(f"pod {pod.namespace}/{pod.name}: {pod.unreadable}")
+        elif not self._is_abandoned:
+            try:
+                with limits.bounded():
+                    self._survey.add(pod)
+            except limits.TooComplexError as error:
+                self._abandon(f"for some pod, {error}")
+            if pod.node == self._survey.circumstances.node:
+                self._on_node.append(pod)
 
-    def findings(self) -> list[Finding]:
-        """None from a namespace that could not be worked out; `gaps` then says why."""
-        found = list(self._findings())
+    def blocks(self) -> list[Finding]:
+        blocked: defaultdict[tuple[str, ...], list[Group]] = defaultdict(list)
+        for group in self._survey.groups.values():
+            if group.blocked:
+                blocked[group.budgets].append(group)
+        return [
+            each
+            for names, groups in blocked.items()
+            for each in self._try(self._block, names, groups)
+        ]
+
+    def findings(self, room: Room | None = None) -> list[Finding]:
+        """The blocks, the warnings and the notices."""
+        survey, found = self._survey, self.blocks()
+        found += self._try(warnings.of_namespace, survey)
+        for key in survey.view.workloads:
+            found += self._try(warnings.of_workload, survey, survey.view.workloads[key])
+        for tally in survey.tallies.values():
+            found += self._try(warnings.of_budget, survey, self._fixes, tally)
+            found += self._try(notices.protects_nothing, survey, tally)
+        for groups in list(survey.groups_of.values()):
+            found += self._try(notices.goes_dark, survey, groups)
+        for pod in self._on_node:
+            found += self._try(notices.of_pod, pod)
+        found += self._try(self._nowhere_to_go, room) if room else []
         return [] if self._is_abandoned else found
 
-    def abandon(self, why: str) -> None:
-        if not self._is_abandoned:
-            self.gaps.append(f"namespace {self._namespace}: {why}")
-        self._is_abandoned = True
+    def paced(self) -> Iterator[Paced]:
+        survey = self._survey
+        for name, tally in survey.tallies.items() if survey.circumstances.node else ():
+            leaving = sorted(pod for group in tally.groups for pod in group.leaving)
+            if len(leaving) > (allowed := tally.budget.status.disruptions_allowed):
+                yield Paced(survey.namespace, name, leaving, allowed)
 
-    def _try(self, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
+    def is_waived(self, finding: Finding) -> bool:
+        """By `pdbctl/ignore` on one of its PDBs or workloads."""
+        view, named = self._survey.view, (each.partition("/") for each in finding.workloads)
+        keys = (
+            WorkloadKey(finding.namespace, Kind(kind), name)
+            for kind, _, name in named
+            if kind in list(Kind)
+        )
+        waivers = [view.budgets[name].waives for name in finding.pdbs]
+        waivers += (each.waives for each in map(view.workloads.get, keys) if each)
+        return any(finding.code.lower() in each for each in waivers)
+
+    def _block(self, names: tuple[str, ...], groups: list[Group]) -> Iterator[Finding]:
+        yield blocks.finding(self._survey, self._fixes, names, groups)
+
+    def _nowhere_to_go(self, room: Room) -> Iterator[Finding]:
+        told = set()
+        for pod in self._on_node:
+            (kind, name), budgets = maker_of(pod), self._survey.view.budgets_selecting(pod.labels)
+            is_replaced = name and eviction.is_alive(pod) and eviction.drain_would_evict(pod)
+            if (
+                budgets
+                and is_replaced
+                and (kind, name) not in told
+                and (why := room.why_none_for(pod))
+            ):
+                told.add((kind, name))
+                message = f"The replacement of {pod.name} would fit no other node: {why}."
+                fix = "First add or uncordon a node that it fits, or its PDB will hold the drain."
+                names = tuple(each.name for each in budgets)
+                yield Finding(Code.NOWHERE_TO_GO, message, fix, (), names, (f"{kind}/{name}",))
+
+    def _try(
+        self, find: Callable[P, Iterable[Finding]], *args: P.args, **kwargs: P.kwargs
+    ) -> list[Finding]:
         try:
             with limits.bounded():
-                return None if self._is_abandoned else step(*args, **kwargs)
+                found = [] if self._is_abandoned else list(find(*args, **kwargs))
         except limits.TooComplexError as error:
-            self.abandon(f"for some pod, {error}")
-            return None
+            self._abandon(f"for some PDB, {error}")
+            return []
+        return list(map(self._completed, found))
 
-    def _add(self, pod: Pod) -> None:
-        budgets = self._view.budgets_selecting(pod.labels)
-        self._has_crowded_pods |= len(budgets) == MOST_BUDGETS_NAMED
-        key = pods.workload_of(pod)
-        workload = key and self._view.workloads.get(key)
-        here = self._node in (None, pod.node)
-        for budget in budgets:
-            self._tallies[budget.name].add(pod, workload)
-        if workload and eviction.is_alive(pod):
-            self._seen[workload.key] += pod.count
-            if not budgets:
-                self._uncovered[workload.key] += pod.count
-                if here:
-                    self._uncovered_here.add(workload.key)
-        if not (here and eviction.drain_would_evict(pod)):
-            return
-        if eviction.is_refused(pod, budgets):
-            blocked = self._blocked[tuple(budget.name for budget in budgets)]
-            blocked.names.append(pod.name)
-            blocked.count += pod.count
-            blocked.makers.add(maker_of(pod))
-            blocked.any_unready |= not pod.ready
-        elif self._node and budgets and pod.ready and eviction.budgets_apply_to(pod):
-            self._leaving_node[budgets[0].name].append(pod.name)
+    def _completed(self, finding: Finding) -> Finding:
+        managers = list(filter(None, map(self._survey.manager_of, finding.pdbs)))
+        # An operator may hold its PDB shut on purpose, so nothing is offered to paste.
+        is_operators = len(finding.pdbs) == 1 and any(each.is_operator for each in managers)
+        return replace(
+            finding,
+            namespace=self._survey.namespace,
+            managed_by=", ".join(dict.fromkeys(each.name for each in managers)) or None,
+            commands=() if is_operators else finding.commands,
+        )
 
-    def _findings(self) -> Iterator[Finding]:
-        for names, blocked in self._blocked.items():
-            if found := self._try(self._blocked_finding, names, blocked):
-                yield found
-        for key in self._view.workloads:
-            workload = self._view.workloads[key]
-            if (
-                workload.replicas >= 2
-                and not workload.deleting
-                and self._try(self._is_unprotected, key)
-            ):
-                warning = advice.unprotected(workload, self._uncovered[key], self._seen[key])
-                yield Finding(warning, self._namespace, workloads=[str(key)])
-        for name, tally in self._tallies.items():
-            if not (tally.pods or self._node or self._has_crowded_pods):
-                yield Finding(advice.selects_nothing(tally.budget), self._namespace, pdbs=[name])
-
-    def paced(self) -> Iterator[Paced]:
-        for name, leaving in self._leaving_node.items():
-            allowed = self._view.budgets[name].status.disruptions_allowed
-            if len(leaving) > allowed:
-                yield Paced(self._namespace, name, sorted(leaving), allowed)
-
-    def _blocked_finding(self, names: tuple[str, ...], blocked: _Blocked) -> Finding:
-        why = advice.for_blocked_pods([self._tallies[name] for name in names], blocked.any_unready)
-        makers, pod_names = sorted(filter(None, blocked.makers)), sorted(blocked.names)
-        return Finding(why, self._namespace, list(names), makers, pod_names, blocked.count)
-
-    def _is_unprotected(self, key: WorkloadKey) -> bool:
-        if self._seen[key] or self._node:
-            return key in self._uncovered_here
-        workload = self._view.workloads[key]
-        future_pod = pods.pod_labels(workload, workload.pod_labels)
-        return workload.selector is not None and not self._view.budgets_selecting(future_pod)
+    def _abandon(self, why: str) -> None:
+        if not self._is_abandoned:
+            self.gaps.append(f"namespace {self._survey.namespace}: {why}")
+        self._is_abandoned = True

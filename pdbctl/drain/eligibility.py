@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.model import limits
-from pdbctl.model.objects import BudgetSpec, Kind, Workload
+from pdbctl.model.objects import Kind, Workload
 from pdbctl.policy.annotations import Source
 
 
@@ -75,11 +75,4 @@ def _is_held(view: NamespaceView, workload: Workload) -> bool:
             theirs = [view.budgets[name] for name in view.users.covering(workload)]
     except limits.TooComplexError:
         return True
-    return any(each.unreadable or _forbids_any_move(each.spec) for each in theirs)
-
-
-def _forbids_any_move(spec: BudgetSpec) -> bool:
-    """At any number of replicas. `minAvailable: 1` only asks for a second pod, as surge gives."""
-    if spec.max_unavailable is not None:
-        return spec.required(100) == 100
-    return isinstance(spec.min_available, str) and spec.required(100) == 100
+    return any(each.unreadable or each.spec.forbids_any_move for each in theirs)

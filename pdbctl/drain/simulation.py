@@ -61,7 +61,11 @@ def with_statuses(view: NamespaceView, all_pods: list[Pod]) -> list[Budget]:
 
 
 def _status(budget: Budget, selected: list[Pod], scale: dict[Owner, int]) -> BudgetStatus:
-    spec, healthy = budget.spec, sum(pod.count for pod in selected)
+    # A Job's pods are no replicas: they won't be there to count at the next drain.
+    lasting = [
+        it for it in selected if not (it.controller and it.controller.kind in ("CronJob", "Job"))
+    ]
+    spec, healthy = budget.spec, sum(pod.count for pod in lasting or selected)
     owners = dict.fromkeys(pod.controller for pod in selected if pod.controller)
     if isinstance(spec.min_available, int):
         expected = healthy

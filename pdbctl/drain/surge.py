@@ -90,7 +90,7 @@ def begin(deployment: Workload, pod: Pod, node: Node, timeout: float, now: float
     assert deployment.rolling
     if not _SPOT_LABELS.isdisjoint(node.labels.items()):
         timeout = min(timeout, _ON_A_SPOT_NODE)
-    if AUTOSCALER_TAINT in node.taints:
+    if any(taint.key == AUTOSCALER_TAINT for taint in node.taints):
         timeout = min(timeout, _UNDER_THE_AUTOSCALER)
     deadline = format_time(max(math.floor(now + timeout), math.ceil(now)))
     waiting = deployment.rolling.record

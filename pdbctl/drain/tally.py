@@ -1,97 +1,137 @@
-"""What one PDB's pods add up to."""
+"""What one PDB's pods add up to once all is well: terminating pods gone, Jobs ended, all ready."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from pdbctl.drain import eviction
+from pdbctl.drain.groups import Group
 from pdbctl.model import pods
-from pdbctl.model.objects import Budget, Pod, Workload
+from pdbctl.model.objects import Budget, Kind, Workload, WorkloadKey
 from pdbctl.model.selectors import Selector
+from pdbctl.model.values import parse_time
 
-_EXAMPLES = 3
+Minimums = Mapping[WorkloadKey, int]  # the fewest replicas that an autoscaler leaves
+
+_LONGEST_REPLACEMENT = 3600  # after this long, a pod that went is taken to have gone for good
 
 
-def maker_of(pod: Pod) -> str | None:
-    """As Kind/name. A bare pod has none."""
-    if key := pods.workload_of(pod):
-        return str(key)
-    return f"{pod.controller.kind}/{pod.controller.name}" if pod.controller else None
+class Count(NamedTuple):
+    expected: int  # the total that the budget is taken from
+    capacity: int  # how many of the PDB's pods can be healthy
+    required: int
+
+    @property
+    def blocks(self) -> bool:
+        return self.expected == 0 or self.required >= self.capacity
 
 
 @dataclass(slots=True)
 class Tally:
     budget: Budget
-    pods: int = 0
-    ready: int = 0
-    alive: Counter[str | None] = field(default_factory=Counter)  # by maker
-    workloads: dict[str, Workload] = field(default_factory=dict)  # the makers that we know
-    unready_examples: list[str] = field(default_factory=list)
-
-    def add(self, pod: Pod, workload: Workload | None) -> None:
-        self.pods += pod.count
-        self.ready += pod.count * (pod.ready and not pod.deleting)
-        self.alive[maker_of(pod)] += pod.count * eviction.is_alive(pod)
-        if workload:
-            self.workloads[str(workload.key)] = workload
-        if eviction.is_alive(pod) and not pod.ready and len(self.unready_examples) < _EXAMPLES:
-            self.unready_examples.append(pod.name)
+    groups: list[Group]
+    groups_of: Mapping[str | None, list[Group]]  # the whole namespace's, by maker
+    now: float | None  # None where the status tells nothing: in files, or after a fix
 
     @property
-    def counts_pods(self) -> bool:
-        """An integer minAvailable counts pods; other budgets count their controllers' replicas."""
-        return isinstance(self.budget.spec.min_available, int)
+    def replicas(self) -> list[Group]:
+        return [each for each in self.groups if each.is_replica]
 
     @property
-    def expected(self) -> int:
-        """The total that the budget is taken from."""
-        budget = self.budget
-        if self.counts_pods:
-            return self.pods
-        if budget.spec.min_available is None and budget.spec.max_unavailable is None:
-            return 0
-        if budget.status_is_current and budget.status.expected_pods:
-            return budget.status.expected_pods
-        return self._known_replicas() + self._pods_of_unknown_makers()
+    def unknown(self) -> list[Group]:
+        """Those of a controller that pdbctl doesn't read, such as an operator."""
+        return [each for each in self.replicas if each.maker and not each.workload]
 
     @property
-    def required(self) -> int:
-        return self.budget.spec.required(self.expected)
+    def workloads(self) -> list[Workload]:
+        found = {each.workload.key: each.workload for each in self.groups if each.workload}
+        running = {each.workload.key for each in self.groups if each.workload and each.alive}
+        return [each for key, each in found.items() if key in running or self.is_whole(each)]
 
     @property
-    def capacity(self) -> int:
-        """How many of its pods are healthy when all is well."""
-        known = sum(
-            workload.replicas if self._selects_all_of(workload) else self.alive[maker]
-            for maker, workload in self.workloads.items()
-        )
-        unknown = self._pods_of_unknown_makers()
-        if unknown and not self.counts_pods:
-            unknown = max(unknown, self.expected - self._known_replicas())
-        return known + unknown + self.alive[None]
-
-    @property
-    def never_allows(self) -> bool:
-        return self.expected == 0 or self.required >= self.capacity
-
-    @property
-    def is_stale(self) -> bool:
-        status = self.budget.status
-        is_behind = status.current_healthy + status.being_evicted < self.ready
-        return is_behind or not (self.budget.status_is_current and status.expected_pods)
+    def holds_only_jobs(self) -> bool:
+        alive = [each for each in self.groups if each.alive and each.kind != "DaemonSet"]
+        return bool(alive) and all(each.is_short_lived for each in alive)
 
     @property
     def holds_only_whole_workloads(self) -> bool:
-        whole = all(map(self._selects_all_of, self.workloads.values()))
-        return whole and self.alive.keys() == self.workloads.keys()
+        known = all(each.workload for each in self.replicas if each.alive)
+        return known and all(map(self.is_whole, self.workloads))
 
-    def _known_replicas(self) -> int:
-        return sum(workload.replicas for workload in self.workloads.values())
+    @property
+    def fails_only_over_terminating_pods(self) -> bool:
+        unscalable = (each for each in self.groups if each.maker and not each.workload)
+        culprits = [each for each in unscalable if each.alive or not each.terminating]
+        return not culprits and any(each.terminating for each in self.groups)
 
-    def _pods_of_unknown_makers(self) -> int:
-        return sum(
-            self.alive[maker] for maker in self.alive.keys() - self.workloads.keys() if maker
-        )
+    @property
+    def is_stale(self) -> bool:
+        status, ready = self.budget.status, sum(each.ready for each in self.groups)
+        is_behind = status.current_healthy + status.being_evicted < ready
+        return is_behind or not (self.budget.status_is_current and status.expected_pods)
 
-    def _selects_all_of(self, workload: Workload) -> bool:
-        selector = self.budget.spec.selector or Selector()
-        return all(map(selector.matches, pods.all_pods(workload, selector)))
+    def never_allows(self, minimums: Minimums | None = None) -> bool:
+        spec = self.budget.spec
+        if spec.forbids_any_move or (spec.min_available, spec.max_unavailable) == (None, None):
+            return True
+        return not self._is_unsettled() and self.count(minimums).blocks
+
+    def count(self, minimums: Minimums | None = None) -> Count:
+        spec, status = self.budget.spec, self.budget.status
+        sizes = {
+            it.key: min(it.replicas, (minimums or {}).get(it.key, it.replicas))
+            for it in self.workloads
+        }
+        capacity = sum(each.alive for each in self.replicas if not each.maker)
+        for workload in self.workloads:
+            size = sizes[workload.key]
+            capacity += size if self.is_whole(workload) else min(size, self._selected_of(workload))
+        unknown = sum(each.alive for each in self.unknown)
+        # An integer minAvailable counts pods; other budgets count their controllers' replicas.
+        if isinstance(spec.min_available, int):
+            capacity += unknown + sum(
+                each.alive for each in self.groups if each.kind == "DaemonSet"
+            )
+            return Count(capacity, capacity, spec.required(capacity))
+        if unknown and self.now and self.budget.status_is_current:
+            unknown = max(
+                unknown, status.expected_pods - sum(it.pod_count for it in self.workloads)
+            )
+        is_set = (spec.min_available, spec.max_unavailable) != (None, None)
+        expected = (sum(sizes.values()) + unknown) * is_set
+        return Count(expected, capacity + unknown, spec.required(expected))
+
+    def is_whole(self, workload: Workload) -> bool:
+        """Whether the PDB selects all of the workload's pods, once any rollout has ended."""
+        selector, maker = self.budget.spec.selector or Selector(), str(workload.key)
+        outside = any(each.alive and each not in self.groups for each in self.groups_of[maker])
+        by_template = all(map(selector.matches, pods.all_pods(workload, selector)))
+        return by_template and (not outside or self._is_rolling(maker))
+
+    def _selected_of(self, workload: Workload) -> int:
+        comes_back = workload.key.kind is Kind.STATEFUL_SET  # under the same name
+        own = (each for each in self.groups if each.workload is workload)
+        return sum(each.alive + each.terminating * comes_back for each in own)
+
+    def _is_rolling(self, maker: str | None) -> bool:
+        return len({it for each in self.groups_of[maker] for it in each.revisions}) > 1
+
+    def _is_unsettled(self) -> bool:
+        """Whether the pods of the moment say too little about those to come."""
+        partial = (str(each.key) for each in self.workloads if not self.is_whole(each))
+        if any(map(self._is_rolling, (*partial, *(each.maker for each in self.unknown)))):
+            return True
+        return bool(self.now and self.unknown) and self._lacks_a_pod()
+
+    def _lacks_a_pod(self) -> bool:
+        """An unknown controller's replicas can't be read, so this goes by signs."""
+        budget, status = self.budget, self.budget.status
+        if status.being_evicted or any(each.terminating for each in self.unknown):
+            return True
+        if not isinstance(budget.spec.min_available, int):
+            return False  # Kubernetes knows the scale, and `count` has used it
+        is_short = sum(each.alive for each in self.groups) < budget.spec.min_available
+        # It allowed an eviction until after its newest pod came, so one has gone since.
+        newest = max(budget.created, *(each.newest for each in self.groups))
+        since = parse_time(status.blocking_since) or 0
+        lost_one = status.blocking_since > newest and (self.now or 0) - since < _LONGEST_REPLACEMENT
+        return is_short or lost_one

@@ -66,6 +66,12 @@ class NamespaceStore(NamespaceView):
                 changed.add(complete_for)
         self._tell([changes.LivePodsChanged(changed)])
 
+    def recall_live_pods(self, other: "NamespaceStore") -> None:
+        """Takes over what look-ups have shown to another store of the same namespace."""
+        self._memory.strangers.update(other._memory.strangers)
+        for name, keys in other._memory.workloads_under.items():
+            self.saw_pods_of(name, keys, complete=True)
+
     def begin_write(self, name: str, desired: Desired) -> None:
         """From here to `end_write`, other workloads keep off the pods that it would select."""
         self.own.put_pending(desired.workload, PendingWrite(name, desired))

@@ -1,16 +1,17 @@
 """Decoding each kind of object. One that cannot be decoded is unknown, never absent."""
 
+import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from sys import intern
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import structlog
-from msgspec.structs import replace
 
-from pdbctl.kube import convert, resources, rolling, wire
+from pdbctl.kube import convert, details, resources, wire
 from pdbctl.kube.errors import UnreadableError
 from pdbctl.kube.resources import Resource
 from pdbctl.model import objects
@@ -35,20 +36,28 @@ def parse(data: Json, shape: type[W]) -> W:
         ) from None
 
 
+def _try_parse(data: Json, shape: type[W]) -> W | None:
+    with suppress(UnreadableError):
+        return parse(data, shape)
+    return None
+
+
 @dataclass(frozen=True)
 class Codec(Generic[T]):
     resource: Resource
     shape: type[Any]
     from_wire: Callable[[Any], T]
     stand_in: Callable[[wire.Identity, Json], T]  # for an object that cannot be decoded
-    look_again: Callable[[T, wire.Metadata, Json], T] | None = None
+    look_again: Callable[[T, wire.Metadata, details.Load], T] | None = None
 
     def decode(self, data: Json) -> tuple[ObjectKey, int, T]:
         """The object's key, its version, and the object."""
         try:
             decoded = parse(data, self.shape)
             meta, item = decoded.metadata, self.from_wire(decoded)
-            item = self.look_again(item, meta, data) if self.look_again else item
+            item = (
+                self.look_again(item, meta, partial(_try_parse, data)) if self.look_again else item
+            )
         except UnreadableError as error:
             meta = parse(data, wire.Identified).metadata
             item = self.stand_in(meta, data)
@@ -80,18 +89,13 @@ PODS = Codec(
     convert.pod,
     lambda meta, _: Pod(meta.namespace, meta.name, unreadable=_UNDECODABLE),
 )
+DETAILED_BUDGETS = dataclasses.replace(BUDGETS, look_again=details.of_budget)
+MINIMUMS = Codec(resources.AUTOSCALERS, wire.Autoscaler, convert.minimum, lambda *_: None)
 CLAIM_IS_SHARED = Codec(resources.CLAIMS, wire.Claim, convert.is_shared, lambda *_: False)
 NODES = Codec(resources.NODES, wire.Node, convert.node, lambda meta, _: objects.Node(meta.name))
 
 
 def workloads(kind: Kind, config: Config) -> Codec[Workload]:
-    def with_rolling(workload: Workload, meta: wire.Metadata, data: Json) -> Workload:
-        if rolling.is_needed(workload, meta, config):
-            with suppress(UnreadableError):  # surge then leaves it alone, but its PDB is unaffected
-                source = parse(data, rolling.Deployment)
-                return replace(workload, rolling=rolling.convert(source, meta, config))
-        return workload
-
     return Codec(
         resources.WORKLOADS[kind],
         wire.Workload,
@@ -99,5 +103,5 @@ def workloads(kind: Kind, config: Config) -> Codec[Workload]:
         lambda meta, _: Workload(
             WorkloadKey(meta.namespace, kind, meta.name), unreadable=_UNDECODABLE
         ),
-        with_rolling if config.reads_rolling else None,
+        partial(details.of_workload, config=config) if config.reads_rolling else None,
     )

@@ -14,6 +14,7 @@ from pdbctl.kube import wire
 from pdbctl.model import limits, objects, ownership
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Kind, Owner, WorkloadKey
+from pdbctl.model.placement import CORDON
 from pdbctl.model.selectors import Labels, Operator, Requirement, Selector
 from pdbctl.model.values import Amount, whole_number
 from pdbctl.policy import annotations
@@ -71,6 +72,7 @@ def budget(source: wire.Budget) -> objects.Budget:
         for each in status.conditions or ()
         if each.reason == "SyncFailed"
     )
+    since = (it.last_transition_time for it in status.conditions or () if it.status == "False")
     policy = spec.unhealthy_pod_eviction_policy
     amounts = _amount(spec.max_unavailable), _amount(spec.min_available)
     try:
@@ -101,6 +103,7 @@ def budget(source: wire.Budget) -> objects.Budget:
             disruptions_allowed=status.disruptions_allowed,
             being_evicted=len(status.disrupted_pods or ()),
             sync_failure=next(failures, None),
+            blocking_since=next(since, None) or "",
         ),
     )
 
@@ -112,6 +115,7 @@ def namespace(source: wire.Namespace) -> objects.Namespace:
 
 def pod(source: wire.Pod) -> objects.Pod:
     meta, conditions = source.metadata, source.status.conditions or ()
+    stuck = next((each for each in conditions if each.reason == "Unschedulable"), None)
     controller = next((owner for owner in meta.owner_references or () if owner.controller), None)
     try:
         limits.check_labels(meta.labels or _NONE)
@@ -128,13 +132,25 @@ def pod(source: wire.Pod) -> objects.Pod:
         deleting=meta.deletion_timestamp is not None,
         mirror=_MIRROR in (meta.annotations or _NONE),
         uid=meta.uid,
-        unschedulable=next((it.message for it in conditions if it.reason == "Unschedulable"), ""),
+        created=meta.creation_timestamp or "",
+        unschedulable=(stuck.message or stuck.reason)[:_LONGEST_MESSAGE] if stuck else "",
+        unschedulable_since=(stuck.last_transition_time or "") if stuck else "",
+        is_helm_hook="helm.sh/hook" in (meta.annotations or _NONE),
     )
 
 
 def node(source: wire.Node) -> objects.Node:
-    taints = tuple(each.key for each in source.spec.taints or ())
+    taints = (*(source.spec.taints or ()), *[CORDON] * source.spec.unschedulable)
     return objects.Node(source.metadata.name, source.metadata.labels or _NONE, taints)
+
+
+def minimum(source: wire.Autoscaler) -> tuple[WorkloadKey, int] | None:
+    """The workload that it scales, and the fewest replicas that it leaves running."""
+    spec, target = source.spec, source.spec.scale_target_ref
+    if (kind := target.kind or Kind.DEPLOYMENT) not in list(Kind):
+        return None
+    fewest = spec.min_replicas if spec.min_replica_count is None else spec.min_replica_count
+    return WorkloadKey(source.metadata.namespace, Kind(kind), target.name), max(fewest, 1)
 
 
 def is_shared(claim: wire.Claim) -> bool:

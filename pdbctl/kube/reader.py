@@ -37,11 +37,13 @@ class Reader(Generic[T]):
         namespace: str = "",
         keep: Callable[[ObjectKey, T], bool] = lambda key, item: True,
         retry_on_429: bool = False,
+        on_node: str = "",
     ) -> None:
         self._client = client
         self._codec = codec
         self._namespace = namespace
         self._keep = keep
+        self._on_node = on_node
         self._retry_on_429 = retry_on_429
 
     def __str__(self) -> str:
@@ -59,6 +61,8 @@ class Reader(Generic[T]):
     ) -> AsyncGenerator[Batch[ObjectKey, T], None]:
         # No resourceVersion: "0" may be stale, and it ignores the limit.
         query: dict[str, object] = {"limit": _PAGE_SIZE}
+        if self._on_node:
+            query["fieldSelector"] = f"spec.nodeName={self._on_node}"
         if selector and selector.requirements:
             query["labelSelector"] = str(selector)
         accept = _METADATA_ONLY if metadata_only else "application/json"

@@ -8,12 +8,12 @@ import msgspec
 from pdbctl.kube import wire
 from pdbctl.model import surge
 from pdbctl.model.objects import Kind, Workload
+from pdbctl.model.placement import CORDON
 from pdbctl.model.surge import Record, Rolling
 from pdbctl.model.values import pods_in, whole_number
 from pdbctl.policy.config import Config
 
 _REVISION = "deployment.kubernetes.io/revision"
-_CORDON = "node.kubernetes.io/unschedulable"
 _LONGEST_TEXT = 1024
 _Percent = Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%\Z")]
 
@@ -77,7 +77,11 @@ class Deployment(wire.Wire, frozen=True):
 def is_needed(workload: Workload, metadata: wire.Metadata, config: Config) -> bool:
     if not config.reads_rolling or workload.key.kind is not Kind.DEPLOYMENT or workload.unreadable:
         return False
-    return workload.replicas == 1 or surge.STATE in (metadata.annotations or ())
+    return (
+        config.reads_details
+        or workload.replicas == 1
+        or surge.STATE in (metadata.annotations or ())
+    )
 
 
 def convert(source: Deployment, metadata: wire.Metadata, config: Config) -> Rolling:
@@ -93,7 +97,7 @@ def convert(source: Deployment, metadata: wire.Metadata, config: Config) -> Roll
         paused=spec.paused,
         has_controller=any(owner.controller for owner in metadata.owner_references or ()),
         # A toleration with no key tolerates every taint.
-        stays_on_node=bool(pod.node_name or tolerated & {"", _CORDON, *config.drain_taints}),
+        stays_on_node=bool(pod.node_name or tolerated & {"", CORDON.key, *config.drain_taints}),
         claims=tuple(it.claim_name for each in pod.volumes if (it := each.persistent_volume_claim)),
         revision=whole_number(annotations.get(_REVISION, "")) or 0,
         restarted_at=None if restarted_at is None else str(restarted_at)[:256],

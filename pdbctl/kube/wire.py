@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw, Struct, field
 
 from pdbctl.model.objects import Owner
+from pdbctl.model.placement import Taint
 
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Amount = Count | Annotated[str, Meta(pattern=r"^0*(100|[0-9]{1,2})%\Z")]
@@ -113,6 +114,7 @@ class Condition(Wire, frozen=True):
     status: str = ""
     reason: str = ""
     message: str = ""
+    last_transition_time: str | None = None
 
 
 class BudgetStatus(Wire, frozen=True):
@@ -150,12 +152,9 @@ class Pod(Wire, frozen=True):
     status: PodStatus = PodStatus()
 
 
-class Taint(Wire, frozen=True):
-    key: str = ""
-
-
 class NodeSpec(Wire, frozen=True):
     taints: tuple[Taint, ...] | None = None
+    unschedulable: bool = False
 
 
 class Node(Wire, frozen=True):
@@ -170,6 +169,17 @@ class ClaimSpec(Wire, frozen=True):
 class Claim(Wire, frozen=True):
     metadata: Metadata
     spec: ClaimSpec = ClaimSpec()
+
+
+class AutoscalerSpec(Wire, frozen=True):
+    scale_target_ref: Reference
+    min_replicas: Count = 1
+    min_replica_count: Count | None = None  # KEDA's name for it
+
+
+class Autoscaler(Wire, frozen=True):
+    metadata: Metadata
+    spec: AutoscalerSpec
 
 
 class Page(Wire, frozen=True):

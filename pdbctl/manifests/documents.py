@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,10 @@ import yaml
 
 from pdbctl.manifests import yaml_values
 from pdbctl.manifests.files import ManifestError, Text
-from pdbctl.manifests.lines import Path, line_of
+from pdbctl.manifests.lines import Path, item_lines, line_of
 from pdbctl.manifests.packed import pack, unpack
 
+_WORTH_PARSING_TWICE = 4 * 2**20  # in a larger JSON List, each item has the List's line
 _NOT_SPACE = re.compile(r"\S", re.ASCII)
 
 
@@ -22,12 +23,15 @@ class Document:
     value: Any
     text: Text
     position: int  # its number in a YAML stream, or its offset in a JSON one
+    lines: Sequence[int]  # its own, then its items', counted from 0
     is_json: bool = False
+    kind: str = ""  # its own, or that which its List implies
     path: Path = ()  # of an item in a List
 
     def item(self, number: int) -> "Document":
         value = unpack(self.value["items"][number])
-        return replace(self, value=value, path=(*self.path, "items", number))
+        lines = self.lines[number + 1 : number + 2] or self.lines[:1]
+        return replace(self, value=value, lines=lines, path=(*self.path, "items", number))
 
     def error(self, path: Path, cause: str) -> ManifestError:
         path = (*self.path, *path)
@@ -69,9 +73,9 @@ def parse(text: Text) -> Iterator[Document]:
 
 def _yaml_stream(text: Text) -> Iterator[Document]:
     try:
-        for number, value in enumerate(yaml_values.documents(text.content)):
+        for number, (value, lines) in enumerate(yaml_values.documents(text.content)):
             if value is not None:
-                yield Document(value, text, number)
+                yield Document(value, text, number, lines)
     except yaml.MarkedYAMLError as error:
         marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
         cause = " ".join(filter(None, (error.problem, error.context)))
@@ -87,6 +91,7 @@ def _json_stream(text: Text) -> Iterator[Document]:
     # Latin-1 keeps the str at one byte for each character; strings are put right one by one.
     source = text.content.decode("latin-1")
     decoder, end = json.JSONDecoder(object_hook=lambda it: pack(it) if "metadata" in it else it), 0
+    lines_before = counted_to = 0
     while found := _NOT_SPACE.search(source, end):
         try:
             value, end = decoder.raw_decode(source, found.start())
@@ -98,7 +103,13 @@ def _json_stream(text: Text) -> Iterator[Document]:
             too_deep = isinstance(error, RecursionError)
             cause = yaml_values.TOO_DEEP if too_deep else "a number is too long"
             raise ManifestError(text.file, line, cause) from None
-        yield Document(value, text, found.start(), is_json=True)
+        lines_before += source.count("\n", counted_to, counted_to := found.start())
+        lines = [lines_before]
+        if isinstance(value, dict) and "items" in value and end - counted_to < _WORTH_PARSING_TWICE:
+            lines += (
+                lines_before + it for it in item_lines(_WithoutTabs(text.content, counted_to))
+            )
+        yield Document(value, text, counted_to, lines, is_json=True)
 
 
 def _as_yaml_gives_it(value: Any, depth: int, packs: bool = False) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pdbctl.errors import UserError
+from pdbctl.manifests import sources
 
 MAX_BYTES = 256 * 2**20
 _IN_MEMORY = 4 * 2**20
@@ -32,11 +33,20 @@ def read(argument: str) -> Iterator[Text]:
         if argument == "-":
             yield _text("<stdin>", sys.stdin.buffer)
             return
-        for path in _files_under(Path(argument)) if Path(argument).is_dir() else [argument]:
-            with Path(path).open("rb") as stream:
+        paths = _files_under(Path(argument)) if Path(argument).is_dir() else [Path(argument)]
+        for path in paths:
+            sources.refuse_if_unrendered(path)
+        for path in (each for each in paths if each.name not in sources.KUSTOMIZATIONS):
+            with path.open("rb") as stream:
                 yield _text(str(path), stream)
     except OSError as error:
         raise UserError(f"{error.filename or argument}: {error.strerror}") from None
+
+
+def build(folder: str) -> Text:
+    with tempfile.TemporaryFile() as output:
+        sources.build(folder, output)
+        return _text(f"<kustomize build {folder}>", output)
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -44,7 +54,9 @@ def _files_under(folder: Path) -> list[Path]:
         raise error
 
     every = (Path(at, name) for at, _, names in os.walk(folder, onerror=fail) for name in names)
-    found = [path for path in every if path.name.lower().endswith(_SUFFIXES)]
+    found = [
+        it for it in every if it.name.lower().endswith(_SUFFIXES) or it.name == "Kustomization"
+    ]
     if not found:
         raise UserError(f"{folder}: no {', '.join(_SUFFIXES)} files in this folder")
     return sorted(found)

@@ -27,20 +27,33 @@ def line_of(source: Any, document: int, path: Path) -> int:
     return int(line)
 
 
+def item_lines(source: Any) -> list[int]:
+    """Of the items of the first document, which is a List."""
+    events = yaml.parse(source, Loader)
+    try:
+        root = next(each for each in events if isinstance(each, yaml.CollectionStartEvent))
+        return [
+            each.start_mark.line for _, each in _children(events, _child(events, root, "items"))
+        ]
+    except yaml.YAMLError:
+        return []
+
+
 def _child(events: Iterator[Any], parent: Any, step: str | int) -> Any:
-    if not isinstance(parent, yaml.CollectionStartEvent):
-        return None
-    for number, event in enumerate(events):
+    return next((event for name, event in _children(events, parent) if name == step), None)
+
+
+def _children(events: Iterator[Any], parent: Any) -> Iterator[tuple[str | int, Any]]:
+    """Each one's name or number, and its first event. Its other events are skipped afterwards."""
+    for number, event in enumerate(events) if isinstance(parent, yaml.CollectionStartEvent) else ():
         if isinstance(event, yaml.CollectionEndEvent):
-            break
+            return
         name = number
         if isinstance(parent, yaml.MappingStartEvent):
             name, event = getattr(event, "value", -1), next(events)
-        if name == step:
-            return event
+        yield name, event
         depth = int(isinstance(event, yaml.CollectionStartEvent))
         while depth:
             inner = next(events)
             depth += isinstance(inner, yaml.CollectionStartEvent)
             depth -= isinstance(inner, yaml.CollectionEndEvent)
-    return None

@@ -1,33 +1,28 @@
 """From documents to the model's objects, as they would be once applied and ready."""
 
+import dataclasses
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from pdbctl.errors import UserError
-from pdbctl.kube import convert, rolling, wire
+from pdbctl.kube import convert, details, wire
 from pdbctl.manifests import documents, files
 from pdbctl.manifests.documents import Document
+from pdbctl.manifests.skipping import may_hide_a_workload
 from pdbctl.model.objects import Budget, Namespace, Owner, Pod, Workload, WorkloadKey
 from pdbctl.model.pods import workload_of
 from pdbctl.model.selectors import Selector
 from pdbctl.policy.config import Config
 
 W = TypeVar("W")
-
-
-class _HpaSpec(wire.Wire, frozen=True):
-    scale_target_ref: wire.Reference
-    min_replicas: wire.Count = 1
-
-
-class _Hpa(wire.Wire, frozen=True):
-    metadata: wire.Metadata
-    spec: _HpaSpec
 
 
 class _PodMakerSpec(wire.Wire, frozen=True):
@@ -45,6 +40,7 @@ class _PodMaker(wire.Wire, frozen=True):
     spec: _PodMakerSpec = _PodMakerSpec()
 
 
+_AUTOSCALERS = (("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject"))
 _POD_MAKERS = {
     "apps": ("DaemonSet", "ReplicaSet"),
     "batch": ("CronJob", "Job"),
@@ -52,29 +48,41 @@ _POD_MAKERS = {
 }
 
 
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
 class Manifests:
     """Of two objects with one name the later wins, as with `kubectl apply`."""
 
-    def __init__(self, arguments: list[str], default_namespace: str, config: Config) -> None:
+    def __init__(
+        self, paths: list[str], kustomizations: list[str], default_namespace: str, config: Config
+    ) -> None:
         self._default_namespace = default_namespace
         self._config = config
         self.namespaces: dict[str, Namespace] = {}
         self.budgets: dict[tuple[str, str], Budget] = {}
         self._workloads: dict[WorkloadKey, tuple[Workload, bool]] = {}  # and if it states replicas
-        self._min_replicas: dict[tuple[str, str, str], int] = {}
+        self._minimums: dict[WorkloadKey, int] = {}
         self._other_pods: dict[tuple[str, str, str], tuple[Pod, Owner | None]] = {}
         self.claim_is_shared: dict[tuple[str, str], bool] = {}
+        self.skipped: Counter[str] = Counter()  # by kind
+        self.places: dict[tuple[str, str], Place] = {}  # by namespace, and Kind/name
         self._count = 0
-        for argument in arguments:
-            for text in files.read(argument):
-                for document in documents.parse(text):
-                    self._add(document)
+        texts = (text for argument in paths for text in files.read(argument))
+        for text in chain(texts, map(files.build, kustomizations)):
+            for document in documents.parse(text):
+                self._add(document)
         if not self._count:
-            raise UserError(f"no Kubernetes objects in {', '.join(arguments)}")
+            raise UserError(f"no Kubernetes objects in {', '.join((*paths, *kustomizations))}")
 
-    def workloads(self) -> Iterator[Workload]:
+    def workloads(self, *, at_minimum: bool) -> Iterator[Workload]:
+        """An autoscaler's minimum stands in for absent `replicas`, or `at_minimum` for any."""
         for key, (workload, states_replicas) in self._workloads.items():
-            replicas = workload.replicas if states_replicas else self._min_replicas.get(key, 1)
+            replicas = workload.replicas
+            if at_minimum or not states_replicas:
+                replicas = self._minimums.get(key, replicas)
             yield replace(workload, replicas=replicas, ready=replicas, status_is_current=True)
 
     def other_pods(self) -> list[Pod]:
@@ -97,6 +105,8 @@ class Manifests:
         kind, api_version = body["kind"], body["apiVersion"]
         group = api_version.rpartition("/")[0].replace("extensions", "apps")
         self._count += 1
+        document = dataclasses.replace(document, kind=kind)
+        load = partial(_try_convert, document)
         if kind.endswith("List") and ("items" in body or kind == "List"):
             if not isinstance(items := body.get("items", []), list):
                 raise document.error(("items",), "items: expected a list")
@@ -106,14 +116,11 @@ class Manifests:
         elif workload_kind := Owner(f"{group}/", kind).workload_kind:
             source = self._typed(document, wire.Workload)
             workload = convert.workload(source, workload_kind, self._config)
-            if rolling.is_needed(workload, source.metadata, self._config):
-                with suppress(msgspec.ValidationError):  # as on a cluster, surge leaves it alone
-                    found = msgspec.convert({"spec": body.get("spec", {})}, rolling.Deployment)
-                    facts = rolling.convert(found, source.metadata, self._config)
-                    workload = replace(workload, rolling=facts)
+            workload = details.of_workload(workload, source.metadata, load, self._config)
             self._workloads[workload.key] = workload, source.spec.replicas is not None
         elif (group, kind) == ("policy", "PodDisruptionBudget"):
-            budget = convert.budget(self._typed(document, wire.Budget))
+            written = self._typed(document, wire.Budget)
+            budget = details.of_budget(convert.budget(written), written.metadata, load)
             if api_version == "policy/v1beta1" and budget.spec.selector == Selector():
                 budget = replace(budget, spec=replace(budget.spec, selector=None))
             self.budgets[budget.key] = budget
@@ -125,17 +132,21 @@ class Manifests:
         elif (group, kind) == ("", "Namespace"):
             namespace = convert.namespace(self._typed(document, wire.Namespace))
             self.namespaces[namespace.name] = namespace
-        elif (group, kind) == ("autoscaling", "HorizontalPodAutoscaler"):
-            hpa = self._typed(document, _Hpa)
-            target, minimum = hpa.spec.scale_target_ref, hpa.spec.min_replicas
-            self._min_replicas[hpa.metadata.namespace, target.kind, target.name] = minimum
+        elif (group, kind) in _AUTOSCALERS:
+            self._minimums.update(
+                filter(None, [convert.minimum(self._typed(document, wire.Autoscaler))])
+            )
         elif kind in _POD_MAKERS.get(group, ()):
             self._add_pod_maker(document, kind)
+        elif may_hide_a_workload(group, kind):
+            self.skipped[kind[:100]] += 1
 
     def _add_pod_maker(self, document: Document, kind: str) -> None:
         source = self._typed(document, _PodMaker)
         pod = convert.pod(wire.Pod(source.metadata))
         owner, name = pod.controller, pod.name
+        if kind == "Pod" and pod.is_helm_hook:
+            return  # it runs for a moment, around a release
         if kind != "Pod":
             spec = source.spec.job_template.spec if source.spec.job_template else source.spec
             meta = spec.template.metadata if spec.template else None
@@ -155,10 +166,18 @@ class Manifests:
                 raise document.error(("metadata",), "metadata.name is missing")
             namespace = meta.get("namespace") or self._default_namespace
             body["metadata"] = meta | {"name": name, "namespace": namespace}
+            named = (str(namespace), f"{document.kind}/{name}")
+            self.places[named] = Place(document.text.file, document.lines[0] + 1)
         try:
             return msgspec.convert(body, shape)
         except msgspec.ValidationError as error:
             raise _located(document, str(error)) from None
+
+
+def _try_convert(document: Document, shape: type[W]) -> W | None:
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(document.value | {"status": {}}, shape)
+    return None
 
 
 def _located(document: Document, complaint: str) -> UserError:

@@ -31,19 +31,25 @@ class _Value(NamedTuple):
     height: int = 0
 
 
-def documents(text: bytes) -> Iterator[Any]:
-    """Nulls are left out of mappings, since to Kubernetes they mean "not set"."""
+def documents(text: bytes) -> Iterator[tuple[Any, list[int]]]:
+    """Each with its first line, and then its items' if it is a List, counted from 0.
+
+    Nulls are left out of mappings, since to Kubernetes they mean "not set".
+    """
     builder = _Builder(text)
     for event in builder.events:
         if isinstance(event, yaml.DocumentStartEvent):
             builder.anchors.clear()
-            yield builder.build(next(builder.events), depth=0).value
+            first: Any = next(builder.events)
+            builder.lines = [first.start_mark.line]
+            yield builder.build(first, depth=0).value, builder.lines
 
 
 class _Builder:
     def __init__(self, text: bytes) -> None:
         self.events = yaml.parse(text, Loader)
         self.anchors: dict[str, _Value] = {}
+        self.lines: list[int] = []
         self._aliased = 0
 
     def build(self, event: Any, depth: int, packs: bool = False) -> _Value:
@@ -74,6 +80,7 @@ class _Builder:
         mapping: dict[str, Any] = {}
         sequence = []
         size, height = 1, 0
+        event: Any
         for event in self.events:
             if isinstance(event, yaml.CollectionEndEvent):
                 break
@@ -82,8 +89,11 @@ class _Builder:
                 key = child.value
                 child = self.build(next(self.events), depth, packs=(depth, key) == (1, "items"))
                 _set(mapping, key, child.value, event)
+            elif packs:
+                sequence.append(pack(child.value))
+                self.lines.append(event.start_mark.line)
             else:
-                sequence.append(pack(child.value) if packs else child.value)
+                sequence.append(child.value)
             size += child.size
             height = max(height, child.height)
         return _Value(mapping if is_mapping else sequence, size, height + 1)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from pdbctl.model.placement import Placement, Taint
 from pdbctl.model.selectors import Labels, Requirement, Selector
 from pdbctl.model.surge import Rolling
 from pdbctl.model.values import Amount, pods_in
@@ -77,6 +78,8 @@ class Workload(Struct, frozen=True, gc=False):
     rolled_out: bool = True  # no pod of an earlier template is left
     unreadable: str = ""  # why
     rolling: Rolling | None = None  # only where surge may have a part to play
+    misplaced_keys: tuple[str, ...] = ()  # only for `check`, as is the next
+    waives: tuple[str, ...] = ()
     # Filled in by the inventory:
     former_pod_labels: tuple[Labels, ...] = ()
     selector_is_fixed: bool = False  # `use_parent_resource_hash`: nothing may be added to it
@@ -103,6 +106,11 @@ class BudgetSpec(Struct, frozen=True, gc=False):
             return max(0, replicas - pods_in(self.max_unavailable, replicas))
         return pods_in(self.min_available or 0, replicas)
 
+    @property
+    def forbids_any_move(self) -> bool:
+        """At any number of replicas. `minAvailable: 1` only asks for a second pod."""
+        return not isinstance(self.min_available, int) and self.required(100) == 100
+
     def describe(self) -> str:
         if self.max_unavailable is not None:
             return f"maxUnavailable: {self.max_unavailable}"
@@ -128,10 +136,20 @@ class BudgetStatus(Struct, frozen=True, gc=False):
     disruptions_allowed: int = 0
     being_evicted: int = 0
     sync_failure: str | None = None
+    blocking_since: str = ""
 
     @property
     def has_pods(self) -> bool:
         return bool(self.expected_pods or self.current_healthy) or self.sync_failure is not None
+
+
+class Manager(NamedTuple):
+    """What a PDB comes from, and so where it must be changed."""
+
+    name: str
+    is_operator: bool = False
+    # Client-side `kubectl apply` overwrites a patch. The others would fail on it, or fight it.
+    survives_a_patch: bool = False
 
 
 class Budget(Struct, frozen=True, gc=False):
@@ -149,6 +167,8 @@ class Budget(Struct, frozen=True, gc=False):
     annotations: Labels = {}  # only pdbctl's and the peer's
     owners: tuple[Owner, ...] = ()
     status: BudgetStatus = BudgetStatus()
+    manager: Manager | None = None  # only for `check`, as is the next
+    waives: tuple[str, ...] = ()
     unreadable: str = ""  # why; then its selector is a guess that errs on the wide side
 
     @property
@@ -186,7 +206,14 @@ class Pod(Struct, frozen=True, gc=False):
     deleting: bool = False
     mirror: bool = False
     uid: str = ""
+    created: str = ""
     unschedulable: str = ""  # the scheduler's words
+    unschedulable_since: str = ""
+    is_helm_hook: bool = False
+    # Only for `check --node`:
+    placement: Placement | None = None
+    has_local_storage: bool = False
+    do_not_disrupt: str = ""  # the annotation that says so
     unreadable: str = ""  # why
     count: int = 1  # a pod simulated from a manifest may stand for all of its replicas
 
@@ -215,4 +242,4 @@ class Desired(Struct, frozen=True):
 class Node(Struct, frozen=True, gc=False):
     name: str
     labels: Labels = {}
-    taints: tuple[str, ...] = ()  # their keys
+    taints: tuple[Taint, ...] = ()  # a cordon counts as one

@@ -19,6 +19,7 @@ MAX_UNAVAILABLE = "pdbctl/max-unavailable"
 MIN_AVAILABLE = "pdbctl/min-available"
 EVICTION_POLICY = "pdbctl/unhealthy-pod-eviction-policy"
 NON_READY_TTL = "pdbctl/non-ready-ttl"
+IGNORE = "pdbctl/ignore"  # no policy: it waives findings of `check`
 SURGE = "pdbctl/surge"
 SURGE_TIMEOUT = "pdbctl/surge-timeout"
 PEER_NON_READY_TTL = "pdb-controller.zalando.org/non-ready-ttl"
@@ -77,7 +78,11 @@ def relevant(annotations: Labels) -> dict[str, str]:
     for written in annotations:
         if (key := written.lower()) in PARSERS:
             known[key] = written
-        elif key.startswith(PREFIX) and key != surge.STATE and len(unknown) <= _UNKNOWN_KEYS_NAMED:
+        elif (
+            key.startswith(PREFIX)
+            and key not in (surge.STATE, IGNORE)
+            and len(unknown) <= _UNKNOWN_KEYS_NAMED
+        ):
             unknown.append(written[:LONGEST_VALUE])
     values = {written: annotations[written][: LONGEST_VALUE + 1] for written in known.values()}
     return values | dict.fromkeys(unknown, "")

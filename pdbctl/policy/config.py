@@ -30,6 +30,7 @@ class Config(Struct, frozen=True, cache_hash=True):
     surge_timeout: float = 600
     has_webhook: bool = False
     reads_rolling: bool = False  # whether to decode what surge needs
+    reads_details: bool = False  # and what only `check` needs
     drain_taints: tuple[str, ...] = ("karpenter.sh/disrupted", AUTOSCALER_TAINT)
 
     def copies(self, label: str) -> bool:

@@ -2,7 +2,15 @@ import yaml
 
 from tests.cluster.helpers import PDBS, WEB, protected_web
 from tests.sandbox.api import PDB
-from tests.sandbox.objects import deployment, our_pdb, pdb, peer_pdb, selector, stateful_set
+from tests.sandbox.objects import (
+    deployment,
+    manifest,
+    our_pdb,
+    pdb,
+    peer_pdb,
+    selector,
+    stateful_set,
+)
 from tests.sandbox.proxy import WRITES, Reply
 
 APP = {"app": "web"}
@@ -99,3 +107,58 @@ def test_cleanup_lists_then_deletes_only_its_own(space, other, proxy, cli):
     assert "2 PDBs deleted, 1 failed." in cli("cleanup", "--yes", expect=2).stdout
     assert sorted(space.pdbs()) == ["denied", "taken", "theirs", WEB]
     assert list(other.pdbs()) == ["elsewhere"]
+
+
+def test_cleanup_names_what_is_out_of_scope_and_takes_it_only_with_all(space, other, cli):
+    other.create(our_pdb("elsewhere", "Deployment/x", None))
+    scope = (f"--exclude-namespaces={other.name}",)
+    assert "-A takes these too" in cli("cleanup", "--yes", *scope, namespace=None).stdout.replace(
+        "\n" + " " * 14, " "
+    )
+    assert list(other.pdbs()) == ["elsewhere"]
+    cli("cleanup", "--yes", "-A", *scope, namespace=None)
+    assert not other.pdbs()
+
+
+def test_a_developer_with_one_namespace_gets_an_answer(plane, space, cli):
+    space.start(deployment("web", 1), pdb("theirs", selector(APP), minAvailable=1))
+    resources = ["pods", "deployments", "statefulsets", PDBS]
+    space.create(
+        manifest("Role", "dev")
+        | {"rules": [{"apiGroups": ["*"], "resources": resources, "verbs": ["list"]}]}
+    )
+    plane.run(
+        "kubectl", "-n", space.name, "create", "rolebinding", "dev", "--role=dev", "--user=dev"
+    )
+    dev = {
+        "kubeconfig": plane.write_kubeconfig(**{"token": plane.token, "as": "dev"}),
+        "namespace": None,
+    }
+    plane.run(
+        "kubectl",
+        f"--kubeconfig={dev['kubeconfig']}",
+        "config",
+        "set-context",
+        "--current",
+        f"--namespace={space.name}",
+    )
+    checked = cli("check", expect=1, **dev)
+    assert f"only namespace {space.name}" in checked.stderr
+    explained = " ".join(cli("plan", "deploy/web", **dev).stdout.split())
+    assert "Delete it, and it would still have no PDB (TooFewReplicas)" in explained
+    for wide in (
+        ["check", "-A"],
+        ["check", "--node=node-1"],
+        ["plan", "deploy/web", "-A"],
+        ["plan"],
+    ):
+        assert f"-n {space.name}" in cli(*wide, expect=2, **dev).stderr
+
+
+def test_plan_shows_the_live_pdb_beside_the_wanted_one(space, start, cli):
+    controller = start("--max-unavailable=25%")
+    protected_web(space)
+    controller.stop()
+    text = cli("plan", "deploy/web").stdout
+    assert f"PDB      {WEB} (pdbctl's): maxUnavailable: 25%" in text
+    assert f"Wanted   {WEB} (pdbctl's): maxUnavailable: 1" in text

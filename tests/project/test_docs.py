@@ -11,8 +11,8 @@ import yaml
 from pdbctl import __version__
 from pdbctl.budgets.verdict import Reason
 from pdbctl.controller.metrics import ACTIONS, Metrics
-from pdbctl.drain.advice import Code
 from pdbctl.drain.eligibility import Obstacle
+from pdbctl.drain.findings import Code
 from pdbctl.policy.annotations import PARSERS
 from pdbctl.settings.model import Settings
 

@@ -1,43 +1,54 @@
 """`pdbctl check`."""
 
-from collections import defaultdict
-from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from msgspec.structs import replace
 
 from pdbctl.cli import inputs, terminal
+from pdbctl.cli.check import formats, from_files, table
 from pdbctl.cli.check.report import Report
-from pdbctl.cli.options import FilesOption, NamespaceOption
-from pdbctl.drain import simulation
-from pdbctl.drain.advice import Severity
-from pdbctl.drain.check import DrainCheck
+from pdbctl.cli.options import AllNamespacesOption, FilesOption, KustomizeOption, NamespaceOption
+from pdbctl.drain.findings import Code, Severity
 from pdbctl.errors import UserError
-from pdbctl.model.limits import TooComplexError
-from pdbctl.model.objects import Kind, Pod
+from pdbctl.model.objects import Kind
 from pdbctl.model.values import without_password
-from pdbctl.policy.config import Config
 from pdbctl.settings.model import Settings
 
-if TYPE_CHECKING:
-    from pdbctl.cli.cluster import Cluster
+_PRINTERS = {
+    "table": table.show,
+    "json": formats.json,
+    "sarif": formats.sarif,
+    "junit": formats.junit,
+}
 
 
 def check(
     settings: Settings,
     namespace: NamespaceOption = None,
-    node: Annotated[str | None, typer.Option(metavar="NAME", help="Only this node's pods.")] = None,
+    everywhere: AllNamespacesOption = False,
+    node: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this node's pods, in every namespace.")
+    ] = None,
     files: FilesOption = None,
+    kustomizations: KustomizeOption = None,
+    with_controller: Annotated[
+        bool,
+        typer.Option("--with-controller", help="Judge files as they will be once pdbctl has run."),
+    ] = False,
     output: Annotated[
-        Literal["table", "json"],
+        Literal["table", "json", "sarif", "junit"],
         typer.Option("--output", "-o", case_sensitive=False, help="How to print."),
     ] = "table",
     fail_on: Annotated[
-        Literal["permanent", "temporary", "warning", "none"],
+        Literal["permanent", "temporary", "warning", "notice", "none"],
         typer.Option(case_sensitive=False, help="Exit 1 on a finding this bad, or worse."),
     ] = "temporary",
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODE", help="Waive findings with this code. Repeatable."),
+    ] = None,
 ) -> None:
     """Show which pods a drain cannot evict, why, and the fix. Read-only.
 
@@ -45,58 +56,43 @@ def check(
     Examples:
       pdbctl check
       pdbctl check --node node-1
-      pdbctl check -f manifests/ --fail-on warning -o json
+      pdbctl check -k overlays/prod --fail-on warning -o sarif
     """
-    if node is not None and (files or not node):
+    reads_files, ignored = bool(files or kustomizations), _parse_codes(ignore or [])
+    if node is not None and (reads_files or not node):
         raise UserError("--node needs the name of a node in a cluster, so it can't go with -f")
-    config = inputs.config_for(settings, namespace, from_files=bool(files))
-    config = replace(config, kinds=tuple(Kind))  # a drain meets a Rollout's pods, managed or not
-    if files:
-        checks = _check_files(files, namespace, config)
+    if with_controller and not reads_files:
+        raise UserError("--with-controller is for files: give -f or -k")
+    is_wide = everywhere or bool(node and namespace is None)  # a drain knows no scope
+    config = inputs.config_for(settings, namespace, everywhere=is_wide, from_files=reads_files)
+    # A drain meets a Rollout's pods, managed or not.
+    config = replace(config, kinds=tuple(Kind), reads_rolling=True, reads_details=True)
+    if reads_files:
+        stores, manifests = inputs.read_files(
+            files, kustomizations, namespace, config, at_minimum=True
+        )
+        managed = settings.config().kinds if with_controller else ()
+        report = from_files.check(stores, manifests, managed, Report(ignored))
     else:
+        from pdbctl.cli.check import from_cluster
         from pdbctl.cli.cluster import visit
 
-        checks = visit(settings, config, namespace, partial(_check_cluster, node))
-    report = Report(checks, node, kubectl=None if files else _kubectl(settings))
-    report.print_json() if output == "json" else report.print_table()
+        job = partial(from_cluster.check, Report(ignored, node, _kubectl(settings)))
+        report = visit(settings, config, namespace, job, may_narrow=not is_wide)
+    report.fail_on = None if fail_on == "none" else Severity(fail_on)
+    _PRINTERS[output](report)
     for gap in report.gaps:
         terminal.note(f"error: not checked: {gap}")
-    if report.gaps:
-        raise typer.Exit(2)
-    if fail_on != "none" and report.reaches(Severity(fail_on)):
-        raise typer.Exit(1)
+    if report.gaps or any(map(report.fails, report.findings)):
+        raise typer.Exit(2 if report.gaps else 1)
 
 
-async def _check_cluster(node: str | None, cluster: "Cluster") -> list[DrainCheck]:
-    from pdbctl.kube import codecs
-
-    await cluster.require(node=node)
-    stores = await cluster.stores([], quiet_about_rollouts=True)
-    checks = {name: DrainCheck(store, name, node) for name, store in stores.items()}
-    async for pod in cluster.each(codecs.PODS):
-        if pod.namespace in checks:
-            checks[pod.namespace].add(pod)
-    return list(checks.values())
-
-
-def _check_files(files: list[str], namespace: str | None, config: Config) -> list[DrainCheck]:
-    stores, manifests = inputs.read_files(files, namespace, config)
-    pods: defaultdict[str, list[Pod]] = defaultdict(list)
-    for pod in manifests.other_pods():
-        pods[pod.namespace].append(pod)
-    keys = (key for store in stores.values() for key in store.workloads)
-    most_named = simulation.names_for_each(sum(key.kind is Kind.STATEFUL_SET for key in keys))
-    checks = []
-    for name, store in stores.items():
-        for key in store.workloads:
-            pods[name] += simulation.pods_of(store, store.workloads[key], most_named)
-        with suppress(TooComplexError):  # the check meets the same limit, and says so
-            for budget in simulation.with_statuses(store, pods[name]):
-                store.put_budget(budget.name, budget)
-        checks.append(DrainCheck(store, name))
-        for pod in pods.pop(name, ()):
-            checks[-1].add(pod)
-    return checks
+def _parse_codes(given: list[str]) -> set[Code]:
+    known = {code.lower(): code for code in Code}
+    words = [word.strip() for each in given for word in each.split(",") if word.strip()]
+    for word in (word for word in words if word.lower() not in known):
+        raise UserError(f"bad value {word!r} for --ignore: expected one of {', '.join(Code)}")
+    return {known[word.lower()] for word in words}
 
 
 def _kubectl(settings: Settings) -> list[str]:

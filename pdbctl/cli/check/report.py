@@ -1,109 +1,64 @@
-"""How `pdbctl check` prints its findings."""
+"""All that one run of `check` found, ready for any format."""
 
-import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
-import msgspec
-
-from pdbctl.cli import terminal
-from pdbctl.cli.terminal import counted
-from pdbctl.drain.advice import Code, Severity
-from pdbctl.drain.check import DrainCheck, Finding
-
-_HEADINGS = ("SEVERITY", "CODE", "NAMESPACE", "ABOUT", "BLOCKED")
-_STYLES = {Severity.PERMANENT: "red", Severity.TEMPORARY: "yellow", Severity.WARNING: "blue"}
-_WAITING = {Severity.PERMANENT: "Waiting will not help.", Severity.TEMPORARY: "Waiting may help."}
+from pdbctl.drain.check import DrainCheck
+from pdbctl.drain.findings import Code, Finding, Paced, Severity
+from pdbctl.drain.room import Room
+from pdbctl.manifests.objects import Place
 
 
+@dataclass
 class Report:
-    def __init__(
-        self, checks: list[DrainCheck], node: str | None, kubectl: list[str] | None
-    ) -> None:
-        self._node = node
-        self._kubectl = kubectl  # None for files, where the fix is an edit
-        self._paced = [paced for check in checks for paced in check.paced()]
-        self._findings = [finding for check in checks for finding in check.findings()]
-        self._findings.sort(key=lambda each: (each.namespace, each.pdbs, each.workloads))
-        self._findings.sort(key=lambda each: list(Code).index(each.advice.code))
-        self.gaps = [gap for check in checks for gap in check.gaps]
+    ignored: set[Code]
+    node: str | None = None
+    kubectl: list[str] | None = None  # None for files, where the fix is an edit
+    fail_on: Severity | None = None
+    findings: list[Finding] = field(default_factory=list)  # worst first, so notices last
+    waived: int = 0
+    paced: list[Paced] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    places: Mapping[tuple[str, str], Place] = field(default_factory=dict)
 
-    def reaches(self, threshold: Severity) -> bool:
-        return any(each.severity.rank <= threshold.rank for each in self._findings)
-
-    def print_json(self) -> None:
-        findings = [
-            {
-                "code": each.advice.code,
-                "severity": each.severity,
-                "namespace": each.namespace,
-                "pdbs": each.pdbs,
-                "workloads": each.workloads,
-                "pods": each.pods,
-                "message": each.advice.message,
-                "fix": each.advice.fix + (f" Run: {shlex.join(words)}" if words else ""),
-            }
-            for each in self._findings
-            for words in [self._command(each)]
-        ]
-        paced = {"paced": msgspec.to_builtins(self._paced)} if self._node else {}
-        gaps = {"not_checked": self.gaps} if self.gaps else {}
-        terminal.print_json({"findings": findings, **paced, **gaps})
-
-    def print_table(self) -> None:
-        with terminal.Page() as page:
-            if self._findings:
-                page.table(_HEADINGS, map(_row, self._findings))
-            warnings = {}
-            for finding in self._findings:
-                if finding.pods:
-                    self._print_block(page, finding)
+    def take(self, checks: Iterable[DrainCheck], room: Room | None = None) -> "Report":
+        for check in checks:
+            for finding in check.findings(room):
+                if finding.code in self.ignored or check.is_waived(finding):
+                    self.waived += 1
                 else:
-                    warnings[finding.advice.code] = finding.advice.fix
-            for code, fix in warnings.items():
-                page.gap()
-                page.paragraph(fix, label=f"{code}: ")
-            page.gap()
-            for paced in self._paced:
-                pace = "one" if paced.at_a_time == 1 else paced.at_a_time
-                page.paragraph(
-                    f"{paced.namespace}/{paced.pdb} lets these {len(paced.pods)} pods leave {pace} "
-                    f"at a time: {', '.join(paced.pods)}",
-                    label="Slow: ",
-                )
-            page.gap()
-            page.paragraph(self._summary(), style="bold")
+                    self.findings.append(finding)
+            self.paced += check.paced()
+            self.gaps += check.gaps
+        self.findings.sort(
+            key=lambda it: (
+                it.severity.rank,
+                it.code.rank,
+                it.namespace,
+                it.pdbs,
+                it.workloads,
+                it.pods,
+            )
+        )
+        return self
 
-    def _print_block(self, page: terminal.Page, finding: Finding) -> None:
-        advice, severity = finding.advice, finding.severity
-        page.gap()
-        title = f"{advice.code}: {finding.namespace}/{', '.join(finding.pdbs)}"
-        page.paragraph(title, style=f"bold {_STYLES[severity]}")
-        page.paragraph(f"{advice.message} {_WAITING[severity]}", label="  Why   ")
-        page.paragraph(", ".join(finding.pods), label="  Pods  ")
-        page.paragraph(advice.fix, label="  Fix   ")
-        if words := self._command(finding):
-            page.command(words, indent=8)
+    def fails(self, finding: Finding) -> bool:
+        return self.fail_on is not None and finding.severity.rank <= self.fail_on.rank
 
-    def _command(self, finding: Finding) -> list[str]:
-        if not (self._kubectl and finding.advice.kubectl):
-            return []
-        return [*self._kubectl, "-n", finding.namespace, *finding.advice.kubectl]
+    def commands(self, finding: Finding) -> list[list[str]]:
+        prefix = [*(self.kubectl or ()), "-n", finding.namespace]
+        return [[*prefix, *each] for each in finding.commands] if self.kubectl else []
 
-    def _summary(self) -> str:
-        blocked = sum(each.pod_count for each in self._findings)
-        permanent = (each for each in self._findings if each.severity is Severity.PERMANENT)
-        for_good = sum(each.pod_count for each in permanent)
-        warnings = sum(not each.pods for each in self._findings)
-        where = f" on {self._node}" if self._node else ""
-        summary = f"No pod{where} {'that was checked ' * bool(self.gaps)}is blocked."
-        if blocked:
-            pods = counted(blocked, "pod")
-            summary = f"{pods}{where} cannot be evicted, {for_good:,} of them permanently."
-        return summary + (f" {counted(warnings, 'warning')}." if warnings else "")
+    def place(self, finding: Finding) -> Place | None:
+        """Of the object to edit: the PDB if it is in the files, or else a workload."""
+        names = (*(f"PodDisruptionBudget/{name}" for name in finding.pdbs), *finding.workloads)
+        keys = [(finding.namespace, name) for name in names]
+        own = (key for key in self.places if key[1] == f"Namespace/{finding.namespace}")
+        return next(filter(None, map(self.places.get, keys or own)), None)
 
 
-def _row(finding: Finding) -> list[terminal.Cell]:
-    severity = finding.severity
-    first, *others = [f"pdb/{name}" for name in finding.pdbs] or finding.workloads
-    blocked = counted(finding.pod_count, "pod") if finding.pods else "-"
-    about = f"{first} +{len(others)}" if others else first
-    return [(severity, _STYLES[severity]), finding.advice.code, finding.namespace, about, blocked]
+def subject(finding: Finding) -> list[str]:
+    named = [f"pdb/{name}" for name in finding.pdbs] or list(finding.workloads)
+    return named or [f"pod/{name}" for name in finding.pods] or [f"namespace/{finding.namespace}"]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from pdbctl.cli import inputs, terminal
+from pdbctl.cli.options import AllNamespacesOption
 from pdbctl.cli.terminal import counted
 from pdbctl.model import ownership
 from pdbctl.settings.model import Settings
@@ -17,6 +18,7 @@ _NAMESPACE = typer.Option("--namespace", "-n", metavar="NAME", help=_ONLY)
 def cleanup(
     settings: Settings,
     namespace: Annotated[str | None, _NAMESPACE] = None,
+    everywhere: AllNamespacesOption = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do it. Without this, only list.")] = False,
     hand_back: Annotated[
         bool,
@@ -37,10 +39,10 @@ def cleanup(
     from pdbctl.cli.cleanup import removal
     from pdbctl.cli.cluster import visit
 
-    config = inputs.config_for(settings, namespace)
+    config = inputs.config_for(settings, namespace, everywhere=everywhere)
     acts = yes and not settings.dry_run
     job = partial(removal.remove_all, settings, hand_back=hand_back, acts=acts, wait=wait)
-    results = visit(settings, config, namespace, job)
+    results, outside = visit(settings, config, namespace, job)
     failed = [each for each in results if each.error]
     results.sort(key=lambda each: (not each.error, each.budget.key))
     rows = [
@@ -58,7 +60,13 @@ def cleanup(
         if rows:
             page.table(("NAMESPACE", "PDB", "WORKLOAD", "RESULT"), rows)
             page.gap()
-        page.paragraph(summary if rows else "There are no PDBs of pdbctl's.", style="bold")
+        if outside:
+            names = ", ".join(f"{each.namespace}/{each.name}" for each in outside[:20])
+            more = f" and {len(outside) - 20:,} more" * (len(outside) > 20)
+            page.paragraph(f"{names}{more}. -A takes these too.", label="Out of scope: ")
+            page.gap()
+        none = f"There are no PDBs of pdbctl's{' in scope' * bool(outside)}."
+        page.paragraph(summary if rows else none, style="bold")
     for error in dict.fromkeys(each.error for each in failed):
         terminal.note(f"error: {error}")
     if failed:

@@ -12,6 +12,7 @@ from pdbctl.errors import UserError
 from pdbctl.kube import codecs
 from pdbctl.kube.budgets import BudgetWriter
 from pdbctl.kube.errors import KubeError, if_transient
+from pdbctl.kube.reader import Reader
 from pdbctl.model import ownership
 from pdbctl.model.objects import Budget
 from pdbctl.runtime.backoff import Backoff
@@ -33,16 +34,20 @@ class Result(NamedTuple):
 
 async def remove_all(
     settings: Settings, cluster: Cluster, *, hand_back: bool, acts: bool, wait: bool
-) -> list[Result]:
+) -> tuple[list[Result], list[Budget]]:
+    """Also gives pdbctl's PDBs that are out of scope, which may be another release's."""
     await cluster.require()
     if wait:
         with anyio.move_on_after(settings.lease_duration * _LEASES_TO_WAIT) as patience:
             await leadership.elector(cluster.client, settings).wait_until_vacant()
         if patience.cancelled_caught:
             raise UserError(f"a controller still holds the Lease {settings.lease_name}; stop it")
-    ours = [budget async for budget in cluster.each(codecs.BUDGETS) if ownership.is_managed(budget)]
+    reader = Reader(cluster.client, codecs.BUDGETS, cluster.namespace)
+    managed = [budget async for budget in reader.each() if ownership.is_managed(budget)]
+    ours = [each for each in managed if cluster.config.covers(each.namespace)]
+    outside = [each for each in managed if not cluster.config.covers(each.namespace)]
     if not acts:
-        return [Result(budget, "kept") for budget in ours]
+        return [Result(budget, "kept") for budget in ours], outside
     writer, results, waiting = BudgetWriter(cluster.client), [], iter(ours)
     with terminal.progress("Handing back" if hand_back else "Deleting") as advance:
 
@@ -54,7 +59,7 @@ async def remove_all(
         async with anyio.create_task_group() as tasks:
             for _ in range(settings.workers):
                 tasks.start_soon(work)
-    return results
+    return results, outside
 
 
 async def _remove(writer: BudgetWriter, budget: Budget, hand_back: bool) -> Result:

@@ -16,7 +16,7 @@ from pdbctl.budgets.forecast import Outlook, forecast
 from pdbctl.budgets.verdict import Reason
 from pdbctl.cli import inputs, terminal
 from pdbctl.cli.inputs import Stores
-from pdbctl.cli.options import FilesOption, NamespaceOption
+from pdbctl.cli.options import AllNamespacesOption, FilesOption, KustomizeOption, NamespaceOption
 from pdbctl.cli.plan import explain, surge
 from pdbctl.drain.eligibility import Eligibility
 from pdbctl.errors import UserError
@@ -45,7 +45,9 @@ def plan(
         str | None, typer.Argument(metavar="[KIND/NAME]", help="Explain this one workload.")
     ] = None,
     namespace: NamespaceOption = None,
+    everywhere: AllNamespacesOption = False,
     files: FilesOption = None,
+    kustomizations: KustomizeOption = None,
     output: Annotated[
         Literal["table", "json", "yaml"],
         typer.Option("--output", "-o", case_sensitive=False, help="yaml gives PDBs to commit."),
@@ -60,30 +62,39 @@ def plan(
       helm template . | pdbctl plan -f - -o yaml
     """
     wanted = _parse_target(target, settings) if target is not None else None
-    config = inputs.config_for(settings, namespace, from_files=bool(files))
+    reads_files = bool(files or kustomizations)
+    config = inputs.config_for(settings, namespace, everywhere=everywhere, from_files=reads_files)
     config = replace(config, reads_rolling=True)
-    if files:
-        stores, manifests = inputs.read_files(files, namespace, config)
-        claims = manifests.claim_is_shared
+    skipped: dict[str, int] = {}
+    if reads_files:
+        stores, manifests = inputs.read_files(files, kustomizations, namespace, config)
+        claims, skipped = manifests.claim_is_shared, manifests.skipped
     else:
         from pdbctl.cli.cluster import visit
 
-        stores, claims = visit(settings, config, namespace, _read)
+        may_narrow = wanted is not None and not everywhere
+        stores, claims = visit(settings, config, namespace, _read, may_narrow=may_narrow)
+    live = {name: dict(store.budgets) for name, store in stores.items()} if wanted else {}
     now, surges = time.time(), surge.assess_all(stores, claims)
     outlooks = [each for store in stores.values() for each in forecast(store, now)]
     if wanted:
         outlooks = [each for each in outlooks if (each.key.kind, each.key.name) == wanted]
         if not outlooks:
-            where = "these files" if files else f"namespace {namespace}" if namespace else "scope"
+            where = (
+                "these files" if reads_files else f"namespace {namespace}" if namespace else "scope"
+            )
             raise UserError(f"there is no {'/'.join(wanted)} in {where}")
     if output == "json":
-        terminal.print_json({"workloads": [_record(each, surges) for each in outlooks]})
+        records = [_record(each, surges) for each in outlooks]
+        terminal.print_json({"workloads": records, **({"skipped": skipped} if reads_files else {})})
     elif output == "yaml":
         yaml.safe_dump_all(_plain_manifests(stores, outlooks), sys.stdout, sort_keys=False)
     elif wanted:
-        explain.show(stores, outlooks, surges)
+        explain.show(stores, live, outlooks, surges)
     else:
         _show_table(outlooks, surges, config.suffix)
+    if skipped and output != "json":
+        terminal.note(f"note: skipped {inputs.describe_skipped(skipped)}")
 
 
 async def _read(cluster: "Cluster") -> tuple[Stores, dict[tuple[str, str], bool]]:

@@ -1,42 +1,31 @@
 """`pdbctl plan KIND/NAME`: why one workload has the PDB it has, and what to change."""
 
+from collections.abc import Mapping
+
 from pdbctl.budgets.decision import Delete, Update, Write, warnings_for
 from pdbctl.budgets.forecast import Outlook
-from pdbctl.budgets.verdict import Reason
 from pdbctl.cli import terminal
 from pdbctl.cli.inputs import Stores
-from pdbctl.cli.plan import surge
-from pdbctl.inventory.view import NamespaceView
+from pdbctl.cli.plan import advice, surge
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.model.objects import Budget
 from pdbctl.model.values import format_duration, format_time
-from pdbctl.policy.annotations import ENABLED
 
-_WHAT_TO_CHANGE = {
-    Reason.OPTED_OUT: f'Annotate the workload with {ENABLED}: "true".',
-    Reason.UNRESOLVED: "Give it a selector, or a workloadRef to a Deployment that exists.",
-    Reason.USER_BUDGET: "Nothing, if that PDB is wanted. Delete it, and pdbctl adds its own.",
-    Reason.POSSIBLE_USER_BUDGET: (
-        "If that PDB is not meant for these pods, delete it, or add a label to its selector that "
-        "they have with another value."
-    ),
-    Reason.SHARED_BUDGET: "Nothing. For its own budget, re-create it with another selector.",
-    Reason.TOO_FEW_REPLICAS: "Scale it to 2 or more replicas, or leave a lone one to surge.",
-    Reason.SELECTOR_OVERLAP: (
-        "Re-create the other workload with a label in its selector that these pods lack, or write "
-        "one PDB for both."
-    ),
-    Reason.WAITING_FOR_READY: "Get its pods ready; the PDB follows at once.",
-}
+Live = Mapping[str, Budget]  # a namespace's PDBs before any write
 
 
-def show(stores: Stores, outlooks: list[Outlook], surges: surge.Surges) -> None:
+def show(
+    stores: Stores, live: Mapping[str, Live], outlooks: list[Outlook], surges: surge.Surges
+) -> None:
     with terminal.Page() as page:
         for outlook in outlooks:
             page.gap()
-            _explain(page, stores[outlook.key.namespace], outlook, surges)
+            namespace = outlook.key.namespace
+            _explain(page, stores[namespace], live[namespace], outlook, surges)
 
 
 def _explain(
-    page: terminal.Page, view: NamespaceView, outlook: Outlook, surges: surge.Surges
+    page: terminal.Page, view: NamespaceStore, live: Live, outlook: Outlook, surges: surge.Surges
 ) -> None:
     key, verdict = outlook.key, outlook.verdict
 
@@ -54,12 +43,17 @@ def _explain(
         if warning.reason != verdict.reason:
             line("Warning", f"{warning.reason}: {warning.message}")
     ours = [budget.name for budget in view.own.of(verdict.holder or key)]
-    for name in dict.fromkeys((*ours, *verdict.user_budgets, *outlook.waits_for)):
-        spec = view.budgets[name].spec
-        whose = "pdbctl's" if view.own.workload_of(name) else "someone else's"
-        line("PDB", f"{name} ({whose}): {spec.describe()}, selector {str(spec.selector) or '{}'}")
-    if verdict.reason in _WHAT_TO_CHANGE and not verdict.unknown:
-        line("Change", _WHAT_TO_CHANGE[verdict.reason])
+    written = [write.name for write in outlook.writes]
+    for name in dict.fromkeys((*written, *ours, *verdict.user_budgets, *outlook.waits_for)):
+        whose = "pdbctl's" if name in written or view.own.workload_of(name) else "someone else's"
+        if name in live:
+            line("PDB", f"{name} ({whose}): {_spec_of(live[name])}")
+        if name in view.budgets and (
+            name not in live or live[name].spec != view.budgets[name].spec
+        ):
+            line("Wanted", f"{name} ({whose}): {_spec_of(view.budgets[name])}")
+    if change := advice.what_to_change(view, key, verdict):
+        line("Change", change)
     if workload := view.workloads.get(key):
         policy = view.policy_of(workload)
         ttl, ttl_source = policy.non_ready_ttl
@@ -76,6 +70,11 @@ def _explain(
                 ("  surge timeout", format_duration(timeout), timeout_source),
             ],
         )
+
+
+def _spec_of(budget: Budget) -> str:
+    selector = "none" if budget.spec.selector is None else str(budget.spec.selector) or "{}"
+    return f"{budget.spec.describe()}, selector {selector}"
 
 
 def _describe(write: Write) -> str:

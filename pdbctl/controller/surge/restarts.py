@@ -1,4 +1,4 @@
-"""The restarts of the last while, this replica's and the others', as the Deployments showed them."""
+"""Recent restarts: this replica's, and the others' as the Deployments showed them."""
 
 from typing import NamedTuple
 

@@ -162,8 +162,13 @@ def test_a_node_whose_pods_leave_one_at_a_time_seen_with_read_permissions_only(p
         "--user=reader",
     )
     reader = plane.write_kubeconfig(**{"token": plane.token, "as": "reader"})
-    assert cli("check", "--node=node-2", "-o", "json", kubeconfig=reader).json == {
-        "findings": [],
-        "paced": [{"namespace": space.name, "pdb": "web", "pods": space.pods(), "at_a_time": 1}],
-    }
+    report = cli("check", "--node=node-2", "-o", "json", kubeconfig=reader).json
+    assert (report["findings"], report["paced"]) == (
+        [],
+        [{"namespace": space.name, "pdb": "web", "pods": space.pods(), "at_a_time": 1}],
+    )
+    assert all(
+        any(word in note for note in report["notes"])
+        for word in ("-n", "NowhereToGo", "BlocksAtMinimum")
+    )
     assert "one at a time" not in cli("check", "--node=node-1").stdout

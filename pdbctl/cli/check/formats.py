@@ -1,0 +1,138 @@
+"""`check`'s report for programs: JSON, SARIF and JUnit."""
+
+import shlex
+import sys
+from typing import Any
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+import msgspec
+
+from pdbctl import __version__
+from pdbctl.cli import terminal
+from pdbctl.cli.check.report import Report, subject
+from pdbctl.drain.findings import Finding, Severity
+from pdbctl.logs import printable
+
+_SARIF_LEVELS = dict(zip(Severity, ("error", "error", "warning", "note"), strict=True))
+
+
+def json(report: Report) -> None:
+    records = [
+        (each.severity is Severity.NOTICE, _record(report, each)) for each in report.findings
+    ]
+    document: dict[str, object] = {
+        "findings": [record for is_notice, record in records if not is_notice],
+        "notices": [record for is_notice, record in records if is_notice],
+    }
+    if report.node:
+        document["paced"] = msgspec.to_builtins(report.paced)
+    if report.gaps:
+        document["not_checked"] = report.gaps
+    terminal.print_json(
+        document | {"skipped": report.skipped, "waived": report.waived, "notes": report.notes}
+    )
+
+
+def sarif(report: Report) -> None:
+    codes = sorted({each.code for each in report.findings}, key=lambda code: code.rank)
+    rules = [
+        {"id": code, "defaultConfiguration": {"level": _SARIF_LEVELS[code.severity]}}
+        for code in codes
+    ]
+    results = [
+        {
+            "ruleId": each.code,
+            "level": _SARIF_LEVELS[each.severity],
+            "message": {"text": f"{each.message} {each.fix}"},
+            "locations": [_sarif_location(report, each)],
+        }
+        for each in report.findings
+    ]
+    told = [{"message": {"text": each}} for each in _left_out(report)]
+    run = {
+        "tool": {"driver": {"name": "pdbctl", "version": __version__, "rules": rules}},
+        "invocations": [
+            {"executionSuccessful": not report.gaps, "toolExecutionNotifications": told}
+        ],
+        "results": results,
+    }
+    terminal.print_json({"version": "2.1.0", "runs": [run]})
+
+
+def junit(report: Report) -> None:
+    """A finding below `--fail-on` is a skipped test, so the suite fails when the command does."""
+    failures = sum(map(report.fails, report.findings))
+    tests = max(len(report.findings) + len(report.gaps), 1)
+    counts = {
+        "tests": tests,
+        "failures": failures,
+        "errors": len(report.gaps),
+        "skipped": len(report.findings) - failures,
+    }
+    suites = ElementTree.Element("testsuites")
+    suite = _element(suites, "testsuite", name="pdbctl check", **counts)
+    for each in report.findings:
+        name, place = f"{each.code} {', '.join(subject(each))}", report.place(each)
+        case = _element(
+            suite,
+            "testcase",
+            classname=each.namespace,
+            name=name,
+            **place._asdict() if place else {},
+        )
+        outcome = _element(
+            case, "failure" if report.fails(each) else "skipped", message=each.message
+        )
+        outcome.text = printable(each.fix)
+    for gap in report.gaps:
+        _element(
+            _element(suite, "testcase", classname="pdbctl", name=gap),
+            "error",
+            message="not checked",
+        )
+    if not (report.findings or report.gaps):
+        _element(suite, "testcase", classname="pdbctl", name="No pod is blocked")
+    _element(suite, "system-out").text = "\n".join(map(printable, _left_out(report)))
+    ElementTree.indent(suites)
+    sys.stdout.write(ElementTree.tostring(suites, "us-ascii", xml_declaration=True).decode() + "\n")
+
+
+def _record(report: Report, finding: Finding) -> dict[str, Any]:
+    commands, place = list(map(shlex.join, report.commands(finding))), report.place(finding)
+    more = f" This is the first of {len(commands)} commands." * (len(commands) > 1)
+    fields = ("code", "severity", "namespace", "pdbs", "workloads", "pods", "message")
+    return {
+        **{name: getattr(finding, name) for name in fields},
+        "fix": finding.fix + (f"{more} Run: {commands[0]}" if commands else ""),
+        "commands": commands,
+        "managed_by": finding.managed_by,
+        **(place._asdict() if place else {}),
+    }
+
+
+def _sarif_location(report: Report, finding: Finding) -> dict[str, Any]:
+    location: dict[str, Any] = {
+        "logicalLocations": [
+            {"fullyQualifiedName": f"{finding.namespace}/{each}"} for each in subject(finding)
+        ]
+    }
+    if place := report.place(finding):
+        file = {"uri": quote(place.file, errors="surrogateescape")}
+        location["physicalLocation"] = {
+            "artifactLocation": file,
+            "region": {"startLine": place.line},
+        }
+    return location
+
+
+def _left_out(report: Report) -> list[str]:
+    skipped = [f"skipped {count} {kind}" for kind, count in sorted(report.skipped.items())]
+    return [*report.notes, *skipped, *(f"not checked: {each}" for each in report.gaps)]
+
+
+def _element(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
+    """Control characters are spelt out, since XML has no way to hold them."""
+    return ElementTree.SubElement(
+        parent, tag, {key: printable(str(it)) for key, it in attributes.items()}
+    )

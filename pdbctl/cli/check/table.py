@@ -1,0 +1,95 @@
+"""`check`'s report for people. What needs action comes first, and notices are grouped."""
+
+from itertools import groupby
+
+from pdbctl.cli import inputs, terminal
+from pdbctl.cli.check.report import Report, subject
+from pdbctl.cli.terminal import counted
+from pdbctl.drain.findings import Code, Finding, Severity
+
+_HEADINGS = ("SEVERITY", "CODE", "NAMESPACE", "ABOUT", "BLOCKED")
+_STYLES = {Severity.PERMANENT: "red", Severity.TEMPORARY: "yellow", Severity.WARNING: "blue"}
+_WAITING = {Severity.PERMANENT: " Waiting will not help.", Severity.TEMPORARY: " Waiting may help."}
+# Often many and all alike, so each code gets a paragraph and no rows.
+_GROUPED = (Code.UNPROTECTED, *(code for code in Code if code.severity is Severity.NOTICE))
+_MOST_NAMED = 12
+
+
+def show(report: Report) -> None:
+    listed = [each for each in report.findings if each.code not in _GROUPED]
+    with terminal.Page() as page:
+        if listed:
+            rows = list(map(_row, listed))
+            is_too_wide = not page.fits([_HEADINGS, *rows])
+            # The severity and the count are said again below.
+            columns = slice(1, 4) if is_too_wide else slice(None)
+            page.table(_HEADINGS[columns], [row[columns] for row in rows])
+        for finding in listed:
+            _explain(page, report, finding)
+        for code, found in groupby(report.findings, key=lambda each: each.code):
+            if code in _GROUPED:
+                _summarise(page, code, list(found))
+        page.gap()
+        for paced in report.paced:
+            pace = "one" if paced.at_a_time == 1 else paced.at_a_time
+            page.paragraph(
+                f"{paced.namespace}/{paced.pdb} lets these {len(paced.pods)} pods leave {pace} "
+                f"at a time: {', '.join(paced.pods)}",
+                label="Slow: ",
+            )
+        if report.skipped:
+            page.paragraph(inputs.describe_skipped(report.skipped), label="Skipped: ")
+        page.gap()
+        page.paragraph(_summary(report), style="bold")
+
+
+def _row(finding: Finding) -> list[terminal.Cell]:
+    style, (first, *others) = _STYLES[finding.severity], subject(finding)
+    blocked = counted(finding.pod_count, "pod") if finding.pods else "-"
+    about = f"{first} +{len(others)}" if others else first
+    return [(finding.severity, style), (finding.code, style), finding.namespace, about, blocked]
+
+
+def _explain(page: terminal.Page, report: Report, finding: Finding) -> None:
+    page.gap()
+    title = f"{finding.code}: {finding.namespace}/{', '.join(finding.pdbs or subject(finding))}"
+    page.paragraph(title, style=f"bold {_STYLES[finding.severity]}")
+    if place := report.place(finding):
+        page.paragraph(f"{place.file}:{place.line}", label="  File  ")
+    waiting = "" if finding.awaits_the_scheduler else _WAITING.get(finding.severity, "")
+    page.paragraph(finding.message + waiting, label="  Why   ")
+    if finding.pods:
+        page.paragraph(", ".join(finding.pods), label="  Pods  ")
+    page.paragraph(finding.fix, label="  Fix   ")
+    for words in report.commands(finding):
+        page.command(words, indent=8)
+
+
+def _summarise(page: terminal.Page, code: Code, found: list[Finding]) -> None:
+    page.gap()
+    page.paragraph(f"{code}: {counted(len(found), code.severity)}", style="bold")
+    of_pods = code not in (Code.UNPROTECTED, Code.GOES_DARK, Code.PROTECTS_NOTHING)
+    for namespace, there in groupby(found[:_MOST_NAMED], key=lambda each: each.namespace):
+        names = (each.pods[0] if of_pods else subject(each)[0] for each in there)
+        page.paragraph(f"{namespace}: {', '.join(names)}", label="  In    ")
+    if len(found) > _MOST_NAMED:
+        page.paragraph(f"{len(found) - _MOST_NAMED:,} more, which -o json lists", label="  And   ")
+    page.paragraph(found[0].fix, label="  Note  ")
+
+
+def _summary(report: Report) -> str:
+    def pods(*severities: Severity) -> int:
+        return sum(each.pod_count for each in report.findings if each.severity in severities)
+
+    where = f" on {report.node}" if report.node else ""
+    is_partial = report.gaps or report.skipped or report.waived
+    summary = f"No pod{where} {'that was checked ' * bool(is_partial)}is blocked."
+    if blocked := pods(Severity.PERMANENT, Severity.TEMPORARY):
+        for_good = pods(Severity.PERMANENT)
+        summary = (
+            f"{counted(blocked, 'pod')}{where} cannot be evicted, {for_good:,} of them permanently."
+        )
+    for severity in (Severity.WARNING, Severity.NOTICE):
+        if count := sum(each.severity is severity for each in report.findings):
+            summary += f" {counted(count, severity)}."
+    return summary + (f" {report.waived:,} waived." if report.waived else "")

@@ -1,0 +1,87 @@
+"""What blocks no pod now, but is likely a mistake."""
+
+from collections.abc import Iterator
+
+from pdbctl.drain.findings import Code, Finding
+from pdbctl.drain.fixes import Fixes
+from pdbctl.drain.remedies import remedy
+from pdbctl.drain.survey import Survey
+from pdbctl.drain.tally import Tally
+from pdbctl.model import pods
+from pdbctl.model.objects import Workload
+from pdbctl.policy.annotations import IGNORE, Source
+
+_CODES = {code.lower() for code in Code}
+
+
+def of_workload(survey: Survey, workload: Workload) -> Iterator[Finding]:
+    name, groups = str(workload.key), survey.groups_of.get(str(workload.key), [])
+    if survey.circumstances.node and not any(each.here for each in groups):
+        return
+    problems = [
+        it.value for it in survey.view.policy_of(workload).problems if it.source is Source.WORKLOAD
+    ]
+    problems += (f"{each}, where pdbctl ignores it." for each in workload.misplaced_keys)
+    problems += (f"{IGNORE}: {it!r} is no code." for it in workload.waives if it not in _CODES)
+    if problems:
+        fix = "Correct it, among the workload's own annotations. `pdbctl plan KIND/NAME` checks it."
+        yield Finding(Code.INVALID_ANNOTATION, " ".join(problems), fix, workloads=(name,))
+    if workload.replicas >= 2 and not workload.deleting and _is_unprotected(survey, workload):
+        seen = sum(each.alive for each in groups)
+        uncovered = sum(each.alive for each in groups if not each.budgets)
+        share = "its pods" if uncovered == seen else f"{uncovered} of its {seen} pods"
+        message = f"{name} has {workload.replicas} replicas, and no PDB covers {share}."
+        fix = "Run pdbctl, or write a PDB. `pdbctl plan` says what pdbctl would do, and why."
+        yield Finding(Code.UNPROTECTED, message, fix, workloads=(name,))
+
+
+def of_namespace(survey: Survey) -> Iterator[Finding]:
+    for key in () if survey.circumstances.node else survey.view.workloads:
+        problems = survey.view.policy_of(survey.view.workloads[key]).problems
+        if inherited := [each.value for each in problems if each.source is Source.NAMESPACE]:
+            yield Finding(
+                Code.INVALID_ANNOTATION, " ".join(inherited), "Correct the namespace's annotation."
+            )
+        return
+
+
+def of_budget(survey: Survey, planner: Fixes, tally: Tally) -> Iterator[Finding]:
+    name, (_, node, minimums, *_) = tally.budget.name, survey.circumstances
+    if not (tally.groups or node or survey.has_crowded_pods):
+        yield _selects_nothing(survey, tally)
+    scaled = [it for it in tally.workloads if minimums.get(it.key, it.replicas) < it.replicas]
+    if not scaled or (node and not any(each.here for each in tally.groups)):
+        return
+    if tally.never_allows(minimums) and not tally.never_allows():
+        fewest = tally.count(minimums).capacity
+        rule = tally.budget.spec.describe()
+        message = f"{rule} allows no eviction at {fewest}, the autoscaler's minimum."
+        fix, commands = remedy(survey, planner.for_budget(name), (name,), tally.groups)
+        lasting = tuple(each for each in commands if each[0] != "rollout")  # nothing is stuck yet
+        workloads = tuple(str(each.key) for each in scaled)
+        yield Finding(Code.BLOCKS_AT_MINIMUM, message, fix, lasting, (name,), workloads)
+
+
+def _selects_nothing(survey: Survey, tally: Tally) -> Finding:
+    budget, unseen = tally.budget, survey.circumstances.unseen_kinds
+    selector = budget.spec.selector
+    why = f"no pod matches {str(selector) or '{}'}" if selector else "it has no selector"
+    fix = "Correct its selector or delete it, unless its pods are yet to come."
+    if unseen and selector:
+        why = f"no pod in these files matches {str(selector) or '{}'}"
+        fix = (
+            f"Its pods may come from an object that was skipped ({', '.join(unseen[:5])}): "
+            "check the rendered manifests, or the cluster."
+        )
+    elif manager := survey.manager_of(budget.name):
+        fix = f"Unless its pods are yet to come, correct it at its source ({manager.name})."
+    message = f"PDB {budget.name} protects nothing: {why}."
+    return Finding(Code.SELECTS_NOTHING, message, fix, pdbs=(budget.name,))
+
+
+def _is_unprotected(survey: Survey, workload: Workload) -> bool:
+    groups = survey.groups_of.get(str(workload.key), [])
+    if any(each.alive for each in groups):
+        return any(each.here and not each.budgets for each in groups)
+    future_pod = pods.pod_labels(workload, workload.pod_labels)
+    return workload.selector is not None and not survey.view.budgets_selecting(future_pod)

@@ -1,0 +1,71 @@
+"""Folders that are not plain manifests: a kustomization, and a Helm chart."""
+
+import shutil
+import subprocess
+from pathlib import Path
+from typing import BinaryIO
+
+import yaml
+
+from pdbctl.errors import UserError
+from pdbctl.manifests import yaml_values
+
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+# With any of these, the files alone are not what would be applied.
+_TRANSFORMS = (
+    *("patches", "patchesStrategicMerge", "patchesJson6902", "replicas", "components"),
+    *("labels", "commonLabels", "replacements", "transformers", "generators", "helmCharts"),
+)
+_BUILD_DEADLINE = 120
+
+
+def refuse_if_unrendered(path: Path) -> None:
+    """`path` is a file that was named, or found in a folder."""
+    if path.name == "Chart.yaml":
+        raise UserError(
+            f"{path.parent} is a Helm chart; use `helm template {path.parent} | pdbctl ... -f -`"
+        )
+    if path.name in KUSTOMIZATIONS and (why := _why_it_needs_building(path)):
+        raise UserError(
+            f"{path} has {why}, so its files are not what is applied; use `-k {path.parent}`"
+        )
+
+
+def build(folder: str, output: BinaryIO) -> None:
+    if not any(Path(folder, name).is_file() for name in KUSTOMIZATIONS):
+        raise UserError(f"{folder}: no kustomization.yaml in this folder")
+    program = shutil.which("kustomize") or shutil.which("kubectl")
+    if program is None:
+        raise UserError("-k needs kustomize or kubectl on PATH")
+    verb = "build" if Path(program).name == "kustomize" else "kustomize"
+    try:
+        command = [program, verb, str(Path(folder).absolute())]
+        subprocess.run(
+            command,
+            input=b"",
+            stdout=output,
+            stderr=subprocess.PIPE,
+            check=True,
+            timeout=_BUILD_DEADLINE,
+        )
+    except subprocess.SubprocessError as error:
+        said = (getattr(error, "stderr", b"") or b"").decode(errors="replace").strip()
+        raise UserError(f"cannot build {folder}: {said[-1000:] or error}") from None
+    output.seek(0)
+
+
+def _why_it_needs_building(path: Path) -> str | None:
+    try:
+        content = next(yaml_values.documents(path.read_bytes()), (None,))[0]
+    except yaml.YAMLError:
+        return "invalid YAML"
+    if not isinstance(content, dict):
+        return None
+    if used := [key for key in _TRANSFORMS if content.get(key)]:
+        return ", ".join(used)
+    lists = (content.get(key) for key in ("resources", "bases"))
+    for name in (str(name) for each in lists if isinstance(each, list) for name in each):
+        target = (path.parent / name.replace("\0", "")).resolve()
+        if not (target.is_relative_to(path.parent.resolve()) and target.exists()):
+            return "resources outside its folder"
+    return None

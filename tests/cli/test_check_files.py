@@ -1,0 +1,202 @@
+"""`check` on files: no false all-clear, and what CI needs."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from pdbctl.cli.main import app
+from pdbctl.errors import UserError
+from tests.sandbox import binaries
+from tests.sandbox.objects import deployment, job, manifest, pdb, pod, selector, stateful_set
+from tests.sandbox.process import PDBCTL
+
+APP = {"app": "web"}
+BLOCKED = [deployment("web", 2), pdb("web", selector(APP), minAvailable=2)]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(*objects, name="input.yaml"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(yaml.safe_dump_all(json.loads(json.dumps(objects))))
+        return tmp_path / name
+
+    return write
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, ["check", *map(str, arguments)], catch_exceptions=False)
+
+
+def report(*arguments):
+    return json.loads(run("-ojson", *arguments).stdout)
+
+
+def codes(*arguments):
+    return [each["code"] for each in report(*arguments)["findings"]]
+
+
+def custom(api_version, kind, **spec):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"}, "spec": spec}
+
+
+def test_an_autoscalers_minimum_is_the_replica_count(write):
+    target, budget = {"kind": "Deployment", "name": "web"}, BLOCKED[1]
+    hpa = manifest("HorizontalPodAutoscaler", "web", {"scaleTargetRef": target, "minReplicas": 2})
+    assert codes("-f", write(deployment("web", 5), hpa, budget)) == ["NeverAllowsEviction"]
+    for minimum, expected in ((4, []), (0, ["NeverAllowsEviction"])):
+        keda = custom(
+            "keda.sh/v1alpha1",
+            "ScaledObject",
+            scaleTargetRef={"name": "web"},
+            minReplicaCount=minimum,
+        )
+        assert codes("-f", write(deployment("web", None), keda, budget)) == expected
+
+
+def test_hook_pods_and_jobs_are_no_replicas(write):
+    hook = pod("probe", APP)
+    hook["metadata"]["annotations"]["helm.sh/hook"] = "test"
+    for extra in (hook, job("migrate", APP)):
+        assert codes("-f", write(stateful_set("web", 2), BLOCKED[1], extra)) == [
+            "NeverAllowsEviction"
+        ]
+
+
+@pytest.mark.parametrize(
+    "web",
+    [
+        deployment("web", 1, annotations={"pdbctl/max-unavailible": "2"}),
+        deployment("web", 1, labels={"pdbctl/enabled": "false"}),
+        deployment("web", 1, pod_labels={"pdbctl/enabled": "false"}),
+        deployment("web", 1, annotations={"pdbctl/ignore": "GoesDrak"}),
+    ],
+)
+def test_a_key_that_pdbctl_would_ignore(write, web):
+    assert codes("-f", write(web)) == ["InvalidAnnotation"]
+
+
+def test_on_the_template_only_the_restart_is_in_its_place(write):
+    for key, expected in (("pdbctl/restarted-at", []), ("pdbctl/surge", ["InvalidAnnotation"])):
+        web = deployment("web", 1)
+        web["spec"]["template"]["metadata"]["annotations"][key] = "x"
+        assert codes("-f", write(web)) == expected
+
+
+def test_goes_dark_repeats_why_surge_will_not_help(write):
+    path = write(deployment("web", 1))
+    (notice,) = report("-f", path, "--surge")["notices"]
+    assert (notice["code"], notice["severity"], "NotInstalled" in notice["message"]) == (
+        "GoesDark",
+        "notice",
+        True,
+    )
+    assert not report("-f", path, "--surge", "--webhook-address=:1")["notices"]
+
+
+def test_what_may_hide_a_workload_is_counted(write):
+    hidden = [custom("helm.toolkit.fluxcd.io/v2", "HelmRelease"), custom("apps/v1", "deployment")]
+    path = write(*hidden, manifest("Service", "web"), BLOCKED[1])
+    found = report("-f", path)
+    assert found["skipped"] == {"HelmRelease": 1, "deployment": 1}
+    assert "HelmRelease" in found["findings"][0]["fix"]
+    assert "delete" not in found["findings"][0]["fix"]
+    assert "Skipped: 1 HelmRelease, 1 deployment" in run("-f", path).stdout
+
+
+def test_a_kustomization_is_built_and_never_read_as_plain_files(write, tmp_path, monkeypatch):
+    write(deployment("web", 3), BLOCKED[1], name="base/web.yaml")
+    write({"resources": ["web.yaml"]}, name="base/kustomization.yaml")
+    write(
+        {"resources": ["../base"], "replicas": [{"name": "web", "count": 2}]},
+        name="prod/kustomization.yaml",
+    )
+    assert codes("-f", tmp_path / "base") == []
+    for folder in (tmp_path, tmp_path / "prod"):
+        with pytest.raises(UserError, match=r"use `-k .*prod`"):
+            run("-f", folder)
+    monkeypatch.setenv("PATH", str(binaries.folder()))
+    assert codes("-k", tmp_path / "prod") == ["NeverAllowsEviction"]
+    write({"resources": ["missing.yaml"]}, name="prod/kustomization.yaml")
+    with pytest.raises(UserError, match=r"cannot build .*missing\.yaml"):
+        run("-k", tmp_path / "prod")
+
+
+def test_a_charts_folder(write, tmp_path):
+    write({"name": "shop"}, name="Chart.yaml")
+    with pytest.raises(UserError, match="helm template"):
+        run("-f", tmp_path)
+
+
+@pytest.mark.parametrize("form", ["documents", "yaml list", "json list"])
+def test_a_finding_names_its_file_and_line(write, form):
+    path, listed = write(*BLOCKED), {"apiVersion": "v1", "kind": "List", "items": BLOCKED}
+    if form != "documents":
+        path.write_text(
+            "\n\n" + (yaml.safe_dump(listed) if "yaml" in form else json.dumps(listed, indent=1))
+        )
+    (finding,) = report("-f", path)["findings"]
+    assert finding["file"] == str(path)
+    assert "policy/v1" in "".join(path.read_text().splitlines()[finding["line"] - 1 :][:2])
+
+
+def test_waivers_are_counted(write):
+    waiving = pdb(
+        "web",
+        selector(APP),
+        {"annotations": {"pdbctl/ignore": "SyncFailed, neverallowseviction"}},
+        minAvailable=2,
+    )
+    for done in (
+        run("-f", write(BLOCKED[0], waiving)),
+        run("-f", write(*BLOCKED), "--ignore=NeverAllowsEviction"),
+    ):
+        assert (done.exit_code, done.stdout.endswith("1 waived.\n")) == (0, True)
+    with pytest.raises(UserError, match="expected one of"):
+        run("-f", write(*BLOCKED), "--ignore=Never")
+
+
+def test_with_the_controller(write):
+    path = write(deployment("web"), deployment("off", annotations={"pdbctl/enabled": "false"}))
+    assert codes("-f", path) == ["Unprotected"] * 2
+    assert [each["workloads"] for each in report("-f", path, "--with-controller")["findings"]] == [
+        ["Deployment/off"]
+    ]
+
+
+def test_sarif_and_junit(write):
+    path = write(*BLOCKED, deployment("<odd>\x1b", 1, {"app": "odd"}), name="my file.yaml")
+    (sarif,) = json.loads(run("-f", path, "-osarif").stdout)["runs"]
+    assert [(each["ruleId"], each["level"]) for each in sarif["results"]] == [
+        ("NeverAllowsEviction", "error"),
+        ("GoesDark", "note"),
+    ]
+    assert sarif["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"][
+        "uri"
+    ].endswith("my%20file.yaml")
+    (suite,) = ElementTree.fromstring(run("-f", path, "-ojunit").stdout)
+    assert [case[0].tag for case in suite.iter("testcase")] == ["failure", "skipped"]
+    assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
+
+
+def test_a_closed_pipe_is_not_a_verdict(write):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [PDBCTL, "check", "-f", write(deployment("web"))], stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (2, b"")
+
+
+def test_the_pre_commit_hook(write, tmp_path):
+    (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    write(*BLOCKED, name="manifests/web.yaml")
+    command = [PDBCTL, *hook["entry"].split()[1:], *hook["args"]]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 1

@@ -1,0 +1,157 @@
+"""A fix does no harm: each printed command is run, and the eviction API judges the result."""
+
+import json
+import random
+
+import pytest
+
+from tests.sandbox.api import PDB
+from tests.sandbox.objects import deployment, job, manifest, pdb, pod, selector, stateful_set
+from tests.sandbox.waiting import until
+
+APP = {"app": "web"}
+
+
+def autoscaler(name, minimum):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    spec = {"scaleTargetRef": target, "minReplicas": minimum, "maxReplicas": 9}
+    return manifest("HorizontalPodAutoscaler", name, spec)
+
+
+def wait_until_all_may_go(space):
+    """Kubernetes recounts only one of a pod's PDBs, so a survivor may need a touch."""
+    for name in space.pdbs():
+        space.annotate(PDB, name, {"recount": str(random.random())})
+    until(lambda: set(space.evictions().values()) == {201})
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_after_every_command_nothing_is_blocked_bare_or_looser_than_it_must_be(
+    plane, space, findings, paste, seed
+):
+    dice, apps, minimums = random.Random(seed), [f"w{number}" for number in range(6)], {}
+    for app in apps:
+        make, replicas = dice.choice([deployment, deployment, stateful_set]), dice.randint(1, 5)
+        space.create(make(app, replicas, {"app": app}, {"team": dice.choice("abc")}))
+        if make is deployment and replicas > 2 and dice.random() < 0.6:
+            space.create(autoscaler(app, minimums.setdefault(app, dice.randint(1, 2))))
+    space.start(job("job", {"app": dice.choice(apps)}), pod("bare", {"app": dice.choice(apps)}))
+    for number in range(5):
+        by_app = selector(None, ("app", "In", *dice.sample(apps, dice.choice([1, 1, 2, 3]))))
+        amount = {
+            dice.choice(["minAvailable", "maxUnavailable"]): dice.choice(
+                [0, 1, 2, 3, "80%", "100%"]
+            )
+        }
+        by_team = selector({"team": dice.choice("abc")})
+        space.create(
+            pdb(f"$(touch it) '{number}", dice.choice([by_app, by_app, by_team]), **amount)
+        )
+    covered, before = {name for name, over in space.coverage().items() if over}, space.pdbs()
+
+    found = findings()
+    paste(found)
+    assert not (plane.folder / "it").exists()
+    space.delete("Job", "job", propagationPolicy="Background")
+    until(lambda: not space.pods("job"))
+    wait_until_all_may_go(space)
+    assert {name: len(over) for name, over in space.coverage().items() if over} == {
+        name: 1 for name in covered if not name.startswith("job")
+    }
+    for app, minimum in minimums.items():
+        space.scale(app, minimum)
+    space.wait_until_quiet()
+    wait_until_all_may_go(space)
+    for name, after in space.pdbs().items():
+        numbers = [
+            (it["spec"].get("minAvailable"), it["spec"].get("maxUnavailable"))
+            for it in (before[name], after)
+        ]
+        assert numbers[0] == numbers[1] or after["status"]["disruptionsAllowed"] == 1
+
+
+def test_three_applied_pdbs_that_overlap_in_a_ring(plane, space, findings, paste):
+    pools = [deployment(f"pool-{name}", 1, {"pool": name}) for name in "abcde"]
+    budgets = [
+        pdb(f"vol-{each}", selector(None, ("pool", "In", *each))) for each in ("abc", "cde", "ade")
+    ]
+    source = json.dumps({"apiVersion": "v1", "kind": "List", "items": [*pools, *budgets]})
+    plane.run("kubectl", "-n", space.name, "apply", "-f-", input=source)
+    space.wait_until_quiet()
+    assert {each["managed_by"] for each in findings()} == {"kubectl apply"}
+    paste(findings())
+    assert [len(over) for over in space.coverage().values()] == [1] * 5
+    wait_until_all_may_go(space)
+    plane.run("kubectl", "-n", space.name, "apply", "-f-", input=source)
+
+
+@pytest.mark.parametrize("how", [[], ["--server-side"]], ids=["client-side", "server-side"])
+def test_the_next_apply_still_works(plane, space, findings, paste, how):
+    space.start(deployment("web", 3))
+    source = json.dumps(pdb("web", selector(APP), minAvailable="80%"))
+    plane.run("kubectl", "-n", space.name, "apply", *how, "-f-", input=source)
+    (finding,) = findings()
+    assert finding["managed_by"] == " ".join(["kubectl apply", *how])
+    paste([finding])
+    plane.run("kubectl", "-n", space.name, "apply", *how, "-f-", input=source)
+
+
+def test_a_helm_releases_pdb_is_left_alone_and_a_restart_gets_through(
+    plane, space, findings, paste, tmp_path
+):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
+    for each in (deployment("web", 1), pdb("web", selector(APP), minAvailable=1)):
+        (tmp_path / f"templates/{each['kind']}.yaml").write_text(json.dumps(each))
+    plane.run("helm", "install", "shop", tmp_path, "-n", space.name)
+    space.wait_until_quiet()
+    before, (old,) = space.get(PDB, "web")["spec"], space.pods()
+    (finding,) = until(findings)
+    assert (finding["severity"], finding["managed_by"]) == ("permanent", "Helm release shop")
+    assert "Surge" in finding["fix"]
+    paste([finding])
+    until(lambda: old not in space.pods())
+    assert space.get(PDB, "web")["spec"] == before
+    plane.run("helm", "upgrade", "shop", tmp_path, "-n", space.name)
+    (with_surge,) = until(
+        lambda: [
+            it
+            for it in findings("--surge", "--webhook-address=:1")
+            if it["code"] == "NeverAllowsEviction"
+        ]
+    )
+    assert (with_surge["severity"], with_surge["commands"]) == ("temporary", [])
+
+
+def test_an_operators_closed_pdb_gets_no_command(space, findings):
+    owner = space.create(manifest("ServiceAccount", "cluster"))["metadata"]
+    reference = {
+        "apiVersion": "v1",
+        "kind": "ServiceAccount",
+        "name": "cluster",
+        "uid": owner["uid"],
+    }
+    space.start(
+        deployment("web"),
+        pdb("web", selector(APP), {"ownerReferences": [reference]}, maxUnavailable=0),
+    )
+    (finding,) = findings()
+    assert (finding["managed_by"], finding["commands"]) == ("ServiceAccount/cluster", [])
+
+
+def test_a_fix_that_lets_the_last_pod_go_says_so(space, findings):
+    space.start(deployment("web", 1), pdb("web", selector(APP), minAvailable=1))
+    assert "lets the last pod of Deployment/web go" in findings()[0]["fix"]
+
+
+def test_a_budget_that_blocks_only_at_night(space, findings, paste):
+    space.start(
+        deployment("web", 5), autoscaler("web", 2), pdb("web", selector(APP), minAvailable="80%")
+    )
+    space.wait_until_protected_and_evictable("web", "web")
+    (finding,) = findings()
+    assert (finding["code"], finding["pods"]) == ("BlocksAtMinimum", [])
+    paste([finding])
+    space.scale("web", 2)
+    space.wait_until_quiet()
+    space.wait_until_protected_and_evictable("web", "web")
