@@ -53,6 +53,10 @@ class Page:
         for number, line in enumerate(lines):
             self._lines.append([(" " * len(label) if number else label, "dim"), (line, style)])
 
+    def line(self, text: str, *, label: str) -> None:
+        """Never broken, so that a terminal can make a link of a file's name."""
+        self._lines.append([(label, "dim"), printable(text)])
+
     def command(self, words: Sequence[str], indent: int) -> None:
         """Broken only between words, so that it can be pasted."""
         line = " " * indent

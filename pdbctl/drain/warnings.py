@@ -65,13 +65,18 @@ def of_budget(survey: Survey, planner: Fixes, tally: Tally) -> Iterator[Finding]
 def _selects_nothing(survey: Survey, tally: Tally) -> Finding:
     budget, unseen = tally.budget, survey.circumstances.unseen_kinds
     selector = budget.spec.selector
-    why = f"no pod matches {str(selector) or '{}'}" if selector else "it has no selector"
+    wanted = (", ".join(map(str, selector.requirements)) or "{}") if selector else None
+    why = f"no pod matches {wanted}" if wanted else "it has no selector"
     fix = "Correct its selector or delete it, unless its pods are yet to come."
     if unseen and selector:
-        why = f"no pod in these files matches {str(selector) or '{}'}"
+        why = f"no pod in these files matches {wanted}"
         fix = (
             f"Its pods may come from an object that was skipped ({', '.join(unseen[:5])}): "
             "check the rendered manifests, or the cluster."
+        )
+    elif survey.circumstances.now is None and selector:
+        fix = (
+            "If its workload is in another file, check the two together. Else correct its selector."
         )
     elif manager := survey.manager_of(budget.name):
         fix = f"Unless its pods are yet to come, correct it at its source ({manager.name})."

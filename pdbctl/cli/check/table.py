@@ -55,7 +55,7 @@ def _explain(page: terminal.Page, report: Report, finding: Finding) -> None:
     title = f"{finding.code}: {finding.namespace}/{', '.join(finding.pdbs or subject(finding))}"
     page.paragraph(title, style=f"bold {_STYLES[finding.severity]}")
     if place := report.place(finding):
-        page.paragraph(f"{place.file}:{place.line}", label="  File  ")
+        page.line(f"{place.file}:{place.line}", label="  File  ")
     waiting = "" if finding.awaits_the_scheduler else _WAITING.get(finding.severity, "")
     page.paragraph(finding.message + waiting, label="  Why   ")
     if finding.pods:
