@@ -100,6 +100,9 @@ def _no_headroom(survey: Survey, tally: Tally, groups: list[Group]) -> Finding:
     if unready := [name for each in tally.groups for name in each.unready_examples][:3]:
         fix = f"Wait for {', '.join(unready)} to be ready, or find out why not."
         return Finding(Code.NO_HEADROOM, message, fix, (("describe", f"pod/{unready[0]}"),))
+    if status.being_evicted:
+        fix = "Wait: Kubernetes counts a pod as evicted, for two minutes at most."
+        return Finding(Code.NO_HEADROOM, message, fix)
     fix = "Wait for the missing pods, or find out why they don't come."
     events = ("get", "events", "--field-selector=type=Warning")
     return Finding(Code.NO_HEADROOM, message, fix, (events,))

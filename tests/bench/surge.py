@@ -15,7 +15,7 @@ from tests.bench.rig import Rig
 from tests.sandbox import objects
 from tests.sandbox.control_plane import NODES, ControlPlane, free_port
 from tests.sandbox.darkness import Darkness
-from tests.sandbox.kubelet import START_UP
+from tests.sandbox.kubelet import SHUT_DOWN, START_UP
 from tests.sandbox.process import Controller, pdbctl
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
@@ -45,7 +45,8 @@ def _applications(folder):
 def _runnable(workload):
     workload["metadata"].pop("namespace", None)
     template = workload["spec"]["template"]
-    template["metadata"]["annotations"] = {START_UP: str(START_UP_SECONDS)}
+    # If a StatefulSet's pod is back at once, Kubernetes counts it as evicted for two minutes.
+    template["metadata"]["annotations"] = {START_UP: str(START_UP_SECONDS), SHUT_DOWN: "1"}
     template["spec"].pop("priorityClassName", None)
     for claim in workload["spec"].pop("volumeClaimTemplates", []):
         volume = {"name": claim["metadata"]["name"], "emptyDir": {}}

@@ -9,6 +9,7 @@ from tests.sandbox.api import ApiError, path_of
 
 STATE = "sandbox/state"  # ready (the default), unready, pending, succeeded or failed
 START_UP = "sandbox/start-up-seconds"
+SHUT_DOWN = "sandbox/shut-down-seconds"
 _PHASES = {"ready": "Running", "unready": "Running"}
 
 
@@ -21,6 +22,15 @@ def is_settled(pod):
     state = pod["metadata"].get("annotations", {}).get(STATE, "ready")
     in_state = pod["status"]["phase"] == _PHASES.get(state, state.capitalize())
     return in_state and is_ready(pod) == (state == "ready")
+
+
+def _after(seconds, function, *arguments):
+    if seconds is None:
+        function(*arguments)
+    else:
+        timer = threading.Timer(float(seconds), function, arguments)
+        timer.daemon = True
+        timer.start()
 
 
 class Kubelet:
@@ -61,16 +71,18 @@ class Kubelet:
         annotations, address = meta.get("annotations", {}), ("Pod", meta["namespace"], meta["name"])
         if "deletionTimestamp" in meta:
             if meta["deletionGracePeriodSeconds"]:
-                self._api.delete(*address, gracePeriodSeconds=0, preconditions={"uid": meta["uid"]})
+                _after(annotations.get(SHUT_DOWN), self._finish_stop, address, meta["uid"])
         elif pod["spec"].get("nodeName") and not is_settled(pod):
             state = annotations.get(STATE, "ready")
             if START_UP not in annotations:
                 self._report(address, state)
             elif meta["uid"] not in self._started:
                 self._started.add(meta["uid"])
-                timer = threading.Timer(float(annotations[START_UP]), self._finish_start, [address])
-                timer.daemon = True
-                timer.start()
+                _after(annotations[START_UP], self._finish_start, address)
+
+    def _finish_stop(self, address, uid):
+        if not self._stopped.is_set():
+            self._api.delete(*address, gracePeriodSeconds=0, preconditions={"uid": uid})
 
     def _finish_start(self, address):
         if not self._stopped.is_set() and (pod := self._api.get(*address)):
