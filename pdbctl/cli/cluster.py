@@ -96,6 +96,8 @@ class Cluster:
                 config = replace(config, kinds=tuple(each for each in config.kinds if each != kind))
                 if not quiet_about_rollouts:
                     terminal.note(f"warning: leaving Rollouts out: {error}")
+                elif isinstance(error, errors.ForbiddenError):
+                    self.note("rollouts may not be listed, so any count as an operator's pods")
         budgets = [
             budget
             async for budget in self.each(
@@ -152,9 +154,7 @@ def visit(
                     f"you may not list {resources.BUDGETS} across the cluster; "
                     f"for one namespace, use -n, such as -n {own}"
                 )
-            cluster = Cluster(
-                client, replace(config, namespaces=(own,), exclude_namespaces=()), own
-            )
+            cluster = Cluster(client, config.looking_at(own), own)
             cluster.note(f"you may not list the whole cluster, so this covers only namespace {own}")
             return await job(cluster)
 

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from msgspec.structs import replace
-
 from pdbctl.cli import terminal
 from pdbctl.errors import UserError
 from pdbctl.inventory.store import NamespaceStore
@@ -27,14 +25,14 @@ def config_for(
     if everywhere and namespace is not None and not from_files:
         raise UserError("give only one of --namespace and --all-namespaces")
     if everywhere:
-        config = replace(config, namespaces=(), exclude_namespaces=())
+        config = config.looking_at()
     if namespace is None:
         return config
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
         raise UserError(f"bad value {namespace!r} for --namespace: expected one namespace's name")
     if not config.covers(namespace):
         terminal.note(f"note: {namespace} is outside the scope of these settings")
-    return config if from_files else replace(config, namespaces=(namespace,), exclude_namespaces=())
+    return config if from_files else config.looking_at(namespace)
 
 
 def build_stores(
@@ -74,6 +72,8 @@ def read_files(
         terminal.note(f"note: skipped {terminal.counted(count, 'Rollout')}; see --enable-rollouts")
     built = build_stores(config, manifests.namespaces.values(), managed, manifests.budgets.values())
     wanted = {name: built[name] for name in built if name == namespace or config.covers(name)}
+    if left_out := built.keys() - wanted.keys():
+        terminal.note(f"note: left out, as out of scope: {', '.join(sorted(left_out))}; see -A")
     return wanted, manifests
 
 

@@ -103,7 +103,7 @@ def _no_headroom(survey: Survey, tally: Tally, groups: list[Group]) -> Finding:
     if status.being_evicted:
         fix = "Wait: Kubernetes counts a pod as evicted, for two minutes at most."
         return Finding(Code.NO_HEADROOM, message, fix)
-    fix = "Wait for the missing pods, or find out why they don't come."
+    fix = "Wait for the missing pods, or find out why they don't come, before any change."
     events = ("get", "events", "--field-selector=type=Warning")
     return Finding(Code.NO_HEADROOM, message, fix, (events,))
 

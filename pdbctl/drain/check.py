@@ -82,16 +82,16 @@ class DrainCheck:
                 yield Paced(survey.namespace, name, leaving, allowed)
 
     def is_waived(self, finding: Finding) -> bool:
-        """By `pdbctl/ignore` on one of its PDBs or workloads."""
-        view, named = self._survey.view, (each.partition("/") for each in finding.workloads)
-        keys = (
-            WorkloadKey(finding.namespace, Kind(kind), name)
-            for kind, _, name in named
-            if kind in list(Kind)
-        )
-        waivers = [view.budgets[name].waives for name in finding.pdbs]
-        waivers += (each.waives for each in map(view.workloads.get, keys) if each)
-        return any(finding.code.lower() in each for each in waivers)
+        """By `pdbctl/ignore` on one of its PDBs, or on all of its workloads."""
+        view, code = self._survey.view, finding.code.lower()
+
+        def waives(maker: str) -> bool:
+            kind, _, name = maker.partition("/")
+            key = WorkloadKey(finding.namespace, Kind(kind), name) if kind in list(Kind) else None
+            return bool(key and (workload := view.workloads.get(key)) and code in workload.waives)
+
+        by_workloads = bool(finding.workloads) and all(map(waives, finding.workloads))
+        return by_workloads or any(code in view.budgets[name].waives for name in finding.pdbs)
 
     def _block(self, names: tuple[str, ...], groups: list[Group]) -> Iterator[Finding]:
         yield blocks.finding(self._survey, self._fixes, names, groups)

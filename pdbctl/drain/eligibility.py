@@ -51,10 +51,11 @@ def assess(
 ) -> Eligibility:
     """`is_shared` says whether two pods on different nodes can mount the claim of that name."""
     policy, rolling = view.policy_of(workload), workload.rolling
+    namespace = workload.key.namespace
     is_lone = workload.key.kind is Kind.DEPLOYMENT and workload.replicas == 1
     is_known = view.namespace is not None and not (view.namespace.unreadable or workload.unreadable)
     is_on = policy.enabled.value and policy.surge.value and not workload.deleting
-    if not (rolling and is_lone and is_known and is_on):
+    if not (rolling and is_lone and is_known and is_on and view.config.manages(namespace)):
         return Eligibility()
     insists = policy.surge.source is Source.WORKLOAD
     obstacles = {

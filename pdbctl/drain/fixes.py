@@ -75,6 +75,7 @@ class Plan:
         self._after = {
             it.budget.name: Tally(it.budget, list(it.groups), it.groups_of, it.now) for it in before
         }
+        self._claims = {name: self._claim_of(it) for name, it in self._after.items()}
         self._delete_what_is_covered_twice()
         self._separate_the_rest()
         for name in filter(self._may_patch, list(self._after)):
@@ -95,32 +96,48 @@ class Plan:
         manager = self._survey.manager_of(name)
         return manager is None or manager.survives_a_patch
 
-    def _delete_what_is_covered_twice(self) -> None:
-        def least_wanted(name: str) -> tuple[bool, int, int]:
-            tally = self._after[name]
-            count, is_ours = tally.count(), self._survey.view.own.workload_of(name) is not None
-            return not is_ours, sum(it.alive for it in tally.groups), count.required
+    def _claim_of(self, tally: Tally) -> tuple[object, ...]:
+        """Of a pod's PDBs, the lowest keeps it: the strictest, so that no fix loosens anything."""
+        name, count = tally.budget.name, tally.count()
+        lets_go = 1 if count.blocks else count.capacity - count.required
+        is_ours = self._survey.view.own.workload_of(name) is not None
+        width = sum(each.alive for each in tally.groups)
+        least_work = self._may_patch(name), count.blocks, width
+        return is_ours, not tally.holds_only_jobs, lets_go, *least_work, name
 
-        for name in sorted(self._after, key=least_wanted):
-            groups = list(filter(_is_evicted, self._after[name].groups))
-            may_delete = self._may_patch(name) or self._survey.view.own.workload_of(name)
-            if may_delete and groups and all(len(self.budgets_over(it)) > 1 for it in groups):
+    def _gives_up(self, tally: Tally, group: Group) -> bool:
+        over = self.budgets_over(group)
+        if not (group.is_replica or tally.holds_only_jobs):
+            return len(over) > 1  # it has no claim to a Job
+        return min(over, key=self._claims.__getitem__) != tally.budget.name
+
+    def _delete_what_is_covered_twice(self) -> None:
+        for name in sorted(self._after, key=self._claims.__getitem__, reverse=True):
+            tally = self._after[name]
+            groups = list(filter(_is_evicted, tally.groups))
+            is_ours = self._survey.view.own.workload_of(name) is not None
+            may_delete = is_ours or (self._may_patch(name) and not self._has_idle_workloads(name))
+            if may_delete and groups and all(self._gives_up(tally, each) for each in groups):
                 del self._after[name]
                 step = f"Delete {name}, all of whose pods have another PDB."
                 self._edits[name] = Edit(name, deletes=True, steps=[step])
 
+    def _has_idle_workloads(self, name: str) -> bool:
+        """Ones with no pod now, which would have no PDB when they next have one."""
+        others = set(self._after) - {name}
+        return any(name in over and not over & others for over in self._survey.budgets_over_idle)
+
     def _separate_the_rest(self) -> None:
-        """The wider PDB gives up the pods, so the one written for them in particular stays."""
-        widest_first = sorted(self._after.values(), key=lambda each: -len(each.groups))
-        for tally in widest_first:
-            name = tally.budget.name
+        for name in sorted(self._after, key=self._claims.__getitem__, reverse=True):
+            tally = self._after[name]
             for group in list(tally.groups) if self._may_patch(name) else ():
-                is_shared = _is_evicted(group) and len(self.budgets_over(group)) > 1
-                if is_shared and group in tally.groups and (label := self._label_of(group, tally)):
+                is_shared = _is_evicted(group) and group in tally.groups
+                is_given_up = is_shared and self._gives_up(tally, group)
+                if is_given_up and (label := self._label_of(group, tally)):
                     self._narrow(tally, label, [it for it in tally.groups if _has(it, label)])
 
     def _label_of(self, shared: Group, tally: Tally) -> Requirement | None:
-        """One that the shared pods have, and that leaves out no pod which has only this PDB."""
+        """One that the shared pods have, and that leaves out no pod which this PDB is to keep."""
         workload = shared.workload
         lasting = workload.selector.required_labels() if workload and workload.selector else {}
         own = pods.SET_BY_CONTROLLERS - {pods.POD_NAME}
@@ -140,7 +157,7 @@ class Plan:
             touched = (
                 each for each in tally.groups if _is_evicted(each) and _may_have(each, label)
             )
-            if all(_has(each, label) and len(self.budgets_over(each)) > 1 for each in touched):
+            if all(_has(each, label) and self._gives_up(tally, each) for each in touched):
                 return label
         return None
 

@@ -37,7 +37,6 @@ class Group:
     terminating: int = 0
     revisions: tuple[str, ...] = ()  # two at most
     ready_on: tuple[str, ...] = ()  # nodes; two at most
-    newest: str = ""
     unready_examples: tuple[str, ...] = ()
     unschedulable: Pod | None = None
     # Of those that the drain in question would evict:
@@ -72,7 +71,6 @@ class Group:
         if not eviction.is_alive(pod):
             return
         self.alive += pod.count
-        self.newest = max(self.newest, pod.created)
         if pod.ready:
             self.ready += pod.count
             if pod.node not in self.ready_on:

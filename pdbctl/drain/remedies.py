@@ -36,6 +36,7 @@ def remedy(survey: Survey, plan: Plan, names: tuple[str, ...], groups: list[Grou
             sentences.append(
                 "Or leave it: cordon the node, and a restart moves the pods with no outage."
             )
+            commands += [("cordon", node)] if (node := survey.circumstances.node) else []
             commands += [("rollout", "restart", f"deployment/{name}") for name in movable]
         if any(it.workload and it.workload.rolling and it.workload.replicas == 1 for it in groups):
             sentences.append("Surge can do that for a lone replica, at each drain.")
@@ -57,7 +58,7 @@ def _at_its_source(survey: Survey, name: str, *, overlaps: bool) -> str:
     if survey.view.own.workload_of(name):
         return f"{name} is pdbctl's, which changes or removes it itself: check that it is running."
     if overlaps:
-        change = "select only pods that no other PDB does"
+        change = "select only pods that no other PDB does, or delete the other if this will do"
     elif tally.holds_only_whole_workloads and tally.budget.status.sync_failure is None:
         change = "use maxUnavailable: 1, and with one replica, mind that this allows an outage"
     else:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -52,6 +53,14 @@ class Survey:
         elif pod.ready and eviction.budgets_apply_to(pod) and (node or len(group.ready_on) < 2):
             group.leaving.append(pod.name)
 
+    @cached_property
+    def budgets_over_idle(self) -> set[frozenset[str]]:
+        """For each workload that has no pod at the moment, the PDBs that its next would have."""
+        workloads = (self.view.workloads[key] for key in self.view.workloads)
+        idle = (it for it in workloads if not self._has_pods(it))
+        selecting = (self.view.budgets_selecting(pods.pod_labels(it, it.pod_labels)) for it in idle)
+        return {frozenset(each.name for each in budgets) for budgets in selecting}
+
     def manager_of(self, name: str) -> Manager | None:
         is_ours = self.view.own.workload_of(name) is not None
         return self.view.budgets[name].manager or (Manager(ownership.MANAGER) if is_ours else None)
@@ -66,6 +75,9 @@ class Survey:
         running = [each for each in groups if each.alive]
         moved = (each.ready and self.surge_for(each.workload).is_eligible for each in running)
         return bool(running) and all(moved)
+
+    def _has_pods(self, workload: Workload) -> bool:
+        return any(each.alive for each in self.groups_of.get(str(workload.key), ()))
 
     def _group_of(self, pod: Pod, budgets: tuple[str, ...]) -> Group:
         key = (*maker_of(pod), budgets)

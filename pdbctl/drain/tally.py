@@ -12,7 +12,7 @@ from pdbctl.model.values import parse_time
 
 Minimums = Mapping[WorkloadKey, int]  # the fewest replicas that an autoscaler leaves
 
-_LONGEST_REPLACEMENT = 3600  # after this long, a pod that went is taken to have gone for good
+_FIRST_COUNT = 1  # a PDB's status comes within this many seconds of its spec
 
 
 class Count(NamedTuple):
@@ -130,8 +130,7 @@ class Tally:
         if not isinstance(budget.spec.min_available, int):
             return False  # Kubernetes knows the scale, and `count` has used it
         is_short = sum(each.alive for each in self.groups) < budget.spec.min_available
-        # It allowed an eviction until after its newest pod came, so one has gone since.
-        newest = max(budget.created, *(each.newest for each in self.groups))
-        since = parse_time(status.blocking_since) or 0
-        lost_one = status.blocking_since > newest and (self.now or 0) - since < _LONGEST_REPLACEMENT
+        # Under this very spec it once allowed an eviction, so a pod has gone since.
+        since, written = (parse_time(it) or 0 for it in (status.blocking_since, budget.written))
+        lost_one = since > written + _FIRST_COUNT
         return is_short or lost_one

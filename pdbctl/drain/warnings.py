@@ -50,14 +50,17 @@ def of_budget(survey: Survey, planner: Fixes, tally: Tally) -> Iterator[Finding]
     if not (tally.groups or node or survey.has_crowded_pods):
         yield _selects_nothing(survey, tally)
     scaled = [it for it in tally.workloads if minimums.get(it.key, it.replicas) < it.replicas]
-    if not scaled or (node and not any(each.here for each in tally.groups)):
+    leans_on_jobs = tally.replicas and any(it.is_short_lived and it.alive for it in tally.groups)
+    if not (scaled or leans_on_jobs) or (node and not any(each.here for each in tally.groups)):
         return
-    if tally.never_allows(minimums) and not tally.never_allows():
+    is_told = any(each.blocked for each in tally.groups) and tally.never_allows()
+    if tally.never_allows(minimums) and not (is_told or tally.holds_only_jobs):
         fewest = tally.count(minimums).capacity
         rule = tally.budget.spec.describe()
-        message = f"{rule} allows no eviction at {fewest}, the autoscaler's minimum."
+        when = "the autoscaler's minimum" if scaled else "once its Jobs have ended"
+        message = f"{rule} allows no eviction at {fewest}, {when}."
         fix, commands = remedy(survey, planner.for_budget(name), (name,), tally.groups)
-        lasting = tuple(each for each in commands if each[0] != "rollout")  # nothing is stuck yet
+        lasting = tuple(each for each in commands if each[0] in ("patch", "delete"))  # no drain yet
         workloads = tuple(str(each.key) for each in scaled)
         yield Finding(Code.BLOCKS_AT_MINIMUM, message, fix, lasting, (name,), workloads)
 

@@ -132,7 +132,6 @@ def pod(source: wire.Pod) -> objects.Pod:
         deleting=meta.deletion_timestamp is not None,
         mirror=_MIRROR in (meta.annotations or _NONE),
         uid=meta.uid,
-        created=meta.creation_timestamp or "",
         unschedulable=(stuck.message or stuck.reason)[:_LONGEST_MESSAGE] if stuck else "",
         unschedulable_since=(stuck.last_transition_time or "") if stuck else "",
         is_helm_hook="helm.sh/hook" in (meta.annotations or _NONE),

@@ -47,6 +47,7 @@ class _FieldOwner(wire.Wire, frozen=True):
     manager: str = ""
     operation: str = ""
     subresource: str = ""
+    time: str = ""
 
 
 class _FieldOwners(wire.Wire, frozen=True):
@@ -81,7 +82,9 @@ def of_workload(workload: Workload, meta: wire.Metadata, load: Load, config: Con
 def of_budget(budget: Budget, meta: wire.Metadata, load: Load) -> Budget:
     found = load(_WithFieldOwners)
     writers = [it for it in found.metadata.managed_fields if not it.subresource] if found else []
-    return replace(budget, manager=_manager(budget, meta, writers), waives=_waived(meta))
+    edits = [each.time for each in writers] if budget.generation > 1 else []
+    manager, written = _manager(budget, meta, writers), max([budget.created, *edits])
+    return replace(budget, manager=manager, written=written, waives=_waived(meta))
 
 
 def _manager(budget: Budget, meta: wire.Metadata, writers: list[_FieldOwner]) -> Manager | None:
@@ -108,7 +111,7 @@ def _manager(budget: Budget, meta: wire.Metadata, writers: list[_FieldOwner]) ->
         return Manager("kubectl apply", survives_a_patch=True)
     # A copy of one of ours still has our label.
     if managed_by and managed_by != ownership.MANAGER:
-        return Manager(managed_by, is_operator=managed_by not in ("Helm", "kustomize"))
+        return Manager(managed_by, is_operator=managed_by.endswith(("operator", "controller")))
     return None
 
 

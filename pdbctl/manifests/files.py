@@ -26,6 +26,8 @@ class ManifestError(UserError):
 class Text(NamedTuple):
     file: str
     content: bytes  # UTF-8, since one emoji would make a str take four bytes for each character
+    is_unbuilt: bool = False  # it was found beside a kustomization
+    built_from: str = ""
 
 
 def read(argument: str) -> Iterator[Text]:
@@ -36,17 +38,20 @@ def read(argument: str) -> Iterator[Text]:
         paths = _files_under(Path(argument)) if Path(argument).is_dir() else [Path(argument)]
         for path in paths:
             sources.refuse_if_unrendered(path)
-        for path in (each for each in paths if each.name not in sources.KUSTOMIZATIONS):
+        plain = [each for each in paths if not sources.is_kustomization(each)]
+        if not plain:
+            raise UserError(f"{paths[0]} is a kustomization; use `-k {paths[0].parent}`")
+        for path in plain:
             with path.open("rb") as stream:
-                yield _text(str(path), stream)
+                yield _text(str(path), stream)._replace(is_unbuilt=len(plain) < len(paths))
     except OSError as error:
         raise UserError(f"{error.filename or argument}: {error.strerror}") from None
 
 
 def build(folder: str) -> Text:
     with tempfile.TemporaryFile() as output:
-        sources.build(folder, output)
-        return _text(f"<kustomize build {folder}>", output)
+        source = sources.build(folder, output)
+        return _text(f"<kustomize build {folder}>", output)._replace(built_from=str(source))
 
 
 def _files_under(folder: Path) -> list[Path]:

@@ -40,7 +40,7 @@ class _PodMaker(wire.Wire, frozen=True):
     spec: _PodMakerSpec = _PodMakerSpec()
 
 
-_AUTOSCALERS = (("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject"))
+_HPA, _KEDA = ("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject")
 _POD_MAKERS = {
     "apps": ("DaemonSet", "ReplicaSet"),
     "batch": ("CronJob", "Job"),
@@ -132,10 +132,9 @@ class Manifests:
         elif (group, kind) == ("", "Namespace"):
             namespace = convert.namespace(self._typed(document, wire.Namespace))
             self.namespaces[namespace.name] = namespace
-        elif (group, kind) in _AUTOSCALERS:
-            self._minimums.update(
-                filter(None, [convert.minimum(self._typed(document, wire.Autoscaler))])
-            )
+        elif (group, kind) == _HPA or ((group, kind) == _KEDA and load(wire.Autoscaler)):
+            minimum = convert.minimum(self._typed(document, wire.Autoscaler))
+            self._minimums.update([minimum] if minimum else [])
         elif kind in _POD_MAKERS.get(group, ()):
             self._add_pod_maker(document, kind)
         elif may_hide_a_workload(group, kind):
@@ -166,12 +165,21 @@ class Manifests:
                 raise document.error(("metadata",), "metadata.name is missing")
             namespace = meta.get("namespace") or self._default_namespace
             body["metadata"] = meta | {"name": name, "namespace": namespace}
-            named = (str(namespace), f"{document.kind}/{name}")
-            self.places[named] = Place(document.text.file, document.lines[0] + 1)
+            self._place(document, (str(namespace), f"{document.kind}/{name}"))
         try:
             return msgspec.convert(body, shape)
         except msgspec.ValidationError as error:
             raise _located(document, str(error)) from None
+
+    def _place(self, document: Document, named: tuple[str, str]) -> None:
+        text, earlier = document.text, self.places.get(named)
+        if earlier and text.is_unbuilt and earlier.file != text.file:
+            cause = f"{named[1]} is also in {earlier.file}; use -k, which picks or renames them"
+            raise document.error((), cause)
+        is_built = bool(text.built_from)  # then its lines are in no file
+        self.places[named] = Place(
+            text.built_from or text.file, 1 if is_built else document.lines[0] + 1
+        )
 
 
 def _try_convert(document: Document, shape: type[W]) -> W | None:

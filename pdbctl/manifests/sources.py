@@ -1,5 +1,6 @@
 """Folders that are not plain manifests: a kustomization, and a Helm chart."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -16,7 +17,13 @@ _TRANSFORMS = (
     *("patches", "patchesStrategicMerge", "patchesJson6902", "replicas", "components"),
     *("labels", "commonLabels", "replacements", "transformers", "generators", "helmCharts"),
 )
+_FLUX = re.compile(rb"^(?:\{.*)?\"?apiVersion\W+kustomize\.toolkit\.fluxcd\.io/", re.MULTILINE)
 _BUILD_DEADLINE = 120
+
+
+def is_kustomization(path: Path) -> bool:
+    """Flux has a resource of that name too, which is often saved under it."""
+    return path.name in KUSTOMIZATIONS and not _FLUX.search(path.read_bytes())
 
 
 def refuse_if_unrendered(path: Path) -> None:
@@ -25,14 +32,16 @@ def refuse_if_unrendered(path: Path) -> None:
         raise UserError(
             f"{path.parent} is a Helm chart; use `helm template {path.parent} | pdbctl ... -f -`"
         )
-    if path.name in KUSTOMIZATIONS and (why := _why_it_needs_building(path)):
+    if is_kustomization(path) and (why := _why_it_needs_building(path)):
         raise UserError(
             f"{path} has {why}, so its files are not what is applied; use `-k {path.parent}`"
         )
 
 
-def build(folder: str, output: BinaryIO) -> None:
-    if not any(Path(folder, name).is_file() for name in KUSTOMIZATIONS):
+def build(folder: str, output: BinaryIO) -> Path:
+    """Returns the kustomization's file."""
+    source = next(filter(Path.is_file, (Path(folder, name) for name in KUSTOMIZATIONS)), None)
+    if source is None:
         raise UserError(f"{folder}: no kustomization.yaml in this folder")
     program = shutil.which("kustomize") or shutil.which("kubectl")
     if program is None:
@@ -52,6 +61,7 @@ def build(folder: str, output: BinaryIO) -> None:
         said = (getattr(error, "stderr", b"") or b"").decode(errors="replace").strip()
         raise UserError(f"cannot build {folder}: {said[-1000:] or error}") from None
     output.seek(0)
+    return source
 
 
 def _why_it_needs_building(path: Path) -> str | None:

@@ -78,7 +78,8 @@ class Workload(Struct, frozen=True, gc=False):
     rolled_out: bool = True  # no pod of an earlier template is left
     unreadable: str = ""  # why
     rolling: Rolling | None = None  # only where surge may have a part to play
-    misplaced_keys: tuple[str, ...] = ()  # only for `check`, as is the next
+    misplaced_keys: tuple[str, ...] = ()  # only for `check`, as are the next two
+    written: str = ""  # when its spec last may have changed
     waives: tuple[str, ...] = ()
     # Filled in by the inventory:
     former_pod_labels: tuple[Labels, ...] = ()
@@ -167,7 +168,8 @@ class Budget(Struct, frozen=True, gc=False):
     annotations: Labels = {}  # only pdbctl's and the peer's
     owners: tuple[Owner, ...] = ()
     status: BudgetStatus = BudgetStatus()
-    manager: Manager | None = None  # only for `check`, as is the next
+    manager: Manager | None = None  # only for `check`, as are the next two
+    written: str = ""  # when its spec last may have changed
     waives: tuple[str, ...] = ()
     unreadable: str = ""  # why; then its selector is a guess that errs on the wide side
 
@@ -206,7 +208,6 @@ class Pod(Struct, frozen=True, gc=False):
     deleting: bool = False
     mirror: bool = False
     uid: str = ""
-    created: str = ""
     unschedulable: str = ""  # the scheduler's words
     unschedulable_since: str = ""
     is_helm_hook: bool = False

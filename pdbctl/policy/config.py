@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pdbctl.model.objects import Kind
 from pdbctl.model.ownership import NEVER_COPIED
@@ -32,6 +33,15 @@ class Config(Struct, frozen=True, cache_hash=True):
     reads_rolling: bool = False  # whether to decode what surge needs
     reads_details: bool = False  # and what only `check` needs
     drain_taints: tuple[str, ...] = ("karpenter.sh/disrupted", AUTOSCALER_TAINT)
+    scope_of_run: "Config | None" = None  # when a command looks at other namespaces than `run`
+
+    def looking_at(self, *namespaces: str) -> "Config":
+        """With no names, at all of them."""
+        run = self.scope_of_run or self
+        return replace(self, namespaces=namespaces, exclude_namespaces=(), scope_of_run=run)
+
+    def manages(self, namespace: str) -> bool:
+        return (self.scope_of_run or self).covers(namespace)
 
     def copies(self, label: str) -> bool:
         return matches_any(label, self.copy_labels) and label not in NEVER_COPIED

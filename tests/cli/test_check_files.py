@@ -16,7 +16,7 @@ from tests.sandbox import binaries
 from tests.sandbox.objects import deployment, job, manifest, pdb, pod, selector, stateful_set
 from tests.sandbox.process import PDBCTL
 
-APP = {"app": "web"}
+APP, DB, TEAM = {"app": "web"}, {"app": "db"}, {"team": "a"}
 BLOCKED = [deployment("web", 2), pdb("web", selector(APP), minAvailable=2)]
 
 
@@ -160,6 +160,60 @@ def test_waivers_are_counted(write):
         assert (done.exit_code, done.stdout.endswith("1 waived.\n")) == (0, True)
     with pytest.raises(UserError, match="expected one of"):
         run("-f", write(*BLOCKED), "--ignore=Never")
+
+
+def test_one_workload_waives_nothing_for_another(write):
+    waiver = {"pdbctl/ignore": "NeverAllowsEviction"}
+    tool = deployment("tool", 1, pod_labels=TEAM, annotations=waiver)
+    shut = pdb("team", selector(TEAM), maxUnavailable=0)
+    assert codes("-f", write(tool, shut)) == []
+    assert codes("-f", write(tool, shut, deployment("web", 3, APP, TEAM))) == [
+        "NeverAllowsEviction"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("others", "budget", "fix"),
+    [
+        ([stateful_set("db", 3, DB, TEAM)], pdb("db", selector(DB), maxUnavailable=1), "db out of"),
+        ([job("db", DB | TEAM)], pdb("db", selector(DB), maxUnavailable=0), "Job/db out of team"),
+        ([deployment("idle", 0, DB, TEAM)], pdb("web", selector(APP), maxUnavailable=1), "web out"),
+    ],
+    ids=["a quorum", "a held Job", "scaled to zero"],
+)
+def test_the_strictest_budget_keeps_its_pods_and_none_is_deleted(write, others, budget, fix):
+    team = pdb("team", selector(TEAM), minAvailable=1)
+    path = write(deployment("web", 4, APP, TEAM), *others, budget, team)
+    fixes = " ".join(each["fix"] for each in report("-f", path)["findings"])
+    assert (fix in fixes, "Delete" in fixes) == (True, False)
+
+
+def test_nothing_is_promised_outside_the_controllers_scope(write):
+    flags = ("--surge", "--webhook-address=:1", "--exclude-namespaces=default", "-f")
+    path = write(deployment("web", 1), pdb("web", selector(APP), minAvailable=1), deployment("two"))
+    found = report("-A", "--with-controller", *flags, path)["findings"]
+    assert [each["severity"] for each in found] == ["permanent", "warning"]
+    assert "out of scope: default" in run(*flags, path).stderr
+
+
+def test_kustomizations_that_reuse_a_name(write, tmp_path):
+    for each in ("prod", "stage"):
+        write(*BLOCKED, name=f"{each}/web.yaml")
+        write({"namespace": each, "resources": ["web.yaml"]}, name=f"{each}/kustomization.yaml")
+    for path in (tmp_path, tmp_path / "prod/kustomization.yaml"):
+        with pytest.raises(UserError, match="-k"):
+            run("-f", path)
+
+
+def test_what_cannot_be_read_is_counted_whatever_its_file_is_called(write):
+    flux = custom("kustomize.toolkit.fluxcd.io/v1", "Kustomization")
+    keda = custom("keda.sh/v1alpha1", "ScaledObject", minReplicaCount="${MIN}")
+    path = write(flux, keda, custom("v1", "DeploymentConfig"), name="kustomization.yaml")
+    assert list(report("-f", path)["skipped"]) == [
+        "Kustomization",
+        "ScaledObject",
+        "DeploymentConfig",
+    ]
 
 
 def test_with_the_controller(write):

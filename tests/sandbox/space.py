@@ -136,6 +136,6 @@ class Space:
 
 def _is_made_by(pod, workload):
     meta, name = pod["metadata"], workload["metadata"]["name"]
-    makers = (name, f"{name}-{meta['labels'].get('pod-template-hash')}")
+    makers = (name, f"{name}-{meta.get('labels', {}).get('pod-template-hash')}")
     is_deployment = "strategy" in workload["spec"]
     return any(owner["name"] == makers[is_deployment] for owner in meta.get("ownerReferences", []))

@@ -44,12 +44,12 @@ def sarif(report: Report) -> None:
         {
             "ruleId": each.code,
             "level": _SARIF_LEVELS[each.severity],
-            "message": {"text": f"{each.message} {each.fix}"},
+            "message": {"text": _no_links(f"{each.message} {each.fix}")},
             "locations": [_sarif_location(report, each)],
         }
         for each in report.findings
     ]
-    told = [{"message": {"text": each}} for each in _left_out(report)]
+    told = [{"message": {"text": _no_links(each)}} for each in _left_out(report)]
     run = {
         "tool": {"driver": {"name": "pdbctl", "version": __version__, "rules": rules}},
         "invocations": [
@@ -109,6 +109,10 @@ def _record(report: Report, finding: Finding) -> dict[str, Any]:
         "managed_by": finding.managed_by,
         **(place._asdict() if place else {}),
     }
+
+
+def _no_links(text: str) -> str:
+    return text.replace("[", "\\[").replace("]", "\\]")
 
 
 def _sarif_location(report: Report, finding: Finding) -> dict[str, Any]:

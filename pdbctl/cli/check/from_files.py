@@ -33,7 +33,7 @@ def check(
     )
     checks = []
     for name, store in stores.items():
-        if managed:
+        if managed and store.config.manages(name):
             _run_the_controller(store, managed)
         for key in store.workloads:
             pods[name] += simulation.pods_of(store, store.workloads[key], most_named)

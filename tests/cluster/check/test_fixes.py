@@ -1,6 +1,7 @@
 """A fix does no harm: each printed command is run, and the eviction API judges the result."""
 
 import json
+import math
 import random
 
 import pytest
@@ -25,6 +26,15 @@ def wait_until_all_may_go(space):
     until(lambda: set(space.evictions().values()) == {201})
 
 
+def would_let_go(budget, coverage):
+    """Of its replicas, had it been their only PDB."""
+    name, spec = budget["metadata"]["name"], budget["spec"]
+    count = sum(name in over and not pod.startswith("job") for pod, over in coverage.items())
+    amount = spec.get("minAvailable", spec.get("maxUnavailable"))
+    pods = amount if isinstance(amount, int) else math.ceil(int(amount[:-1]) * count / 100)
+    return count - pods if "minAvailable" in spec else pods
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_after_every_command_nothing_is_blocked_bare_or_looser_than_it_must_be(
     plane, space, findings, paste, seed
@@ -47,7 +57,8 @@ def test_after_every_command_nothing_is_blocked_bare_or_looser_than_it_must_be(
         space.create(
             pdb(f"$(touch it) '{number}", dice.choice([by_app, by_app, by_team]), **amount)
         )
-    covered, before = {name for name, over in space.coverage().items() if over}, space.pdbs()
+    covered = {name: over for name, over in space.coverage().items() if over}
+    before = space.pdbs()
 
     found = findings()
     paste(found)
@@ -58,6 +69,9 @@ def test_after_every_command_nothing_is_blocked_bare_or_looser_than_it_must_be(
     assert {name: len(over) for name, over in space.coverage().items() if over} == {
         name: 1 for name in covered if not name.startswith("job")
     }
+    for name, (kept, *_) in ((it, over) for it, over in space.coverage().items() if over):
+        strictest = min(would_let_go(before[each], covered) for each in covered[name])
+        assert space.get(PDB, kept)["status"]["disruptionsAllowed"] <= max(strictest, 1), name
     for app, minimum in minimums.items():
         space.scale(app, minimum)
     space.wait_until_quiet()

@@ -1,8 +1,11 @@
 """`permanent` means that no amount of waiting ends the block."""
 
+import time
+
+from pdbctl.model.values import parse_time
 from tests.cluster.helpers import WEB, play_argo, protected_web, uid
 from tests.sandbox.api import PDB
-from tests.sandbox.objects import job, manifest, our_pdb, pdb, pod, selector, workload
+from tests.sandbox.objects import deployment, job, manifest, our_pdb, pdb, pod, selector, workload
 from tests.sandbox.waiting import until
 
 APP = {"app": "web"}
@@ -36,6 +39,8 @@ def test_an_operators_pod_that_is_being_replaced(space, findings):
         space.start(body)
     space.create(pdb("db", selector(APP), minAvailable=2))
     space.wait_until_protected_and_evictable("db", "db")
+    written = parse_time(space.get(PDB, "db")["metadata"]["creationTimestamp"])
+    until(lambda: time.time() > written + 2)  # Kubernetes keeps its times to the second
     space.patch("Pod", "db-0", HELD)
     assert space.api.really_evict(space.name, "db-0").status == 201
     wait_until_blocking(space, "db")
@@ -43,12 +48,22 @@ def test_an_operators_pod_that_is_being_replaced(space, findings):
     space.patch("Pod", "db-0", {"metadata": {"finalizers": None}})
     until(lambda: not space.get("Pod", "db-0"))
     assert only_block(findings) == "temporary"
+    space.create(pdb("new", selector(APP), minAvailable=2))
+    space.delete(PDB, "db")
+    space.annotate(PDB, "new", {"recount": "1"})
+    assert findings()[0]["severity"] == "permanent"
 
 
 def test_jobs_that_are_held_until_they_finish(space, findings):
     space.start(job("work", APP))
     space.create(pdb("work", selector(APP), maxUnavailable=0))
     assert only_block(findings) == "temporary"
+
+
+def test_a_budget_that_only_a_job_keeps_open(space, findings):
+    space.start(deployment("web", 2), job("work", APP), pdb("web", selector(APP), minAvailable=2))
+    until(lambda: space.get(PDB, "web")["status"]["disruptionsAllowed"])
+    assert [each["code"] for each in findings()] == ["BlocksAtMinimum"]
 
 
 def test_a_canary_in_progress(space, rollout_crd, findings):
