@@ -1,5 +1,6 @@
 """Reading a cluster once, for a command. Importing this imports the Kubernetes client."""
 
+import gc
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
@@ -158,6 +159,7 @@ def visit(
             cluster.note(f"you may not list the whole cluster, so this covers only namespace {own}")
             return await job(cluster)
 
+    gc.set_threshold(100_000)  # what it reads is either kept or freed at once
     return anyio.run(connected)
 
 

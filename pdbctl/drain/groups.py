@@ -80,7 +80,8 @@ class Group:
             self.unschedulable = self.unschedulable or (pod if pod.unschedulable else None)
 
     def _add_labels(self, labels: Labels) -> None:
-        if differing := labels.items() ^ self.common_labels.items():
+        if labels != self.common_labels:
+            differing = labels.items() ^ self.common_labels.items()
             self.common_labels = dict(labels.items() & self.common_labels.items())
             if lasting := {pair for pair in differing if pair[0] not in pods.SET_BY_CONTROLLERS}:
                 self.other_labels |= lasting if len(self.other_labels) < 1000 else frozenset()

@@ -132,7 +132,7 @@ class Manifests:
         elif (group, kind) == ("", "Namespace"):
             namespace = convert.namespace(self._typed(document, wire.Namespace))
             self.namespaces[namespace.name] = namespace
-        elif (group, kind) == _HPA or ((group, kind) == _KEDA and load(wire.Autoscaler)):
+        elif (group, kind) == _HPA or ((group, kind) == _KEDA and _is_readable(document)):
             minimum = convert.minimum(self._typed(document, wire.Autoscaler))
             self._minimums.update([minimum] if minimum else [])
         elif kind in _POD_MAKERS.get(group, ()):
@@ -180,6 +180,10 @@ class Manifests:
         self.places[named] = Place(
             text.built_from or text.file, 1 if is_built else document.lines[0] + 1
         )
+
+
+def _is_readable(autoscaler: Document) -> bool:
+    return _try_convert(autoscaler, wire.Autoscaler) is not None
 
 
 def _try_convert(document: Document, shape: type[W]) -> W | None:

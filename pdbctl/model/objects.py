@@ -22,6 +22,9 @@ class Kind(StrEnum):
         return "argoproj.io/v1alpha1" if self is Kind.ROLLOUT else "apps/v1"
 
 
+_KINDS = {(kind.api_version.partition("/")[0], kind.value): kind for kind in Kind}
+
+
 class WorkloadKey(NamedTuple):
     namespace: str
     kind: Kind
@@ -46,9 +49,7 @@ class Owner(Struct, frozen=True, gc=False, rename="camel"):
 
     @property
     def workload_kind(self) -> Kind | None:
-        group = self.api_version.partition("/")[0]
-        same_group = (kind for kind in Kind if kind.api_version.startswith(f"{group}/"))
-        return next((kind for kind in same_group if kind == self.kind), None)
+        return _KINDS.get((self.api_version.partition("/")[0], self.kind))
 
 
 class Namespace(Struct, frozen=True, gc=False):

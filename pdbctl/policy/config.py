@@ -13,7 +13,7 @@ AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
 
 
 def matches_any(name: str, globs: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs)
+    return bool(globs) and any(fnmatchcase(name, glob) for glob in globs)
 
 
 class Config(Struct, frozen=True, cache_hash=True):

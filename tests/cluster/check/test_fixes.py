@@ -30,9 +30,10 @@ def would_let_go(budget, coverage):
     """Of its replicas, had it been their only PDB."""
     name, spec = budget["metadata"]["name"], budget["spec"]
     count = sum(name in over and not pod.startswith("job") for pod, over in coverage.items())
+    scale = count - (name in coverage.get("bare", ()))  # which percentages are taken of
     amount = spec.get("minAvailable", spec.get("maxUnavailable"))
-    pods = amount if isinstance(amount, int) else math.ceil(int(amount[:-1]) * count / 100)
-    return count - pods if "minAvailable" in spec else pods
+    pods = amount if isinstance(amount, int) else math.ceil(int(amount[:-1]) * scale / 100)
+    return count - (pods if "minAvailable" in spec else max(scale - pods, 0))
 
 
 @pytest.mark.parametrize("seed", range(8))
