@@ -28,6 +28,8 @@ def remedy(survey: Survey, plan: Plan, names: tuple[str, ...], groups: list[Grou
         if manager and manager.survives_a_patch:
             sentences.append(f"Change {edit.name}'s source too, or `{manager.name}` puts it back.")
     left = [name for name in names if _is_unfixed(survey, plan, name, groups)]
+    # Where a managed PDB is the cause, one of the user's beside it need not change.
+    left = [name for name in left if survey.manager_of(name)] or left
     for name in left:
         sentences.append(_at_its_source(survey, name, overlaps=len(names) > 1))
     managers = [survey.manager_of(name) for name in left]
@@ -47,6 +49,7 @@ def _is_unfixed(survey: Survey, plan: Plan, name: str, groups: list[Group]) -> b
     over = [plan.budgets_over(each) for each in groups]
     is_edited = any(edit.name == name for edit in plan.edits)
     fails = survey.view.budgets[name].status.sync_failure is not None and not is_edited
+    fails = fails and not survey.tallies[name].holds_only_jobs
     is_doubled = any(name in each and len(each) > 1 for each in over)
     return is_doubled or plan.still_blocks(name) or (fails and any(name in each for each in over))
 

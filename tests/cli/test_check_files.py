@@ -185,7 +185,7 @@ def test_the_strictest_budget_keeps_its_pods_and_none_is_deleted(write, others, 
     team = pdb("team", selector(TEAM), minAvailable=1)
     path = write(deployment("web", 4, APP, TEAM), *others, budget, team)
     fixes = " ".join(each["fix"] for each in report("-f", path)["findings"])
-    assert (fix in fixes, "Delete" in fixes) == (True, False)
+    assert (fix in fixes, "Delete" in fixes, "by hand" in fixes) == (True, False, False)
 
 
 def test_nothing_is_promised_outside_the_controllers_scope(write):
