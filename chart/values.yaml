@@ -62,8 +62,17 @@ metrics:
   prometheusRule:
     enabled: false
     labels: {}
-    # How long some PDB must allow no eviction before PdbctlBudgetBlocking fires.
+    # How long a PDB must allow no eviction before PdbctlBudgetBlocking fires.
     blockingFor: 1h
+    # How long after a stuck drain is told PdbctlDrainBlocked fires.
+    drainBlockedFor: 5m
+    # Where you serve docs/runbook.md. Each alert links to its section.
+    runbookUrl: docs/runbook.md
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
 
 # The eviction webhook (docs/surge.md). settings.surge or an annotation then opts workloads in.
 surge:

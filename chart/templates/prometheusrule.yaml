@@ -1,6 +1,10 @@
 {{- with .Values.metrics.prometheusRule }}
 {{- if .enabled }}
 {{- $this := printf "job=%q,namespace=%q" (include "pdbctl.fullname" $) $.Release.Namespace }}
+{{- $job := include "pdbctl.fullname" $ }}
+{{- $runbook := .runbookUrl | default "docs/runbook.md" }}
+{{- /* A scrape renames a series' own namespace label, unless it honours labels. */}}
+{{- $ofItsNamespace := `label_replace(%s{job=%q}, "namespace", "$1", "exported_namespace", "(.+)")` }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -17,17 +21,33 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: No pdbctl replica is at work, so PDBs are not being kept up.
+            runbook_url: {{ print $runbook "#pdbctlnoleader" | quote }}
         - alert: PdbctlWritesFailing
           expr: sum(rate(pdbctl_writes_total{ {{- $this -}} ,result="error"}[5m])) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: pdbctl's writes keep failing. Its log says why, under pass_failed.
+            runbook_url: {{ print $runbook "#pdbctlwritesfailing" | quote }}
         - alert: PdbctlBudgetBlocking
-          expr: max(pdbctl_blocking_budgets{ {{- $this -}} }) > 0
+          expr: max by (namespace, pdb) ({{ printf $ofItsNamespace "pdbctl_budget_blocking" $job }})
           for: {{ .blockingFor }}
           labels: {severity: warning}
           annotations:
-            summary: A PDB allows no eviction, so a drain would stall. Run `pdbctl check`.
+            summary: {{ "PDB {{ $labels.namespace }}/{{ $labels.pdb }} allows no eviction, so a drain would stall." | quote }}
+            runbook_url: {{ print $runbook "#pdbctlbudgetblocking" | quote }}
+        - alert: PdbctlDrainBlocked
+          expr: max by (node, namespace, pdb) ({{ printf $ofItsNamespace "pdbctl_drain_blocked_seconds" $job }})
+          for: {{ .drainBlockedFor | default "5m" }}
+          labels: {severity: warning}
+          annotations:
+            summary: {{ "PDB {{ $labels.namespace }}/{{ $labels.pdb }} holds up the drain of {{ $labels.node }}." | quote }}
+            runbook_url: {{ print $runbook "#pdbctldrainblocked" | quote }}
+        - alert: PdbctlSurgeFailing
+          expr: sum by (job) (increase(pdbctl_surges_total{ {{- $this -}} ,result="failed"}[30m])) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: {{ "A lone replica got no replacement in time. The log of {{ $labels.job }} names it, under surge_failed." | quote }}
+            runbook_url: {{ print $runbook "#pdbctlsurgefailing" | quote }}
 {{- end }}
 {{- end }}

@@ -20,6 +20,11 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
+  {{- if dig "watch_drains" true $settings }}
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  {{- end }}
   {{- if include "pdbctl.webhookPort" . }}
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims, nodes]

@@ -15,6 +15,8 @@ from pdbctl.settings.model import Settings
 SWITCHES = {name for name, field in Settings.model_fields.items() if field.annotation is bool}
 _RUN_ONLY = (
     "dry_run",
+    "watch_drains",
+    "drain_patience",
     "interval",
     "workers",
     "leader_",
@@ -83,15 +85,16 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(name: str, *, is_run: bool) -> inspect.Parameter:
     field, flag = Settings.model_fields[name], loading.flag_for(name)
-    shown = field.default not in ("", [], False)
+    is_list = isinstance(field.default, list)
+    shown = ",".join(field.default) if is_list else field.default
     option = typer.Option(
         f"{flag}/--no-{flag[2:]}" if name in SWITCHES else flag,
-        help=f"{field.description} Default: {field.default}" if shown else field.description,
+        help=f"{field.description} Default: {shown}" if shown else field.description,
         metavar=None if name in SWITCHES else "VALUE",
         show_default=False,
         hidden=not is_run and name.startswith(_RUN_ONLY),
     )
-    value_type: Any = bool if name in SWITCHES else list[str] if field.default == [] else str
+    value_type: Any = bool if name in SWITCHES else list[str] if is_list else str
     return _parameter(name, Annotated[value_type | None, option])
 
 

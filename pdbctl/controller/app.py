@@ -13,6 +13,7 @@ from pdbctl import __version__
 from pdbctl.controller import leadership, probes
 from pdbctl.controller.budgets.loop import BudgetLoop
 from pdbctl.controller.context import Context
+from pdbctl.controller.drains.loop import DrainLoop
 from pdbctl.controller.metrics import Metrics, QueueMetrics
 from pdbctl.controller.pod_lookups import PodLookupLoop
 from pdbctl.controller.sources import Sources
@@ -25,7 +26,7 @@ from pdbctl.kube.credentials import Credentials
 from pdbctl.kube.events import EventSender
 from pdbctl.settings.model import Settings
 
-LOOPS = (BudgetLoop, PodLookupLoop, StrangerLookupLoop, SurgeLoop)
+LOOPS = (BudgetLoop, PodLookupLoop, StrangerLookupLoop, SurgeLoop, DrainLoop)
 _FINISH_PASSES = 8.0
 _FLUSH_EVENTS = 1.0
 # A drain evicts pdbctl with the rest, and the API server calls it until its endpoint has gone.

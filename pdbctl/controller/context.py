@@ -32,9 +32,10 @@ class Context(NamedTuple):
 class ControlLoop(Loop[K]):
     """A loop with its own `workqueue_*` series, whose failed requests are logged and retried."""
 
-    def __init__(self, name: str, context: Context) -> None:
+    def __init__(self, name: str, context: Context, most_workers: int | None = None) -> None:
         settings, metrics = context.settings, QueueMetrics(context.metrics, name)
-        super().__init__(metrics, settings.workers, settings.interval)
+        workers = min(settings.workers, most_workers or settings.workers)
+        super().__init__(metrics, workers, settings.interval)
         self.context = context
 
     @abstractmethod

@@ -1,9 +1,14 @@
-"""The Prometheus metrics. No label holds an object's name."""
+"""The Prometheus metrics. Only an object that is in trouble is named in a label."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 import prometheus_client as prometheus
 from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from pdbctl.budgets.decision import Action
 from pdbctl.runtime.queue import WorkQueue
@@ -12,6 +17,21 @@ M = TypeVar("M", Counter, Gauge, Histogram)
 
 ACTIONS = {Action.CREATE: "added", Action.UPDATE: "updated", Action.DELETE: "removed"}
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+_MOST_SERIES = 1_000
+
+
+class Troubles(Collector):
+    """A gauge whose series are listed at each scrape, so that each goes when its trouble does."""
+
+    def __init__(self, name: str, meaning: str, *labels: str) -> None:
+        self._family = partial(GaugeMetricFamily, name, meaning, labels=labels)
+        self.series: Callable[[], Iterable[tuple[Sequence[str], float]]] = tuple
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        family = self._family()
+        for labels, value in islice(self.series(), _MOST_SERIES):
+            family.add_metric(labels, value)
+        yield family
 
 
 class Metrics:
@@ -42,6 +62,17 @@ class Metrics:
         )
         self.surges = add(Counter, "pdbctl_surges_total", "Surges that have ended.", "result")
         self.webhook = add(Histogram, "pdbctl_webhook_duration_seconds", "Time for one eviction.")
+        self.draining_nodes = add(Gauge, "pdbctl_draining_nodes", "Nodes that are being drained.")
+        self.drain_blocked = Troubles(
+            "pdbctl_drain_blocked_seconds",
+            "How long a PDB has held up a drain.",
+            *("node", "namespace", "pdb", "code"),
+        )
+        self.budget_blocking = Troubles(
+            "pdbctl_budget_blocking", "1 for a PDB that allows no eviction.", "namespace", "pdb"
+        )
+        self.registry.register(self.drain_blocked)
+        self.registry.register(self.budget_blocking)
         # Series that exist from the start let `rate` see the first failure.
         for result in ("finished", "failed"):
             self.surges.labels(result)

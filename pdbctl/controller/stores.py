@@ -33,6 +33,7 @@ class Stores:
         self._sources = sources
         self._stores: dict[str, NamespaceStore] = {}
         self.changes: Feed[[NamespaceView, Change]] = Feed()
+        self.any_budget: Feed[[ObjectKey, Budget]] = Feed()  # in scope or not, and as it is deleted
 
         self._namespaces = sources.add(codecs.NAMESPACES, lambda key, _: config.covers(key.name))
         self._namespaces.changes.subscribe(lambda key, item: self[key.name].put_namespace(item))
@@ -106,6 +107,7 @@ class Stores:
                 _warn_once("peer_pdb_appeared", key, "Is pdb-controller still running?")
 
     def _keeps_budget(self, key: ObjectKey, budget: Budget) -> bool:
+        self.any_budget.publish(key, budget)
         in_scope = self._config.covers(key.namespace)
         if not in_scope and ownership.is_managed(budget):
             message = "It stays as it is; `pdbctl cleanup -n` removes it."

@@ -73,7 +73,10 @@ class Survey:
 
     def is_left_to_surge(self, groups: list[Group]) -> bool:
         running = [each for each in groups if each.alive]
-        moved = (each.ready and self.surge_for(each.workload).is_eligible for each in running)
+        moved = (
+            each.ready and self.surge_for(each.workload).is_eligible and not _gave_up(each.workload)
+            for each in running
+        )
         return bool(running) and all(moved)
 
     def _has_pods(self, workload: Workload) -> bool:
@@ -89,3 +92,8 @@ class Survey:
             for name in budgets:
                 self.tallies[name].groups.append(group)
         return self.groups[key]
+
+
+def _gave_up(workload: Workload | None) -> bool:
+    record = workload.rolling.record if workload and workload.rolling else None
+    return record is not None and record.failed

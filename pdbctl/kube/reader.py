@@ -25,7 +25,7 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 
 
 class Reader(Generic[T]):
-    """Objects that `keep` turns down are treated as absent.
+    """`keep` sees every object, deleted ones too. Those that it turns down count as absent.
 
     `retry_on_429` sleeps, so no pass of a loop may ask for it.
     """
@@ -123,7 +123,7 @@ class Reader(Generic[T]):
             key, version, item = self._codec.decode(event.object)
         except errors.UnreadableError as error:
             raise ExpiredError(f"an event was lost: {error}") from None
-        gone = event.type == "DELETED" or not self._keep(key, item)
+        gone = not self._keep(key, item) or event.type == "DELETED"
         return Batch(version, [(key, None if gone else item)])
 
 

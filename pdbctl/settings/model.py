@@ -157,6 +157,14 @@ class Settings(BaseSettings):
         "", "The folder that holds the webhook's tls.crt and tls.key."
     )
 
+    watch_drains: Switch = _setting(True, "Watch nodes, and tell when a PDB holds up a drain.")
+    drain_taints: Annotated[tuple[str, ...], NoDecode, PlainValidator(_globs)] = _setting(
+        list(Config().drain_taints), "Taint keys that mean a drain, as a cordon does."
+    )
+    drain_patience: Annotated[float, _parsed(values.parse_duration)] = _setting(
+        "2m", "How long a temporary block may let no pod go before it is told."
+    )
+
     kubeconfig: Text = _setting("", "The kubeconfig file. Empty is what kubectl would use.")
     context: Text = _setting("", "The kubeconfig context. Empty is the current one.")
     apiserver: Annotated[str, _parsed(_url)] = _setting(
@@ -210,6 +218,7 @@ class Settings(BaseSettings):
             exclude_namespaces=self.exclude_namespaces,
             surge=self.surge,
             surge_timeout=self.surge_timeout,
+            drain_taints=self.drain_taints,
             has_webhook=self.webhook_address is not None,
             reads_rolling=self.webhook_address is not None,
         )

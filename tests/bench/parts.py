@@ -6,6 +6,7 @@ import signal
 import time
 from functools import partial
 
+from tests.bench.nodes import nodes
 from tests.bench.rig import (
     SHARED,
     PdbWatch,
@@ -258,5 +259,5 @@ def failover(options):
 
 PARTS = {
     part.__name__: part
-    for part in (targets, rest, extras, large, failover, tenants, files, drains, webhook)
+    for part in (targets, rest, extras, large, failover, tenants, files, drains, webhook, nodes)
 }

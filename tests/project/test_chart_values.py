@@ -1,35 +1,11 @@
 """What the chart renders. tests/cluster installs it."""
 
-import json
-import subprocess
-
 import pytest
-import yaml
 
 from pdbctl import __version__
 from pdbctl.settings.loading import load, unknown_variables
 from pdbctl.settings.model import Settings
-from tests.sandbox import binaries
-from tests.sandbox.control_plane import clean_environment
-from tests.sandbox.helm import CHART, environment_of
-
-
-@pytest.fixture
-def render(tmp_path):
-    def render(**values):
-        command = [binaries.folder() / "helm", "template", "pdbctl", CHART, "-n", "ops", "-f-"]
-        done = subprocess.run(
-            command,
-            input=json.dumps(values),
-            env=clean_environment(tmp_path),
-            text=True,
-            capture_output=True,
-        )
-        if done.returncode:
-            raise ValueError(done.stderr)
-        return {each["kind"]: each for each in yaml.safe_load_all(done.stdout) if each}
-
-    return render
+from tests.sandbox.helm import environment_of
 
 
 def test_every_setting_reaches_the_pod(render, monkeypatch):
@@ -98,36 +74,10 @@ def test_the_usual_knobs(render):
     assert container["securityContext"]["readOnlyRootFilesystem"]
 
 
-def test_the_alerts_fire_when_they_should(render, promtool, tmp_path):
-    rendered = render(
-        metrics={"prometheusRule": {"enabled": True}, "serviceMonitor": {"enabled": True}}
-    )
+def test_the_service_monitor_finds_the_service(render):
+    rendered = render(metrics={"serviceMonitor": {"enabled": True}})
     labels = rendered["Service"]["metadata"]["labels"]
     assert rendered["ServiceMonitor"]["spec"]["selector"]["matchLabels"].items() <= labels.items()
-    (tmp_path / "rules.yaml").write_text(json.dumps(rendered["PrometheusRule"]["spec"]))
-
-    def scenario(leader, errors, blocking, firing):
-        this = 'job="pdbctl",namespace="ops"'
-        series = {
-            f"pdbctl_leader{{{this}}}": leader,
-            f'pdbctl_writes_total{{{this},result="error"}}': errors,
-            f"pdbctl_blocking_budgets{{{this}}}": blocking,
-        }
-        query = {"expr": 'count(ALERTS{alertstate="firing"}) or vector(0)', "eval_time": "70m"}
-        return {
-            "interval": "1m",
-            "input_series": [
-                {"series": name, "values": f"{values}x80"} for name, values in series.items()
-            ],
-            "promql_expr_test": [query | {"exp_samples": [{"labels": "{}", "value": firing}]}],
-        }
-
-    tests = [scenario("1+0", "5+0", "0+0", firing=0), scenario("0+0", "0+1", "1+0", firing=3)]
-    (tmp_path / "test.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": tests}))
-    done = subprocess.run(
-        [promtool, "test", "rules", "test.yaml"], cwd=tmp_path, text=True, capture_output=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_a_numeric_tag_and_no_fixed_user(render):

@@ -34,7 +34,7 @@ def table(page, heading):
 
 def test_the_settings_table():
     def shown(default):
-        return json.dumps(default).strip('"[]')
+        return ",".join(default) if isinstance(default, list) else json.dumps(default).strip('"')
 
     assert table("settings", "Setting") == [
         [name, shown(each.default), each.description] for name, each in FIELDS.items()
@@ -76,7 +76,7 @@ def test_the_log_events_table():
     source = "".join(map(text, (ROOT / "pdbctl").rglob("*.py")))
     calls = r'(?:\.(?:info|warning\)?|error|exception|report)\(|_warn_once\(|\.report,)\s*"(\w+)"'
     logged = {*re.findall(calls, source), *(f"pdb_{action}" for action in ACTIONS.values())}
-    logged.add("rollouts_unavailable")  # named after each optional source
+    logged |= {"rollouts_unavailable", "nodes_unavailable"}  # named after each optional source
     assert {name for row in table("operating", "Event") for name in row[0].split(", ")} == logged
 
 

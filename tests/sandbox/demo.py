@@ -104,6 +104,18 @@ class Demo:
         assert fewest == 2
         console.print(f"  web never had fewer than {fewest} of 3 pods ready.", style="green")
 
+    def a_stuck_drain_is_told(self):
+        """With nobody at the terminal, pdbctl says what holds a drain, and when it is free"""
+        node = self.shop.get("Pod", self.shop.pods("admin")[0])["spec"]["nodeName"]
+        self.kubectl("patch", "pdb/admin", "--type=merge", '--patch={"spec":{"maxUnavailable":0}}')
+        self.kubectl("cordon", node)
+        told = self.controller.wait_for("drain_blocked", node=node, pdb="admin")
+        console.print(f"  pdbctl: drain_blocked: {told['message']} {told['fix']}", style="yellow")
+        self.kubectl(*shlex.split(told["commands"][0])[3:])
+        freed = self.controller.wait_for("drain_unblocked", node=node, pdb="admin")
+        console.print(f"  pdbctl: drain_unblocked after {freed['seconds']} s", style="green")
+        self.plane.run("kubectl", "uncordon", node)
+
     def a_lone_replica_survives_a_drain(self):
         """With surge, a lone replica's eviction waits until its replacement is available"""
         self.plane.run("kubectl", "uncordon", "node-1")
@@ -145,6 +157,7 @@ def main():
             demo.one_replica_loses_its_pdb,
             demo.check_finds_a_block,
             demo.a_drain_is_paced,
+            demo.a_stuck_drain_is_told,
             demo.a_lone_replica_survives_a_drain,
         )
         for number, step in enumerate(steps, 1):

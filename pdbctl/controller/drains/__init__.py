@@ -1,0 +1,1 @@
+"""Telling of drains that are stuck."""

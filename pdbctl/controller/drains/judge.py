@@ -1,0 +1,106 @@
+"""`check`'s findings for some refused pods, from only the objects that bear on them."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from pdbctl.controller.context import Context
+from pdbctl.drain.check import DrainCheck
+from pdbctl.drain.findings import Finding
+from pdbctl.drain.survey import Circumstances
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.kube import codecs, errors
+from pdbctl.kube.reader import Reader
+from pdbctl.model import pods
+from pdbctl.model.objects import Budget, Kind, Namespace, ObjectKey, Pod, WorkloadKey
+from pdbctl.model.selectors import Selector
+
+T = TypeVar("T")
+
+
+class Judge:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._config = context.settings.config()
+        self._detailed = replace(
+            self._config, kinds=tuple(Kind), reads_rolling=True, reads_details=True
+        )
+
+    async def view_of(self, namespace: str) -> NamespaceView:
+        """A drain knows no scope, so PDBs that are not cached are listed."""
+        if self._config.covers(namespace):
+            return self._context.stores[namespace]
+        store = NamespaceStore(self._detailed)
+        with suppress(errors.ForbiddenError):
+            reader = Reader(self._context.client, codecs.DETAILED_BUDGETS, namespace)
+            async for budget in reader.each():
+                store.put_budget(budget.name, budget)
+        return store
+
+    async def blocks(
+        self, node: str, view: NamespaceView, budgets: list[Budget], refused: list[Pod]
+    ) -> list[Finding]:
+        """`refused` are on the node, and under just these budgets."""
+        namespace, store = refused[0].namespace, NamespaceStore(self._detailed)
+        store.put_namespace(view.namespace or Namespace(namespace))
+        selectors = {each.spec.selector for each in budgets}
+        found = await self._pods(namespace, selectors)
+        blocked = set(filter(None, map(pods.workload_of, refused)))
+        # A fix must not take away the PDB that an idle workload will need.
+        idle = (key for key in view.workloads if not view.workloads[key].replicas)
+        makers = {*filter(None, map(pods.workload_of, found.values())), *blocked}
+        for key in sorted(makers.union(idle if len(budgets) > 1 else ())):
+            cached = None if key in blocked else view.workloads.get(key)
+            codec = codecs.workloads(key.kind, self._detailed)
+            store.put_workload(key, cached or await self._get(codec, namespace, key.name))
+        found |= await self._pods(namespace, _partly_selected(store, blocked, budgets))
+        for name in {
+            it.name for pod in found.values() for it in view.budgets_selecting(pod.labels)
+        }:
+            fresh = await self._get(codecs.DETAILED_BUDGETS, namespace, name)
+            store.put_budget(name, fresh or view.budgets.get(name))
+        shared = await self._shared_claims(store, blocked)
+        circumstances = Circumstances(time.time(), node, is_claim_shared=lambda _, it: it in shared)
+        check = DrainCheck(store, namespace, circumstances)
+        for pod in found.values():
+            check.add(pod)
+        names = tuple(each.name for each in budgets)
+        blocks = [each for each in check.blocks() if each.pdbs == names]
+        if check.gaps and not blocks:
+            raise errors.UnreadableError(f"not checked: {check.gaps[0]}")
+        return blocks
+
+    async def _pods(self, namespace: str, selectors: Iterable[Selector | None]) -> dict[str, Pod]:
+        reader = Reader(self._context.client, codecs.PODS, namespace)
+        return {pod.name: pod for each in selectors if each async for pod in reader.each(each)}
+
+    async def _shared_claims(self, view: NamespaceView, keys: set[WorkloadKey]) -> set[str]:
+        workloads = filter(None, map(view.workloads.get, keys if self._config.has_webhook else ()))
+        return {
+            claim
+            for each in workloads
+            if each.rolling and each.replicas == 1
+            for claim in each.rolling.claims
+            if await self._get(codecs.CLAIM_IS_SHARED, each.key.namespace, claim)
+        }
+
+    async def _get(self, codec: codecs.Codec[T], namespace: str, name: str) -> T | None:
+        """As in `check`, what may not be read is left out."""
+        with suppress(errors.ForbiddenError):
+            return await Reader(self._context.client, codec).get(ObjectKey(namespace, name))
+        return None
+
+
+def _partly_selected(
+    view: NamespaceView, keys: set[WorkloadKey], budgets: list[Budget]
+) -> set[Selector | None]:
+    """Their other pods show whether a rollout is under way."""
+    return {
+        each.selector
+        for each in filter(None, map(view.workloads.get, keys))
+        if not any(pods.surely_selects(budget.spec.selector, each) for budget in budgets)
+    }

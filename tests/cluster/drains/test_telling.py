@@ -1,0 +1,179 @@
+"""A stuck drain is told, under a real `kubectl drain`. Other tests' nodes may be draining too."""
+
+import contextlib
+import subprocess
+
+import pytest
+
+from tests.cluster.helpers import WEB
+from tests.sandbox import binaries
+from tests.sandbox.api import PDB
+from tests.sandbox.control_plane import clean_environment, free_port
+from tests.sandbox.kubelet import START_UP
+from tests.sandbox.objects import deployment, pdb, selector
+from tests.sandbox.proxy import Reply
+from tests.sandbox.waiting import until
+from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_called
+
+APP = {"app": "web"}
+SHUT = pdb("web", selector(APP), maxUnavailable=0)
+BLOCKED = "pdbctl_drain_blocked_seconds"
+
+
+class Pool:
+    """One node, which alone takes the test's pods until `grow`."""
+
+    def __init__(self, plane, space):
+        self.plane, self.space, self.nodes = plane, space, []
+        self.taint = {"key": "pool", "value": space.name, "effect": "NoSchedule"}
+        self.node = self.grow()
+
+    def grow(self):
+        self.nodes.append(f"{self.space.name}-{len(self.nodes)}")
+        self.plane.kubelet.add_node(self.nodes[-1], {"pool": self.space.name}, [self.taint])
+        return self.nodes[-1]
+
+    def app(self, replicas=2, name="web"):
+        body = deployment(name, replicas)
+        template = body["spec"]["template"]
+        template["metadata"]["annotations"][START_UP] = "1"
+        template["spec"] |= {"nodeSelector": {"pool": self.space.name}, "tolerations": [self.taint]}
+        return body
+
+    def shut(self, replicas=2, budget=SHUT):
+        self.space.start(self.app(replicas))
+        self.space.create(budget)
+        until(lambda: self.space.get(PDB, "web")["status"]["currentHealthy"] == replicas)
+
+    def kubectl(self, *arguments):
+        return self.plane.run("kubectl", *arguments, timeout=90)
+
+    @contextlib.contextmanager
+    def draining(self):
+        flags = ["--kubeconfig", self.plane.kubeconfig, "drain", self.node]
+        command, quiet = [binaries.folder() / "kubectl", *flags], subprocess.DEVNULL
+        variables = clean_environment(self.plane.folder)
+        with subprocess.Popen(command, env=variables, stdout=quiet, stderr=quiet) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+
+@pytest.fixture
+def pool(plane, space):
+    yield (pool := Pool(plane, space))
+    for node in pool.nodes:
+        plane.api.delete("Node", None, node)
+
+
+def series(controller, node):
+    lines = controller.http("/metrics").data.decode().splitlines()
+    return [line for line in lines if line.startswith(BLOCKED) and f'"{node}"' in line]
+
+
+def test_a_permanent_block_is_told_as_check_tells_it_and_clears(plane, space, start, pool, cli):
+    pool.shut()
+    pool.grow()
+    controller = start("--drain-patience=1h")
+    with pool.draining() as drain:
+        told = controller.wait_for("drain_blocked", node=pool.node)
+        (found,) = cli("check", "--node", pool.node, "-o", "json", expect=1).json["findings"]
+        for key in ("namespace", "code", "severity", "pods", "message", "commands"):
+            assert told[key] == found[key]
+        assert (told["pdb"], told["level"]) == ("web", "warning")
+        assert found["fix"].startswith(told["fix"])
+        assert controller.metric(BLOCKED, node=pool.node, pdb="web", code=told["code"]) > 0
+        assert controller.metric("pdbctl_budget_blocking", namespace=space.name, pdb="web") == 1
+        assert controller.metric("pdbctl_draining_nodes") >= 1
+        about_node = f"involvedObject.name={pool.node},reason=DrainBlocked"
+        (event,) = until(lambda: plane.api.list("Event", "default", fieldSelector=about_node))
+        assert (event["type"], event["involvedObject"]["kind"]) == ("Warning", "Node")
+        until(lambda: [each for each in space.events("DrainBlocked") if each["count"] > 1])
+        space.patch(PDB, "web", {"spec": {"maxUnavailable": 2}})
+        assert drain.wait(60) == 0
+    assert controller.wait_for("drain_unblocked", node=pool.node, pdb="web")["seconds"] > 0
+    assert len(controller.logs("drain_blocked", node=pool.node)) == 1
+    assert not series(controller, pool.node)
+
+
+@pytest.mark.parametrize("end", [["uncordon"], ["delete", "node"]], ids=" ".join)
+def test_it_clears_with_the_node(start, pool, end):
+    pool.shut()
+    controller = start()
+    pool.kubectl("cordon", pool.node)
+    controller.wait_for("drain_blocked", node=pool.node)
+    pool.kubectl(*end, pool.node)
+    controller.wait_for("drain_unblocked", node=pool.node)
+    assert not series(controller, pool.node)
+
+
+def test_a_taint_with_no_cordon_and_a_namespace_out_of_scope(space, start, pool):
+    pool.shut()
+    controller = start(f"--exclude-namespaces={space.name}")
+    pool.kubectl("taint", "node", pool.node, "karpenter.sh/disrupted:NoSchedule")
+    assert controller.wait_for("drain_blocked", node=pool.node)["code"] == "NeverAllowsEviction"
+    space.delete(PDB, "web")
+    controller.wait_for("drain_unblocked", node=pool.node)
+
+
+def test_our_own_pdb_with_no_room_for_the_replacement(space, start, pool):
+    controller = start("--drain-patience=3s")
+    space.start(pool.app(3))
+    space.wait_until_protected_and_evictable("web", WEB)
+    with pool.draining():
+        told = controller.wait_for("drain_blocked", node=pool.node)
+        assert (told["pdb"], told["code"]) == (WEB, "NoHeadroom")
+        assert "The scheduler says" in told["message"]
+        assert "pdbctl/non-ready-ttl" in told["fix"]
+        pool.grow()
+        controller.wait_for("drain_unblocked", node=pool.node)
+
+
+def test_a_paced_drain_is_never_told(space, start, pool, settle):
+    """Six pods take 25 s at kubectl's pace, which is longer than the patience."""
+    controller = start("--drain-patience=20s")
+    space.start(pool.app(6))
+    space.wait_until_protected_and_evictable("web", WEB)
+    pool.grow()
+    assert "disruption budget" in pool.kubectl("drain", pool.node).stderr
+    settle(controller)
+    assert not controller.logs("drain_blocked", node=pool.node)
+
+
+def test_a_held_eviction_is_told_only_once_surge_gives_up(plane, space, start, pool):
+    pool.shut(1, pdb("web", selector(APP), minAvailable=1))
+    port = free_port()
+    with evictions_go_to(plane, port, space.name):
+        controller = start(*surge_flags(plane, port), "--surge-timeout=4s", "--drain-patience=0s")
+        wait_until_called(plane.api, space.name, controller)
+        with pool.draining():
+            told = controller.wait_for("drain_blocked", node=pool.node)
+            assert controller.wait_for("surge_failed")["timestamp"] < told["timestamp"]
+
+
+def test_only_the_leader_tells(space, start, pool):
+    pool.shut()
+    flags = ("--leader-election", f"--lease-namespace={space.name}")
+    (leader := start(*flags)).wait_for("leadership_acquired")
+    (standby := start(*flags)).wait_for("standing_by")
+    pool.kubectl("cordon", pool.node)
+    leader.wait_for("drain_blocked", node=pool.node)
+    assert standby.logs("drain_blocked") == series(standby, pool.node) == []
+    leader.stop()
+    standby.wait_for("drain_blocked", node=pool.node)
+    assert series(standby, pool.node)
+
+
+def test_with_no_permission_for_nodes_it_warns_once_and_goes_on(space, start, proxy):
+    refusals = proxy.on(("list", "watch"), "nodes", Reply(403, "Forbidden"))
+    controller = start()
+    space.start(deployment("web"))
+    space.wait_for_pdbs(WEB)
+    until(lambda: refusals.hits > 2)
+    assert [each["event"] for each in controller.warnings()] == ["nodes_unavailable"]
+
+
+def test_it_can_be_turned_off(start, proxy, settle):
+    settle(start("--no-watch-drains"))
+    assert not proxy.seen(("list", "watch"), "nodes")

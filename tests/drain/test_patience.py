@@ -1,0 +1,35 @@
+import math
+
+from pdbctl.drain.findings import Code, Finding
+from pdbctl.drain.patience import Hold, Patience
+
+
+def hold(code, pods="abc", **fields):
+    return {"pdb": Hold(Finding(code, "", "", **fields), frozenset(pods))}
+
+
+def changes(patience, holds, now):
+    return tuple(map(list, patience.update(holds, now)))
+
+
+def test_a_permanent_block_is_told_at_once_and_once():
+    patience = Patience(120)
+    assert changes(patience, hold(Code.SYNC_FAILED), 0) == (["pdb"], [])
+    assert changes(patience, hold(Code.SYNC_FAILED, "ab"), 500) == ([], [])
+    assert changes(patience, {}, 501) == ([], ["pdb"])
+
+
+def test_each_pod_that_leaves_restarts_the_clock():
+    patience = Patience(120)
+    for now, pods in ((0, "abc"), (100, "ab"), (219, "ab")):
+        assert changes(patience, hold(Code.NO_HEADROOM, pods), now) == ([], [])
+    assert patience.next_due() == 220
+    assert changes(patience, hold(Code.NO_HEADROOM, "ab"), 220) == (["pdb"], [])
+    assert changes(patience, hold(Code.NO_HEADROOM, "a"), 221) == ([], ["pdb"])
+
+
+def test_a_pod_that_surge_will_move_is_never_due():
+    patience = Patience(0)
+    surged = hold(Code.NEVER_ALLOWS_EVICTION, ends_by_itself=True, is_left_to_surge=True)
+    assert (changes(patience, surged, 0), patience.next_due()) == (([], []), math.inf)
+    assert changes(patience, {}, 1) == ([], [])

@@ -1,0 +1,86 @@
+"""The chart's alerts and dashboard, as promtool reads them."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pdbctl.controller.metrics import Metrics, QueueMetrics
+
+THIS = 'job="pdbctl",namespace="ops"'
+SHOP = f'{THIS},exported_namespace="shop",pdb="db"'
+HEALTHY = {
+    f"pdbctl_leader{{{THIS}}}": "1x80",
+    f'pdbctl_writes_total{{{THIS},result="error"}}': "5x80",
+    f'pdbctl_surges_total{{{THIS},result="failed"}}': "2x80",
+    f'pdbctl_surges_total{{{THIS},result="finished"}}': "0+1x80",
+    # Each is over too soon, though one or the other is there all the time.
+    f"pdbctl_budget_blocking{{{SHOP}}}": "1x35 stale",
+    f'pdbctl_budget_blocking{{{THIS},exported_namespace="shop",pdb="web"}}': "_x30 1x50",
+    f'pdbctl_drain_blocked_seconds{{{SHOP},node="n"}}': "_x68 0+60x9",
+}
+TROUBLES = [
+    (None, None, None, None),
+    ("PdbctlNoLeader", f"pdbctl_leader{{{THIS}}}", "0x80", ""),
+    ("PdbctlWritesFailing", f'pdbctl_writes_total{{{THIS},result="error"}}', "0+1x80", ""),
+    ("PdbctlSurgeFailing", f'pdbctl_surges_total{{{THIS},result="failed"}}', "0x60 1x20", ""),
+    ("PdbctlBudgetBlocking", f"pdbctl_budget_blocking{{{SHOP}}}", "1x80", ',pdb="db"'),
+    (
+        "PdbctlDrainBlocked",
+        f'pdbctl_drain_blocked_seconds{{{SHOP},node="n"}}',
+        "_x60 0+60x20",
+        ',pdb="db",node="n"',
+    ),
+]
+
+
+@pytest.fixture
+def accepts(promtool, tmp_path):
+    def accepts(*command, **files):
+        for name, content in files.items():
+            (tmp_path / name).write_text(json.dumps(content))
+        done = subprocess.run([promtool, *command], cwd=tmp_path, text=True, capture_output=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return accepts
+
+
+def test_each_alert_fires_for_its_own_trouble_and_names_it(render, accepts):
+    rules = render(metrics={"prometheusRule": {"enabled": True}})["PrometheusRule"]["spec"]
+
+    def scenario(alert, name, values, labels):
+        series = HEALTHY | ({name: values} if alert else {})
+        labels = labels and f'{labels},namespace="shop"'
+        named = f'{{alertname="{alert}"{labels}}}'
+        query = {
+            "expr": 'count by (alertname, namespace, pdb, node) (ALERTS{alertstate="firing"})',
+            "eval_time": "70m",
+            "exp_samples": [{"labels": named, "value": 1}] if alert else [],
+        }
+        inputs = [{"series": name, "values": values} for name, values in series.items()]
+        return {"interval": "1m", "input_series": inputs, "promql_expr_test": [query]}
+
+    cases = {"rule_files": ["rules"], "tests": [scenario(*each) for each in TROUBLES]}
+    accepts("test", "rules", "cases", rules=rules, cases=cases)
+    for rule in rules["groups"][0]["rules"]:
+        page, anchor = rule["annotations"]["runbook_url"].split("#")
+        assert anchor == rule["alert"].lower()
+        assert f"## {rule['alert']}\n" in (Path(__file__).parents[2] / page).read_text()
+
+
+def test_the_dashboards_queries_parse_and_name_only_exported_metrics(render, accepts):
+    assert "ConfigMap" not in render()
+    rendered = render(metrics={"dashboard": {"enabled": True}})["ConfigMap"]
+    assert rendered["metadata"]["labels"]["grafana_dashboard"] == "1"
+    panels = json.loads(rendered["data"]["pdbctl.json"])["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    rules = [{"record": f"query{number}", "expr": each} for number, each in enumerate(queries)]
+    accepts("check", "rules", "rules", rules={"groups": [{"name": "all", "rules": rules}]})
+    QueueMetrics(metrics := Metrics(), "loop")
+    exported = {it.name + "_total" * (it.type == "counter") for it in metrics.registry.collect()}
+    # macOS has no process metrics.
+    exported.add("process_resident_memory_bytes")
+    for query in queries:
+        assert set() < set(re.findall(r"(\w+)\{", query)) <= exported
