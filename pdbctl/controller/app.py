@@ -4,6 +4,7 @@ import math
 import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from functools import cache
 from urllib.parse import urlsplit
 
 import anyio
@@ -54,7 +55,8 @@ class Controller:
         self._leading = False
         self._stopped_at = math.inf
         host = urlsplit(client.server).netloc
-        client.on_response = lambda method, code: metrics.requests.labels(code, method, host).inc()
+        series = cache(metrics.requests.labels)
+        client.on_response = lambda method, code: series(code, method, host).inc()
         metrics.leader.set_function(lambda: self._leading and client.may_write())
 
     async def run(self) -> None:

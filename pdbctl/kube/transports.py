@@ -17,6 +17,7 @@ from pdbctl.errors import UserError
 # A file, which may be renewed, or the content itself.
 Pem = Path | bytes | None
 
+_BETWEEN_LOOKS = 0.02  # at the files, so that a burst of requests shares one
 _CLOSE_DEADLINE = 1
 
 
@@ -35,6 +36,7 @@ class Transports:
         self._newest: RESTClientObject | None = None
         self._built_from: object = None
         self._tried: object = None
+        self._next_look = 0.0
         self._configuration: Configuration
         self._tls: Tls
 
@@ -47,11 +49,9 @@ class Transports:
 
     @asynccontextmanager
     async def borrow(self) -> AsyncIterator[RESTClientObject]:
-        if (inputs := _inputs(self._configuration, self._tls)) != self._tried:
-            self._tried = inputs
-            # Half way through a renewal, the certificate does not match the key.
-            with suppress(UserError):
-                self.configure(self._configuration, self._tls)
+        if anyio.current_time() >= self._next_look:
+            self._next_look = anyio.current_time() + _BETWEEN_LOOKS
+            self._follow_renewal()
         transport = self._newest
         assert transport
         self._requests[transport] += 1
@@ -59,8 +59,16 @@ class Transports:
             yield transport
         finally:
             self._requests[transport] -= 1
-            idle = [each for each, count in self._requests.items() if not count]
-            await self._close([each for each in idle if each is not self._newest])
+            if len(self._requests) > 1:
+                idle = [each for each, count in self._requests.items() if not count]
+                await self._close([each for each in idle if each is not self._newest])
+
+    def _follow_renewal(self) -> None:
+        if (inputs := _inputs(self._configuration, self._tls)) != self._tried:
+            self._tried = inputs
+            # Half way through a renewal, the certificate does not match the key.
+            with suppress(UserError):
+                self.configure(self._configuration, self._tls)
 
     async def close(self) -> None:
         await self._close(list(self._requests))

@@ -133,14 +133,20 @@ def _key_sets(buckets: Sequence[Collection[_Keys]]) -> Iterator[_Keys]:
 
 
 def _rarest(group: _Group[T], terms: Terms) -> Iterable[Collection[T]]:
-    hits: list[list[Collection[T]]] = [
-        [buckets[value] for value in (*terms[key], *pods.ANY) if value in buckets]
-        for key, buckets in group.items()
-        if terms.get(key, pods.ANY) is not pods.ANY
-    ]
-    if not hits:  # any value will do, so any one key has them all
-        return next(iter(group.values())).values()
-    return min(hits, key=lambda buckets: sum(map(len, buckets)))
+    rarest: list[Collection[T]] | None = None
+    fewest = 0
+    for key, buckets in group.items():
+        if (values := terms.get(key, pods.ANY)) is not pods.ANY:
+            hits: list[Collection[T]] = [
+                buckets[it] for it in (*values, *pods.ANY) if it in buckets
+            ]
+            count = sum(map(len, hits))
+            if rarest is None or count < fewest:
+                rarest, fewest = hits, count
+            if count <= 1:
+                break
+    # With no label to go by, any one key has them all.
+    return next(iter(group.values())).values() if rarest is None else rarest
 
 
 def _gathered(buckets: Iterable[Collection[T]]) -> set[T]:

@@ -6,8 +6,7 @@ the limits.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 
 MOST_RELATED = 300  # objects that one index query may return
 MOST_KEY_SETS = 1000  # different sets of label keys that one query may look through
@@ -16,25 +15,30 @@ _MOST_STEPS = 300_000  # about a tenth of a second
 _MOST_REQUIREMENTS, _MOST_LABELS, _MOST_VALUES, _MOST_CHARACTERS = 40, 100, 400, 12_000
 
 # Nothing pure ever yields to another task, so one counter serves the whole process.
-_steps_left = math.inf
+_steps_left, _depth = math.inf, 0
 
 
 class TooComplexError(Exception):
     """The message names the limit that was passed."""
 
 
-@contextmanager
-def bounded() -> Iterator[None]:
+class _Bounded:
+    """Not a generator, since this is entered several times for each event."""
+
+    def __enter__(self) -> None:
+        global _steps_left, _depth
+        _steps_left = _steps_left if _depth else _MOST_STEPS
+        _depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        global _steps_left, _depth
+        _depth -= 1
+        _steps_left = _steps_left if _depth else math.inf
+
+
+def bounded() -> _Bounded:
     """Inside it, queries and matches may raise `TooComplexError`. Nested ones share their steps."""
-    global _steps_left
-    if _steps_left != math.inf:
-        yield
-        return
-    _steps_left = _MOST_STEPS
-    try:
-        yield
-    finally:
-        _steps_left = math.inf
+    return _Bounded()
 
 
 def spend(steps: int) -> None:

@@ -34,6 +34,9 @@ NEVER_COPIED = (MANAGED_BY, HERITAGE)
 _KEPT_OUT_ENTRY = re.compile(r"([-./\w]+)(?:=([-.\w]*))?", re.ASCII)
 
 
+_KINDS = frozenset(Kind)
+
+
 def is_managed(budget: Budget) -> bool:
     """Whether pdbctl wrote it. The name is checked so that a user's copy of it is theirs."""
     has_label = budget.labels.get(MANAGED_BY) == MANAGER
@@ -47,13 +50,13 @@ def has_peer_label(budget: Budget) -> bool:
 def is_from_a_later_release(budget: Budget) -> bool:
     """Whether it is pdbctl's, for a kind of workload that this release doesn't know."""
     kind, _, name = budget.annotations.get(WORKLOAD, "").partition("/")
-    return is_managed(budget) and bool(name) and kind[:1].isupper() and kind not in list(Kind)
+    return kind not in _KINDS and is_managed(budget) and bool(name) and kind[:1].isupper()
 
 
 def named_workload(budget: Budget) -> WorkloadKey | None:
     """The workload that the PDB's annotation, or else an owner reference, says it is for."""
     kind_name, _, name = budget.annotations.get(WORKLOAD, "").partition("/")
-    if is_managed(budget) and name and kind_name in list(Kind):
+    if is_managed(budget) and name and kind_name in _KINDS:
         return WorkloadKey(budget.namespace, Kind(kind_name), name)
     for owner in budget.owners:
         if kind := owner.workload_kind:

@@ -1,6 +1,6 @@
 """What a workload's pods look like, known from its template alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -91,7 +91,12 @@ def all_pods(workload: Workload, *selectors: Selector) -> Iterator[Labels]:
 
 
 def selects_old_or_new(selector: Selector | None, workload: Workload) -> bool:
-    return selector is not None and any(map(selector.matches, all_pods(workload, selector)))
+    if selector is not None:
+        for template in templates(workload):
+            for pod in _distinct_pods(workload, template, selector):
+                if selector.matches(pod):
+                    return True
+    return False
 
 
 def may_select_later(selector: Selector, workload: Workload) -> bool:
@@ -158,12 +163,17 @@ def named_ordinals(*selectors: Selector) -> set[int]:
     return {it for value in values if (it := whole_number(value.rpartition("-")[2])) is not None}
 
 
-def _distinct_pods(workload: Workload, template: Labels, *selectors: Selector) -> Iterator[Labels]:
+def _distinct_pods(workload: Workload, template: Labels, *selectors: Selector) -> Iterable[Labels]:
     steps = len(template) + sum(map(_steps, selectors))
-    if workload.key.kind is not Kind.STATEFUL_SET:
-        limits.spend(steps)
-        yield pod_labels(workload, template)
-        return
+    if workload.key.kind is Kind.STATEFUL_SET:
+        return _distinct_ordinals(workload, template, selectors, steps)
+    limits.spend(steps)
+    return (pod_labels(workload, template),)
+
+
+def _distinct_ordinals(
+    workload: Workload, template: Labels, selectors: tuple[Selector, ...], steps: int
+) -> Iterator[Labels]:
     ordinals = range(workload.first_ordinal, workload.first_ordinal + max(workload.replicas, 1))
     named = named_ordinals(*selectors)
     # Those that a selector names, and enough of the rest to include one that none does.
@@ -172,5 +182,6 @@ def _distinct_pods(workload: Workload, template: Labels, *selectors: Selector) -
         yield pod_labels(workload, template, ordinal)
 
 
+@lru_cache(maxsize=256)
 def _steps(selector: Selector) -> int:
     return 5 + sum([1 + len(each.values) for each in selector.requirements])

@@ -7,21 +7,12 @@ import typer
 from msgspec.structs import replace
 
 from pdbctl.cli import inputs, terminal
-from pdbctl.cli.check import formats, from_files, table
-from pdbctl.cli.check.report import Report
 from pdbctl.cli.options import AllNamespacesOption, FilesOption, KustomizeOption, NamespaceOption
 from pdbctl.drain.findings import Code, Severity
 from pdbctl.errors import UserError
 from pdbctl.model.objects import Kind
 from pdbctl.model.values import without_password
 from pdbctl.settings.model import Settings
-
-_PRINTERS = {
-    "table": table.show,
-    "json": formats.json,
-    "sarif": formats.sarif,
-    "junit": formats.junit,
-}
 
 
 def check(
@@ -58,6 +49,10 @@ def check(
       pdbctl check --node node-1
       pdbctl check -k overlays/prod --fail-on warning -o sarif
     """
+    # Here, so that `run` does not carry them.
+    from pdbctl.cli.check import formats, from_files, table
+    from pdbctl.cli.check.report import Report
+
     reads_files, ignored = bool(files or kustomizations), _parse_codes(ignore or [])
     if node is not None and (reads_files or not node):
         raise UserError("--node needs the name of a node in a cluster, so it can't go with -f")
@@ -80,7 +75,8 @@ def check(
         job = partial(from_cluster.check, Report(ignored, node, _kubectl(settings)))
         report = visit(settings, config, namespace, job, may_narrow=not is_wide)
     report.fail_on = None if fail_on == "none" else Severity(fail_on)
-    _PRINTERS[output](report)
+    printers = {"json": formats.json, "sarif": formats.sarif, "junit": formats.junit}
+    printers.get(output, table.show)(report)
     for gap in report.gaps:
         terminal.note(f"error: not checked: {gap}")
     if report.gaps or any(map(report.fails, report.findings)):

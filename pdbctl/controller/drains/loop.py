@@ -58,6 +58,7 @@ class DrainLoop(ControlLoop[str]):
             self._nodes = source.store
             self.follow(source.changes, lambda key, _: [key.name])
             self.follow(context.stores.any_budget, self._nodes_under, after=_GATHER)
+        if context.settings.webhook_address:
             self.follow(context.stores.changes, self._nodes_left_to_surge, after=_GATHER)
 
     async def run(self) -> None:
@@ -137,13 +138,15 @@ class DrainLoop(ControlLoop[str]):
         return holds
 
     def _nodes_under(self, key: ObjectKey, budget: Budget) -> list[str]:
+        near = {name: it for name, it in self._drains.items() if key.namespace in it.labels}
+        if not near:
+            return []
         is_new = not (budget.status_is_current or ownership.is_managed(budget))
 
         def selects_a_pod(drain: _Drain) -> bool:
             selector = budget.spec.selector
             return bool(selector and any(map(selector.matches, drain.labels[key.namespace])))
 
-        near = {name: it for name, it in self._drains.items() if key.namespace in it.labels}
         with suppress(limits.TooComplexError), limits.bounded():
             return [
                 name

@@ -31,7 +31,8 @@ class SurgeLoop(ControlLoop[WorkloadKey]):
         # A record that `rollout undo` brought back looks like one that a release overtook, but
         # only the second was seen under way. This decides what is told, never what is done.
         self._seen_under_way: dict[WorkloadKey, Record] = {}
-        self.follow(context.stores.changes, _with_a_record)
+        if context.settings.webhook_address:
+            self.follow(context.stores.changes, _with_a_record)
 
     def all_keys(self) -> Iterator[WorkloadKey]:
         if self.context.settings.webhook_address:
