@@ -94,7 +94,7 @@ class Controller:
             await self._lead()
 
     def _is_busy(self) -> bool:
-        return any(len(loop.queue) for loop in self._loops)
+        return any(len(loop.queue) for loop in self._loops if isinstance(loop, BudgetLoop))
 
     async def _take_over(self) -> None:
         await self._context.stores.catch_up_on_own_budgets()

@@ -21,6 +21,7 @@ class Circumstances(NamedTuple):
     minimums: Minimums = MappingProxyType({})
     is_claim_shared: Callable[[str, str], bool] = lambda namespace, name: False
     unseen_kinds: tuple[str, ...] = ()  # of skipped objects that may hold workloads
+    expects_surge: bool = True  # to start, where it has yet to
 
 
 class Survey:
@@ -73,11 +74,16 @@ class Survey:
 
     def is_left_to_surge(self, groups: list[Group]) -> bool:
         running = [each for each in groups if each.alive]
-        moved = (
-            each.ready and self.surge_for(each.workload).is_eligible and not _gave_up(each.workload)
-            for each in running
-        )
-        return bool(running) and all(moved)
+        return bool(running) and all(it.ready and self._will_move(it.workload) for it in running)
+
+    def _will_move(self, workload: Workload | None) -> bool:
+        if not (
+            workload and (rolling := workload.rolling) and self.surge_for(workload).is_eligible
+        ):
+            return False
+        if rolling.record:
+            return not rolling.record.failed
+        return self.circumstances.expects_surge and (workload.rolled_out or not rolling.is_stuck)
 
     def _has_pods(self, workload: Workload) -> bool:
         return any(each.alive for each in self.groups_of.get(str(workload.key), ()))
@@ -92,8 +98,3 @@ class Survey:
             for name in budgets:
                 self.tallies[name].groups.append(group)
         return self.groups[key]
-
-
-def _gave_up(workload: Workload | None) -> bool:
-    record = workload.rolling.record if workload and workload.rolling else None
-    return record is not None and record.failed

@@ -49,6 +49,7 @@ class Codec(Generic[T]):
     from_wire: Callable[[Any], T]
     stand_in: Callable[[wire.Identity, Json], T]  # for an object that cannot be decoded
     look_again: Callable[[T, wire.Metadata, details.Load], T] | None = None
+    page_size: int = 200
 
     def decode(self, data: Json) -> tuple[ObjectKey, int, T]:
         """The object's key, its version, and the object."""

@@ -25,4 +25,4 @@ def nodes(drain_taints: tuple[str, ...]) -> Codec[NodeState]:
         is_tainted = any(each.key in drain_taints for each in node.spec.taints or ())
         return NodeState(node.metadata.uid, node.spec.unschedulable or is_tainted)
 
-    return Codec(resources.NODES, _Node, state, lambda *_: NodeState())
+    return Codec(resources.NODES, _Node, state, lambda *_: NodeState(), page_size=50)

@@ -16,7 +16,6 @@ from pdbctl.model.objects import ObjectKey
 from pdbctl.model.selectors import Selector
 from pdbctl.runtime.informer import Batch, ExpiredError
 
-_PAGE_SIZE = 200
 _PAGE_DEADLINE = 60
 _THROTTLED_ATTEMPTS = 5
 _WATCH_GRACE = 5
@@ -60,7 +59,7 @@ class Reader(Generic[T]):
         self, selector: Selector | None = None, *, metadata_only: bool = False
     ) -> AsyncGenerator[Batch[ObjectKey, T], None]:
         # No resourceVersion: "0" may be stale, and it ignores the limit.
-        query: dict[str, object] = {"limit": _PAGE_SIZE}
+        query: dict[str, object] = {"limit": self._codec.page_size}
         if self._on_node:
             query["fieldSelector"] = f"spec.nodeName={self._on_node}"
         if selector and selector.requirements:

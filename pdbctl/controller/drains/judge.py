@@ -1,10 +1,11 @@
 """`check`'s findings for some refused pods, from only the objects that bear on them."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
+import anyio.lowlevel
 from msgspec.structs import replace
 
 from pdbctl.controller.context import Context
@@ -15,11 +16,14 @@ from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube import codecs, errors
 from pdbctl.kube.reader import Reader
-from pdbctl.model import pods
+from pdbctl.model import limits, pods
 from pdbctl.model.objects import Budget, Kind, Namespace, ObjectKey, Pod, WorkloadKey
 from pdbctl.model.selectors import Selector
 
 T = TypeVar("T")
+
+_MOST_READ_SINGLY = 10
+_LONGEST_TURN = 0.02
 
 
 class Judge:
@@ -42,37 +46,53 @@ class Judge:
         return store
 
     async def blocks(
-        self, node: str, view: NamespaceView, budgets: list[Budget], refused: list[Pod]
+        self, view: NamespaceView, budgets: list[Budget], refused: list[Pod], *, expects_surge: bool
     ) -> list[Finding]:
-        """`refused` are on the node, and under just these budgets."""
+        """`refused` are of one node and namespace, and under these budgets."""
         namespace, store = refused[0].namespace, NamespaceStore(self._detailed)
         store.put_namespace(view.namespace or Namespace(namespace))
-        selectors = {each.spec.selector for each in budgets}
-        found = await self._pods(namespace, selectors)
+        found = await self._pods(namespace, {each.spec.selector for each in budgets})
         blocked = set(filter(None, map(pods.workload_of, refused)))
-        # A fix must not take away the PDB that an idle workload will need.
-        idle = (key for key in view.workloads if not view.workloads[key].replicas)
         makers = {*filter(None, map(pods.workload_of, found.values())), *blocked}
-        for key in sorted(makers.union(idle if len(budgets) > 1 else ())):
+        if len(budgets) > 1:  # a fix must not take away the PDB that an idle workload will need
+            makers.update(key for key in view.workloads if not view.workloads[key].replicas)
+        async for key in _in_turns(sorted(makers)):
             cached = None if key in blocked else view.workloads.get(key)
             codec = codecs.workloads(key.kind, self._detailed)
             store.put_workload(key, cached or await self._get(codec, namespace, key.name))
         found |= await self._pods(namespace, _partly_selected(store, blocked, budgets))
-        for name in {
-            it.name for pod in found.values() for it in view.budgets_selecting(pod.labels)
-        }:
-            fresh = await self._get(codecs.DETAILED_BUDGETS, namespace, name)
-            store.put_budget(name, fresh or view.budgets.get(name))
+        names: set[str] = set()
+        async for pod in _in_turns(found.values()):
+            with limits.bounded():
+                names.update(each.name for each in view.budgets_selecting(pod.labels))
+        async for budget in self._with_details(namespace, names):
+            store.put_budget(budget.name, budget)
         shared = await self._shared_claims(store, blocked)
-        circumstances = Circumstances(time.time(), node, is_claim_shared=lambda _, it: it in shared)
+        circumstances = Circumstances(
+            time.time(),
+            refused[0].node,
+            is_claim_shared=lambda _, name: name in shared,
+            expects_surge=expects_surge,
+        )
         check = DrainCheck(store, namespace, circumstances)
-        for pod in found.values():
+        async for pod in _in_turns(found.values()):
             check.add(pod)
-        names = tuple(each.name for each in budgets)
-        blocks = [each for each in check.blocks() if each.pdbs == names]
+        blocks = check.blocks()
         if check.gaps and not blocks:
             raise errors.UnreadableError(f"not checked: {check.gaps[0]}")
         return blocks
+
+    async def _with_details(self, namespace: str, names: set[str]) -> AsyncIterator[Budget]:
+        """The cache does not keep who manages a PDB, and a fix depends on it."""
+        reader = Reader(self._context.client, codecs.DETAILED_BUDGETS, namespace)
+        if len(names) > _MOST_READ_SINGLY or self._context.settings.dry_run:  # which may only list
+            async for each in reader.each():
+                if each.name in names:
+                    yield each
+        else:
+            for name in names:
+                if budget := await reader.get(ObjectKey(namespace, name)):
+                    yield budget
 
     async def _pods(self, namespace: str, selectors: Iterable[Selector | None]) -> dict[str, Pod]:
         reader = Reader(self._context.client, codecs.PODS, namespace)
@@ -93,6 +113,16 @@ class Judge:
         with suppress(errors.ForbiddenError):
             return await Reader(self._context.client, codec).get(ObjectKey(namespace, name))
         return None
+
+
+async def _in_turns(items: Iterable[T]) -> AsyncIterator[T]:
+    """Lets other tasks run whenever the work on these has taken a while."""
+    turn_ends = time.perf_counter() + _LONGEST_TURN
+    for item in items:
+        yield item
+        if time.perf_counter() > turn_ends:
+            await anyio.lowlevel.checkpoint()
+            turn_ends = time.perf_counter() + _LONGEST_TURN
 
 
 def _partly_selected(

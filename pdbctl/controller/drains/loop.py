@@ -1,12 +1,15 @@
 """The loop that looks at each draining node. Its keys are the nodes' names."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import anyio
 
+from pdbctl.controller import failures
 from pdbctl.controller.context import Context, ControlLoop
 from pdbctl.controller.drains.judge import Judge
 from pdbctl.controller.drains.teller import Teller
@@ -27,8 +30,13 @@ _WORKERS = 3  # few, so that a whole pool's cordon leaves time for the PDBs
 _GATHER = 1.0  # one eviction changes its PDB several times
 _FASTEST, _SLOWEST = 5.0, 300.0
 
-# All that a judgement is known to rest on: the PDBs with their versions, and the refused pods.
-_Evidence = tuple[tuple[Budget, ...], tuple[str, ...]]
+
+class _Case(NamedTuple):
+    """Between full looks, a judgement stands for as long as these do."""
+
+    versions: tuple[tuple[ObjectKey, int], ...]  # of the PDBs
+    refused: tuple[str, ...]  # the pods' UIDs
+    expects_surge: bool
 
 
 @dataclass
@@ -39,9 +47,7 @@ class _Drain:
     next_full_look: float = 0
     labels: dict[str, list[Labels]] = field(default_factory=dict)  # of its pods, by namespace
     budgets: set[ObjectKey] = field(default_factory=set)  # those over its pods
-    judged: dict[tuple[ObjectKey, ...], tuple[_Evidence, list[Finding]]] = field(
-        default_factory=dict
-    )
+    judged: dict[_Case, list[Finding]] = field(default_factory=dict)
 
 
 class DrainLoop(ControlLoop[str]):
@@ -58,6 +64,8 @@ class DrainLoop(ControlLoop[str]):
             self._nodes = source.store
             self.follow(source.changes, lambda key, _: [key.name])
             self.follow(context.stores.any_budget, self._nodes_under, after=_GATHER)
+            # A relist says nothing of a PDB out of scope that has gone.
+            self.follow(context.sources[codecs.BUDGETS.resource.kind].listed, self.all_keys)
         if context.settings.webhook_address:
             self.follow(context.stores.changes, self._nodes_left_to_surge, after=_GATHER)
 
@@ -85,63 +93,82 @@ class DrainLoop(ControlLoop[str]):
         if is_full := now >= min(drain.next_full_look, drain.patience.next_due()):
             drain.next_full_look = now + min(max(now - drain.started, _FASTEST), _SLOWEST)
             drain.judged.clear()
-        holds, failure = await self._look(node, drain)
+        holds, retry_in = await self._look(node, drain)
         due, ended = drain.patience.update(holds, now)
         self._teller.ended(node, ended)
         self._teller.blocked(node, drain.uid, drain.patience.blocks, due, repeat=is_full)
-        if failure:
-            raise failure
-        again_at = min(drain.next_full_look, drain.patience.next_due())
+        again_at = min(drain.next_full_look, drain.patience.next_due(), now + retry_in)
         return Done(max(again_at - anyio.current_time(), 0))
 
-    async def _look(
-        self, node: str, drain: _Drain
-    ) -> tuple[dict[ObjectKey, Hold], KubeError | None]:
-        """A namespace that can't be judged keeps what was known of it, and stops no other."""
+    async def _look(self, node: str, drain: _Drain) -> tuple[dict[ObjectKey, Hold], float]:
+        """A namespace that can't be judged stops no other. The number is when to try it again."""
         here: defaultdict[str, list[Pod]] = defaultdict(list)
         async for pod in Reader(self.context.client, codecs.PODS, on_node=node).each():
             if eviction.drain_would_evict(pod) and eviction.is_alive(pod):
                 here[pod.namespace].append(pod)
         drain.labels = {name: [pod.labels for pod in pods] for name, pods in here.items()}
         holds: dict[ObjectKey, Hold] = {}
-        failure = None
+        retry_in = math.inf
         for namespace, pods in here.items():
             try:
-                holds |= await self._holds(node, drain, pods)
+                holds |= await self._holds(drain, pods)
             except (KubeError, limits.TooComplexError) as error:
-                failure = error if isinstance(error, KubeError) else UnreadableError(str(error))
-                known = drain.patience.blocks.items()
-                holds |= {key: it.hold for key, it in known if key.namespace == namespace}
-        return holds, failure
+                cause = error if isinstance(error, KubeError) else UnreadableError(str(error))
+                wait = failures.report("pass_failed", cause, namespace=namespace)
+                if cause.is_transient and not isinstance(cause, UnreadableError):
+                    retry_in = min(retry_in, max(wait, _FASTEST))
+                told = ((key, it) for key, it in drain.patience.blocks.items() if it.is_told)
+                holds |= {key: it.hold for key, it in told if key.namespace == namespace}
+        return holds, retry_in
 
-    async def _holds(self, node: str, drain: _Drain, pods: list[Pod]) -> dict[ObjectKey, Hold]:
-        view = await self._judge.view_of(pods[0].namespace)
+    async def _holds(self, drain: _Drain, pods: list[Pod]) -> dict[ObjectKey, Hold]:
+        judged, view = drain.judged, await self._judge.view_of(pods[0].namespace)
         under: defaultdict[ObjectKey, set[str]] = defaultdict(set)
-        refused: dict[tuple[ObjectKey, ...], tuple[list[Budget], list[Pod]]] = {}
+        refused: defaultdict[tuple[str, ...], list[Pod]] = defaultdict(list)
+        budgets: dict[str, Budget] = {}
         for pod in pods:
             with limits.bounded():
-                budgets = view.budgets_selecting(pod.labels)
-            for key in (keys := tuple(each.key for each in budgets)):
-                under[key].add(pod.uid)
-            if eviction.is_refused(pod, budgets):
-                refused.setdefault(keys, (budgets, []))[1].append(pod)
+                over = view.budgets_selecting(pod.labels)
+            for each in over:
+                budgets[each.name] = each
+                under[each.key].add(pod.uid)
+            if eviction.is_refused(pod, over):
+                refused[tuple(each.name for each in over)].append(pod)
         drain.budgets.update(under)
-        holds: dict[ObjectKey, Hold] = {}
-        for keys, (budgets, theirs) in refused.items():
-            evidence = tuple(budgets), tuple(pod.uid for pod in theirs)
-            if keys not in drain.judged or drain.judged[keys][0] != evidence:
-                drain.judged[keys] = evidence, await self._judge.blocks(node, view, budgets, theirs)
-            for finding, budget in ((it, pdb) for it in drain.judged[keys][1] for pdb in budgets):
-                other = holds.get(budget.key)
-                if other is None or finding.severity.rank < other.finding.severity.rank:
-                    holds[budget.key] = Hold(finding, frozenset(under[budget.key]), budget.uid)
-        return holds
+        cases = {
+            _Case(
+                tuple((budgets[name].key, budgets[name].version) for name in names),
+                tuple(pod.uid for pod in theirs),
+                self._expects_surge(drain, budgets[names[0]].key),
+            ): names
+            for names, theirs in refused.items()
+        }
+        for expects_surge in (True, False):
+            new = [it for it in cases if it not in judged and it.expects_surge is expects_surge]
+            if theirs := [pod for case in new for pod in refused[cases[case]]]:
+                over = [budgets[name] for case in new for name in cases[case]]
+                found = await self._judge.blocks(view, over, theirs, expects_surge=expects_surge)
+                judged |= {case: [it for it in found if it.pdbs == cases[case]] for case in new}
+        findings = (finding for case in cases for finding in judged[case])
+        worst_last = sorted(findings, key=lambda it: (not it.is_left_to_surge, -it.severity.rank))
+        return {
+            budget.key: Hold(finding, frozenset(under[budget.key]), budget.uid)
+            for finding in worst_last
+            for budget in map(budgets.__getitem__, finding.pdbs)
+        }
+
+    def _expects_surge(self, drain: _Drain, key: ObjectKey) -> bool:
+        """Not for ever, since the webhook may be out of the API server's reach."""
+        settings, block = self.context.settings, drain.patience.blocks.get(key)
+        waited = anyio.current_time() - block.since if block else 0
+        return waited < settings.surge_timeout + settings.drain_patience
 
     def _nodes_under(self, key: ObjectKey, budget: Budget) -> list[str]:
         near = {name: it for name, it in self._drains.items() if key.namespace in it.labels}
         if not near:
             return []
         is_new = not (budget.status_is_current or ownership.is_managed(budget))
+        may_block = is_new or budget.is_blocking
 
         def selects_a_pod(drain: _Drain) -> bool:
             selector = budget.spec.selector
@@ -151,7 +178,7 @@ class DrainLoop(ControlLoop[str]):
             return [
                 name
                 for name, drain in near.items()
-                if key in drain.budgets or (is_new and selects_a_pod(drain))
+                if key in drain.budgets or (may_block and selects_a_pod(drain))
             ]
         return list(near)
 
@@ -161,8 +188,8 @@ class DrainLoop(ControlLoop[str]):
             return []
         record, woken = change.new.rolling.record, []
         for name, drain in self._drains.items() if record and record.failed else ():
-            if any(each.hold.finding.is_left_to_surge for each in drain.patience.blocks.values()):
-                drain.judged.clear()
+            if change.key.namespace in drain.labels:
+                drain.judged = {}  # not cleared, since a look in progress would refill it
                 woken.append(name)
         return woken
 

@@ -152,6 +152,24 @@ def test_a_held_eviction_is_told_only_once_surge_gives_up(plane, space, start, p
             assert controller.wait_for("surge_failed")["timestamp"] < told["timestamp"]
 
 
+def test_a_surge_that_never_starts_is_not_waited_for_without_end(plane, start, pool):
+    pool.shut(1, pdb("web", selector(APP), minAvailable=1))
+    never_called = surge_flags(plane, free_port())
+    controller = start(*never_called, "--surge-timeout=1s", "--drain-patience=0s")
+    with pool.draining():
+        assert controller.wait_for("drain_blocked", node=pool.node)["severity"] == "permanent"
+
+
+def test_many_overlaps_in_a_namespace_are_judged_together(space, start, pool, proxy):
+    names = [f"app-{number}" for number in range(12)]
+    space.start(*(pool.app(1, name) for name in names))
+    space.create(pdb("all", {}), *(pdb(name, selector({"app": name})) for name in names))
+    controller = start()
+    pool.kubectl("cordon", pool.node)
+    controller.wait_for("drain_blocked", node=pool.node, code="MultipleBudgets", count=13)
+    assert not proxy.seen("get", namespace=space.name)
+
+
 def test_only_the_leader_tells(space, start, pool):
     pool.shut()
     flags = ("--leader-election", f"--lease-namespace={space.name}")
