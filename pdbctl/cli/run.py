@@ -32,5 +32,6 @@ def run(settings: Settings) -> None:
     from pdbctl.controller import app
 
     gc.freeze()
+    gc.set_threshold(10_000)  # a pass leaves few cycles, so looking for them often is waste
     gc.enable()
     anyio.run(app.run, settings)

@@ -40,7 +40,10 @@ class OwnBudgets:
 
     def held_by(self, workload: WorkloadKey) -> Budget | None:
         """The workload's PDB: the oldest that is not being deleted."""
-        return next((budget for budget in self.of(workload) if not budget.deleting), None)
+        for budget in self._of.get(workload, ()):
+            if not budget.deleting:
+                return budget
+        return None
 
     def workload_of(self, name: str) -> WorkloadKey | None:
         return self._workload_of.get(name)

@@ -67,12 +67,10 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
 
 def budget(source: wire.Budget) -> objects.Budget:
     meta, spec, status = source.metadata, source.spec, source.status
-    failures = (
-        each.message[:_LONGEST_MESSAGE]
-        for each in status.conditions or ()
-        if each.reason == "SyncFailed"
-    )
-    since = (it.last_transition_time for it in status.conditions or () if it.status == "False")
+    failure, since = None, ""
+    for each in status.conditions or ():
+        failure = each.message[:_LONGEST_MESSAGE] if each.reason == "SyncFailed" else failure
+        since = (each.last_transition_time or "") if each.status == "False" else since
     policy = spec.unhealthy_pod_eviction_policy
     amounts = _amount(spec.max_unavailable), _amount(spec.min_available)
     try:
@@ -102,8 +100,8 @@ def budget(source: wire.Budget) -> objects.Budget:
             desired_healthy=status.desired_healthy,
             disruptions_allowed=status.disruptions_allowed,
             being_evicted=len(status.disrupted_pods or ()),
-            sync_failure=next(failures, None),
-            blocking_since=next(since, None) or "",
+            sync_failure=failure,
+            blocking_since=since,
         ),
     )
 

@@ -23,7 +23,7 @@ from pdbctl.runtime.queue import QueueObserver
 MOST_WAITING, FAIR_SHARE = 10_000, 100
 _AT_A_TIME = 10
 _MOST_REMEMBERED = 1_000
-_LONGEST_DEFERRAL = 1.0
+_LONGEST_DEFERRAL, _LOOKS = 1.0, 20
 _PAUSE_AFTER_FAILURE = 0.2
 
 log = structlog.get_logger()
@@ -88,9 +88,10 @@ class EventSender(Loop[str]):
     async def reconcile(self, namespace: str) -> Result:
         waiting = self._waiting.get(namespace, Counter())
         for event, times in list(itertools.islice(waiting.items(), _AT_A_TIME)):
-            with anyio.move_on_after(_LONGEST_DEFERRAL):
-                while self._is_busy() and not self._closing:
-                    await anyio.sleep(_LONGEST_DEFERRAL / 20)
+            for _ in range(_LOOKS):
+                if self._closing or not self._is_busy():
+                    break
+                await anyio.sleep(_LONGEST_DEFERRAL / _LOOKS)
             if retry := await self._deliver(event, times):
                 waiting[event] = waiting.pop(event)  # to the back, in case this one is the trouble
                 return retry

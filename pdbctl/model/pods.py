@@ -139,7 +139,9 @@ def selector_terms(selector: Selector) -> Terms:
 
 
 def label_terms(labels: Labels) -> Terms:
-    return _indexable({key: (value,) for key, value in labels.items()})
+    if POD_NAME in labels:
+        return _indexable({key: (value,) for key, value in labels.items()})
+    return {key: (value,) for key, value in labels.items() if key not in SET_BY_CONTROLLERS}
 
 
 def pod_terms(workload: Workload) -> list[Terms]:

@@ -41,7 +41,7 @@ class Loop(ABC, Generic[K]):
         self._workers = workers
         self._resync_period = resync_period
         self._stopping = False
-        self._feeding = anyio.CancelScope()
+        self._idle: set[anyio.CancelScope] = set()  # the workers that wait for a key
 
     @abstractmethod
     def all_keys(self) -> Iterable[K]:
@@ -73,23 +73,33 @@ class Loop(ABC, Generic[K]):
         feed.subscribe(wake)
 
     async def run(self) -> None:
-        self.running, free_workers = True, anyio.Semaphore(self._workers, fast_acquire=True)
+        self.running = True
         try:
-            async with anyio.create_task_group() as passes, anyio.create_task_group() as feeding:
-                self._feeding = feeding.cancel_scope
+            async with anyio.create_task_group() as feeding:
                 feeding.start_soon(self.queue.run_timers)
                 feeding.start_soon(self._resync)
-                while not self._stopping:
-                    await free_workers.acquire()
-                    passes.start_soon(self._run_pass, await self.queue.get(), free_workers)
-                self._feeding.cancel()
+                async with anyio.create_task_group() as workers:
+                    for _ in range(self._workers):
+                        workers.start_soon(self._work)
+                feeding.cancel_scope.cancel()
         finally:
             self.running = False
 
     def stop(self) -> None:
         """Hands out no more keys. `run` returns when the passes in flight have ended."""
         self._stopping = True
-        self._feeding.cancel()
+        for worker in self._idle:
+            worker.cancel()
+
+    async def _work(self) -> None:
+        with anyio.CancelScope() as worker:
+            while not self._stopping:
+                self._idle.add(worker)
+                try:
+                    key = await self.queue.get()
+                finally:
+                    self._idle.remove(worker)
+                await self._run_pass(key)
 
     async def _resync(self) -> None:
         while True:
@@ -99,7 +109,7 @@ class Loop(ABC, Generic[K]):
                     await anyio.lowlevel.checkpoint()
             await anyio.sleep(self._resync_period)
 
-    async def _run_pass(self, key: K, free_workers: anyio.Semaphore) -> None:
+    async def _run_pass(self, key: K) -> None:
         try:
             match await self.attempt(key):
                 case Done(again_in):
@@ -112,4 +122,3 @@ class Loop(ABC, Generic[K]):
             self.queue.retry(key)
         finally:
             self.queue.done(key)
-            free_workers.release()
