@@ -17,7 +17,6 @@ from pdbctl.errors import UserError
 # A file, which may be renewed, or the content itself.
 Pem = Path | bytes | None
 
-_BETWEEN_LOOKS = 0.02  # at the files, so that a burst of requests shares one
 _CLOSE_DEADLINE = 1
 
 
@@ -36,7 +35,6 @@ class Transports:
         self._newest: RESTClientObject | None = None
         self._built_from: object = None
         self._tried: object = None
-        self._next_look = 0.0
         self._configuration: Configuration
         self._tls: Tls
 
@@ -49,9 +47,7 @@ class Transports:
 
     @asynccontextmanager
     async def borrow(self) -> AsyncIterator[RESTClientObject]:
-        if anyio.current_time() >= self._next_look:
-            self._next_look = anyio.current_time() + _BETWEEN_LOOKS
-            self._follow_renewal()
+        self._follow_renewal()
         transport = self._newest
         assert transport
         self._requests[transport] += 1

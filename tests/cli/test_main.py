@@ -9,6 +9,9 @@ from pdbctl import __version__
 from pdbctl.cli.main import normalise
 from tests.sandbox.process import pdbctl
 
+# Python 3.14 refuses so long a key itself.
+TOO_DOTTED = "workers" if sys.version_info < (3, 14) else "nested too deeply"
+
 
 @pytest.mark.parametrize(
     ("given", "meant"),
@@ -42,7 +45,7 @@ users: [{name: u, user: {exec: {apiVersion: v1, command: no-such-plugin}}}]
         (["--config=file"], "wrokers = 1", "wrokers in file; the nearest is workers"),
         (["--config=file"], "workers = ", "not valid TOML"),
         pytest.param(["--config=file"], "a = " + "[" * 5000, "nested too deeply", id="deep"),
-        pytest.param(["--config=file"], "workers" + ".a" * 3000 + "=1", "workers", id="dotted"),
+        pytest.param(["--config=file"], "workers" + ".a" * 3000 + "=1", TOO_DOTTED, id="dotted"),
         (["--kubeconfig=file"], None, "file does not exist"),
         (["--kubeconfig=file"], "token: hunter2: x", "not valid YAML at line 1"),
         (["--kubeconfig=file"], NO_PLUGIN, "no-such-plugin"),

@@ -52,7 +52,6 @@ def test_a_malformed_proxy_is_not_quoted(environment):
 MISTAKES = {
     "nested lists": ("a: " + "[" * 1000 + "]" * 1000, "nested too deeply"),
     "nested blocks": ("".join(f"{' ' * n}a:\n" for n in range(1000)), "nested too deeply"),
-    "nested aliases": (ALIASES + with_user("{as: *a3000}"), "nested too deeply"),
     "no date": ("a: 2026-13-01", "not valid YAML"),
     "a list for a name": ("current-context: [hunter2]", "is not text"),
     "a number for a list": (with_user("{as-groups: 1}"), "cannot load context c"),
@@ -60,6 +59,8 @@ MISTAKES = {
     "no command": (with_user("{exec: {apiVersion: v1, args: [hunter2]}}"), "`command`"),
     "no refresh token": (with_user("{auth-provider: {name: oidc}}"), "no refresh-token"),
 }
+if sys.version_info < (3, 14):  # which goes as deep as its stack allows
+    MISTAKES["nested aliases"] = (ALIASES + with_user("{as: *a3000}"), "nested too deeply")
 
 
 @pytest.mark.parametrize(("content", "says"), MISTAKES.values(), ids=MISTAKES)

@@ -50,6 +50,8 @@ class Darkness:
         with suppress(HTTPError, ApiError):  # the control plane has gone; `seconds` would say so
             while True:
                 for event in self._api.watch("Pod", version, self._namespace):
+                    if event["type"] == "ERROR":  # its test is long over; else `seconds` says so
+                        return
                     version = event["object"]["metadata"]["resourceVersion"]
                     if event["object"]["metadata"]["name"] == _END:
                         self._has_ended = True
