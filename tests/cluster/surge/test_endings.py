@@ -83,7 +83,9 @@ def test_a_rollout_under_way_is_waited_for_and_never_undone(shop, space):
     shop.release("unready")
     until(lambda: len(space.pods()) == 2)
     released = shop.web()["spec"]["template"]
-    assert b"waiting for the rollout" in shop.api.really_evict(space.name, pod).data
+    # A status write can get in before the record, and then the drainer is told to try again.
+    answers = (shop.api.really_evict(space.name, pod).data for _ in range(20))
+    assert b"waiting for the rollout" in next(it for it in answers if b"just changed" not in it)
     assert "left as it is" in shop.event("SurgeFailed")["message"]
     assert (shop.evict(pod), shop.web()["spec"]["template"]) == (201, released)
 
