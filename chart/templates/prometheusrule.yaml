@@ -44,10 +44,10 @@ spec:
             summary: {{ "PDB {{ $labels.namespace }}/{{ $labels.pdb }} holds up the drain of {{ $labels.node }}." | quote }}
             runbook_url: {{ print $runbook "#pdbctldrainblocked" | quote }}
         - alert: PdbctlSurgeFailing
-          expr: sum by (job) (increase(pdbctl_surges_total{ {{- $this -}} ,result="failed"}[30m])) > 0
+          expr: max by (namespace, workload) ({{ printf $ofItsNamespace "pdbctl_surge_failing" $job }})
           labels: {severity: warning}
           annotations:
-            summary: {{ "A lone replica got no replacement in time. The log of {{ $labels.job }} names it, under surge_failed." | quote }}
+            summary: {{ "The lone replica of {{ $labels.namespace }}/{{ $labels.workload }} got no replacement in time." | quote }}
             runbook_url: {{ print $runbook "#pdbctlsurgefailing" | quote }}
 {{- end }}
 {{- end }}

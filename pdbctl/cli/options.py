@@ -1,5 +1,6 @@
 """The flags that commands share. Each setting is one."""
 
+import errno
 import functools
 import inspect
 import os
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from pdbctl.errors import UserError
 from pdbctl.settings import loading
 from pdbctl.settings.model import Settings
 
@@ -74,9 +76,13 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
                 command(settings=loading.load(flags, config), **given)
             finally:
                 sys.stdout.flush()
-        except BrokenPipeError:  # typer would exit 1, which is `check`'s verdict
+        except OSError as error:  # typer would exit 1, which is `check`'s verdict
+            if error.errno not in (errno.EPIPE, errno.ENOSPC):
+                raise
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(2) from None
+            if error.errno == errno.EPIPE:
+                raise typer.Exit(2) from None
+            raise UserError(f"cannot write: {error.strerror}") from None
 
     wrapper.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {each.name: each.annotation for each in (*own.values(), *added)}

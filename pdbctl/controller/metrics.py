@@ -71,8 +71,11 @@ class Metrics:
         self.budget_blocking = Troubles(
             "pdbctl_budget_blocking", "1 for a PDB that allows no eviction.", "namespace", "pdb"
         )
-        self.registry.register(self.drain_blocked)
-        self.registry.register(self.budget_blocking)
+        self.surge_failing = Troubles(
+            "pdbctl_surge_failing", "1 after a Deployment's surge failed.", "namespace", "workload"
+        )
+        for each in (self.drain_blocked, self.budget_blocking, self.surge_failing):
+            self.registry.register(each)
         # Series that exist from the start let `rate` see the first failure.
         for result in ("finished", "failed"):
             self.surges.labels(result)

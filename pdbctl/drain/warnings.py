@@ -9,6 +9,7 @@ from pdbctl.drain.survey import Survey
 from pdbctl.drain.tally import Tally
 from pdbctl.model import pods
 from pdbctl.model.objects import Workload
+from pdbctl.policy import annotations
 from pdbctl.policy.annotations import IGNORE, Source
 
 _CODES = {code.lower() for code in Code}
@@ -21,7 +22,7 @@ def of_workload(survey: Survey, workload: Workload) -> Iterator[Finding]:
     problems = [
         it.value for it in survey.view.policy_of(workload).problems if it.source is Source.WORKLOAD
     ]
-    problems += (f"{each}, where pdbctl ignores it." for each in workload.misplaced_keys)
+    problems += _ignored(workload.misplaced_keys)
     problems += (f"{IGNORE}: {it!r} is no code." for it in workload.waives if it not in _CODES)
     if problems:
         fix = "Correct it, among the workload's own annotations. `pdbctl plan KIND/NAME` checks it."
@@ -36,13 +37,12 @@ def of_workload(survey: Survey, workload: Workload) -> Iterator[Finding]:
 
 
 def of_namespace(survey: Survey) -> Iterator[Finding]:
-    for key in () if survey.circumstances.node else survey.view.workloads:
-        problems = survey.view.policy_of(survey.view.workloads[key]).problems
-        if inherited := [each.value for each in problems if each.source is Source.NAMESPACE]:
-            yield Finding(
-                Code.INVALID_ANNOTATION, " ".join(inherited), "Correct the namespace's annotation."
-            )
+    if (namespace := survey.view.namespace) is None or survey.circumstances.node:
         return
+    problems = [*annotations.problems_of(namespace), *_ignored(namespace.misplaced_keys)]
+    if problems:
+        fix = "Correct it, among the namespace's annotations."
+        yield Finding(Code.INVALID_ANNOTATION, " ".join(problems), fix)
 
 
 def of_budget(survey: Survey, planner: Fixes, tally: Tally) -> Iterator[Finding]:
@@ -63,6 +63,10 @@ def of_budget(survey: Survey, planner: Fixes, tally: Tally) -> Iterator[Finding]
         lasting = tuple(each for each in commands if each[0] in ("patch", "delete"))  # no drain yet
         workloads = tuple(str(each.key) for each in scaled)
         yield Finding(Code.BLOCKS_AT_MINIMUM, message, fix, lasting, (name,), workloads)
+
+
+def _ignored(misplaced_keys: tuple[str, ...]) -> list[str]:
+    return [f"{each}, where pdbctl ignores it." for each in misplaced_keys]
 
 
 def _selects_nothing(survey: Survey, tally: Tally) -> Finding:

@@ -107,8 +107,14 @@ def budget(source: wire.Budget) -> objects.Budget:
 
 
 def namespace(source: wire.Namespace) -> objects.Namespace:
-    meta, deleting = source.metadata, source.metadata.deletion_timestamp is not None
-    return objects.Namespace(intern(meta.name), _relevant(meta.annotations), meta.uid, deleting)
+    meta = source.metadata
+    return objects.Namespace(
+        name=intern(meta.name),
+        annotations=_relevant(meta.annotations),
+        uid=meta.uid,
+        deleting=meta.deletion_timestamp is not None,
+        misplaced_keys=annotations.misplaced({"a label": meta.labels}),
+    )
 
 
 def pod(source: wire.Pod) -> objects.Pod:

@@ -5,14 +5,13 @@ from typing import Any, Protocol, TypeVar
 from msgspec.structs import replace
 
 from pdbctl.kube import rolling, wire
-from pdbctl.model import ownership, surge
+from pdbctl.model import ownership
 from pdbctl.model.objects import Budget, Manager, Workload
-from pdbctl.policy.annotations import IGNORE
+from pdbctl.policy.annotations import IGNORE, misplaced
 from pdbctl.policy.config import Config
 
 W = TypeVar("W")
 
-_FEW = 20
 _ARGO = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance")
 _FLUX = {
     "kustomize.toolkit.fluxcd.io/name": "Kustomization",
@@ -70,13 +69,7 @@ def of_workload(workload: Workload, meta: wire.Metadata, load: Load, config: Con
         "a label of the pod template": template.labels,
         "an annotation of the pod template": template.annotations,
     }
-    misplaced = [
-        f"{key[:100]} is {place}"
-        for place, keys in places.items()
-        for key in keys or ()
-        if key.lower().startswith(ownership.PREFIX) and key != surge.RESTARTED_AT
-    ]
-    return replace(workload, misplaced_keys=tuple(misplaced[:_FEW]), waives=_waived(meta))
+    return replace(workload, misplaced_keys=misplaced(places), waives=_waived(meta))
 
 
 def of_budget(budget: Budget, meta: wire.Metadata, load: Load) -> Budget:

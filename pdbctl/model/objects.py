@@ -58,6 +58,7 @@ class Namespace(Struct, frozen=True, gc=False):
     uid: str = ""
     deleting: bool = False
     unreadable: str = ""  # why
+    misplaced_keys: tuple[str, ...] = ()
 
 
 class Workload(Struct, frozen=True, gc=False):
@@ -79,8 +80,7 @@ class Workload(Struct, frozen=True, gc=False):
     rolled_out: bool = True  # no pod of an earlier template is left
     unreadable: str = ""  # why
     rolling: Rolling | None = None  # only where surge may have a part to play
-    misplaced_keys: tuple[str, ...] = ()  # only for `check`, as are the next two
-    written: str = ""  # when its spec last may have changed
+    misplaced_keys: tuple[str, ...] = ()  # only for `check`, as is the next
     waives: tuple[str, ...] = ()
     # Filled in by the inventory:
     former_pod_labels: tuple[Labels, ...] = ()

@@ -1,8 +1,9 @@
 """A workload's policy: its annotations, then its namespace's, then the settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -26,7 +27,7 @@ PEER_NON_READY_TTL = "pdb-controller.zalando.org/non-ready-ttl"
 
 # The peer polls once a minute, so a shorter TTL written for it never meant less than this.
 _PEER_SHORTEST_TTL = 60.0
-_UNKNOWN_KEYS_NAMED = 3
+_UNKNOWN_KEYS_NAMED, _MISPLACED_KEYS_NAMED = 3, 20
 
 T = TypeVar("T")
 _Pairs = tuple[tuple[str, str], ...]
@@ -88,9 +89,28 @@ def relevant(annotations: Labels) -> dict[str, str]:
     return values | dict.fromkeys(unknown, "")
 
 
+def misplaced(places: Mapping[str, Iterable[str] | None]) -> tuple[str, ...]:
+    """The first few `pdbctl/` keys among these, each with the name of its place."""
+    found = (
+        f"{key[:100]} is {place}"
+        for place, keys in places.items()
+        for key in keys or ()
+        if key.lower().startswith(PREFIX) and key != surge.RESTARTED_AT
+    )
+    return tuple(islice(found, _MISPLACED_KEYS_NAMED))
+
+
 def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:
     annotations = tuple(workload.annotations.items()), tuple(namespace.annotations.items())
     return _resolve(*annotations, namespace.name, config)
+
+
+def problems_of(namespace: Namespace) -> list[str]:
+    return _on_namespace(namespace.name, _read(tuple(namespace.annotations.items()))[1])
+
+
+def _on_namespace(name: str, problems: list[str]) -> list[str]:
+    return [f"On namespace {name}, ignoring {text}." for text in problems]
 
 
 @lru_cache(maxsize=256)
@@ -109,7 +129,6 @@ def _resolve(on_workload: _Pairs, on_namespace: _Pairs, namespace: str, config: 
     if ttl.source is not Source.WORKLOAD and PEER_NON_READY_TTL in own:
         ttl = Sourced(own[PEER_NON_READY_TTL], Source.PEER)
     default_budget = BudgetSpec(max_unavailable=config.max_unavailable)
-    there = f"On namespace {namespace}, ignoring"
     return Policy(
         enabled=pick(not config.opt_in, ENABLED),
         budget=pick(default_budget, MAX_UNAVAILABLE, MIN_AVAILABLE),
@@ -118,7 +137,7 @@ def _resolve(on_workload: _Pairs, on_namespace: _Pairs, namespace: str, config: 
         surge=pick(config.surge, SURGE),
         surge_timeout=pick(config.surge_timeout, SURGE_TIMEOUT),
         problems=[Sourced(f"Ignoring {text}.", Source.WORKLOAD) for text in own_problems]
-        + [Sourced(f"{there} {text}.", Source.NAMESPACE) for text in inherited_problems],
+        + [Sourced(it, Source.NAMESPACE) for it in _on_namespace(namespace, inherited_problems)],
     )
 
 

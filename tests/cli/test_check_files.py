@@ -82,6 +82,14 @@ def test_a_key_that_pdbctl_would_ignore(write, web):
     assert codes("-f", write(web)) == ["InvalidAnnotation"]
 
 
+@pytest.mark.parametrize("field", ["labels", "annotations"])
+def test_such_a_key_on_a_namespace(write, field):
+    namespace = manifest("Namespace", "default", **{field: {"pdbctl/enabled": "no"}})
+    (finding,) = report("-f", write(deployment("web", 1), namespace))["findings"]
+    assert (finding["code"], finding["workloads"]) == ("InvalidAnnotation", [])
+    assert "pdbctl/enabled" in finding["message"]
+
+
 def test_on_the_template_only_the_restart_is_in_its_place(write):
     for key, expected in (("pdbctl/restarted-at", []), ("pdbctl/surge", ["InvalidAnnotation"])):
         web = deployment("web", 1)
@@ -122,7 +130,9 @@ def test_a_kustomization_is_built_and_never_read_as_plain_files(write, tmp_path,
         with pytest.raises(UserError, match=r"use `-k .*prod`"):
             run("-f", folder)
     monkeypatch.setenv("PATH", str(binaries.folder()))
-    assert codes("-k", tmp_path / "prod") == ["NeverAllowsEviction"]
+    (finding,) = report("-k", tmp_path / "prod")["findings"]
+    assert finding["code"] == "NeverAllowsEviction"
+    assert finding["file"] == str(tmp_path / "prod/kustomization.yaml")
     write({"resources": ["missing.yaml"]}, name="prod/kustomization.yaml")
     with pytest.raises(UserError, match=r"cannot build .*missing\.yaml"):
         run("-k", tmp_path / "prod")
@@ -237,6 +247,20 @@ def test_sarif_and_junit(write):
     (suite,) = ElementTree.fromstring(run("-f", path, "-ojunit").stdout)
     assert [case[0].tag for case in suite.iter("testcase")] == ["failure", "skipped"]
     assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
+
+
+def test_a_name_is_no_link_in_sarif(write):
+    path = write(pdb("[a](b)", selector(APP)))
+    (result,) = json.loads(run("-f", path, "-osarif").stdout)["runs"][0]["results"]
+    assert r"\[a\](b)" in result["message"]["text"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no /dev/full")
+def test_a_full_disk_is_not_a_verdict(write):
+    with Path("/dev/full").open("w") as full:
+        command = [PDBCTL, "check", "-f", write(*BLOCKED)]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "error: cannot write: No space left on device\n")
 
 
 def test_a_closed_pipe_is_not_a_verdict(write):

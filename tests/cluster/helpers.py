@@ -44,11 +44,7 @@ def assert_never_doubled(steps, pods):
 def play_argo(space, rollout, labels, replicas):
     """What Argo's controller would do: a ReplicaSet that the Rollout owns, then a status."""
     name, labels = rollout["metadata"]["name"], labels | {"rollouts-pod-template-hash": "abc"}
-    owner = {key: rollout[key] for key in ("apiVersion", "kind")} | {
-        "name": name,
-        "uid": uid(rollout),
-        "controller": True,
-    }
+    owner = objects.owner_reference(rollout, controller=True)
     space.create(
         objects.workload("ReplicaSet", f"{name}-abc", replicas, labels, ownerReferences=[owner])
     )

@@ -11,11 +11,11 @@ from pdbctl.controller.metrics import Metrics, QueueMetrics
 
 THIS = 'job="pdbctl",namespace="ops"'
 SHOP = f'{THIS},exported_namespace="shop",pdb="db"'
+CART = f'{THIS},exported_namespace="shop",workload="cart"'
 HEALTHY = {
     f"pdbctl_leader{{{THIS}}}": "1x80",
     f'pdbctl_writes_total{{{THIS},result="error"}}': "5x80",
-    f'pdbctl_surges_total{{{THIS},result="failed"}}': "2x80",
-    f'pdbctl_surges_total{{{THIS},result="finished"}}': "0+1x80",
+    f"pdbctl_surge_failing{{{CART}}}": "1x30 stale",
     # Each is over too soon, though one or the other is there all the time.
     f"pdbctl_budget_blocking{{{SHOP}}}": "1x35 stale",
     f'pdbctl_budget_blocking{{{THIS},exported_namespace="shop",pdb="web"}}': "_x30 1x50",
@@ -25,7 +25,7 @@ TROUBLES = [
     (None, None, None, None),
     ("PdbctlNoLeader", f"pdbctl_leader{{{THIS}}}", "0x80", ""),
     ("PdbctlWritesFailing", f'pdbctl_writes_total{{{THIS},result="error"}}', "0+1x80", ""),
-    ("PdbctlSurgeFailing", f'pdbctl_surges_total{{{THIS},result="failed"}}', "0x60 1x20", ""),
+    ("PdbctlSurgeFailing", f"pdbctl_surge_failing{{{CART}}}", "_x60 1x20", ',workload="cart"'),
     ("PdbctlBudgetBlocking", f"pdbctl_budget_blocking{{{SHOP}}}", "1x80", ',pdb="db"'),
     (
         "PdbctlDrainBlocked",
@@ -55,7 +55,7 @@ def test_each_alert_fires_for_its_own_trouble_and_names_it(render, accepts):
         labels = labels and f'{labels},namespace="shop"'
         named = f'{{alertname="{alert}"{labels}}}'
         query = {
-            "expr": 'count by (alertname, namespace, pdb, node) (ALERTS{alertstate="firing"})',
+            "expr": 'count without (alertstate, severity) (ALERTS{alertstate="firing"})',
             "eval_time": "70m",
             "exp_samples": [{"labels": named, "value": 1}] if alert else [],
         }

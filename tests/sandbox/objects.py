@@ -73,17 +73,18 @@ def our_pdb(name, workload_name, select):
     return pdb(name, select, {"labels": OUR_LABEL, "annotations": annotations})
 
 
+def owner_reference(owner, **fields):
+    named = {key: owner["metadata"][key] for key in ("name", "uid")}
+    return {key: owner[key] for key in ("apiVersion", "kind")} | named | fields
+
+
 def peer_pdb(owner, annotations=None, owned=True):
     """What pdb-controller writes for a live workload."""
     meta = owner["metadata"]
-    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {
-        "name": meta["name"],
-        "uid": meta["uid"],
-    }
     metadata = {
         "labels": meta.get("labels", {}) | {"heritage": "pdb-controller"},
         "annotations": annotations or {},
-        "ownerReferences": [reference] if owned else [],
+        "ownerReferences": [owner_reference(owner)] if owned else [],
     }
     return pdb(f"{meta['name']}-pdb-controller", owner["spec"]["selector"], metadata)
 

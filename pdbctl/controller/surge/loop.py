@@ -19,6 +19,7 @@ from pdbctl.model.surge import Record, Rolling
 from pdbctl.runtime.loop import Done, Result
 
 _WHILE_STATUS_LAGS = 5.0
+_FAILING_FOR = 1800.0  # the record goes with the pod, which may be too soon for a scrape
 
 log = structlog.get_logger()
 
@@ -31,6 +32,8 @@ class SurgeLoop(ControlLoop[WorkloadKey]):
         # A record that `rollout undo` brought back looks like one that a release overtook, but
         # only the second was seen under way. This decides what is told, never what is done.
         self._seen_under_way: dict[WorkloadKey, Record] = {}
+        self._failed_at: dict[WorkloadKey, float] = {}
+        context.metrics.surge_failing.series = self._failing
         if context.settings.webhook_address:
             self.follow(context.stores.changes, _with_a_record)
 
@@ -102,8 +105,18 @@ class SurgeLoop(ControlLoop[WorkloadKey]):
 
     def _tell(self, deployment: Workload, result: str, message: str) -> None:
         self.context.metrics.surges.labels(result).inc()
+        self._failed_at = self._recent_failures()
+        self._failed_at.pop(deployment.key, None)
+        if result == "failed":
+            self._failed_at[deployment.key] = time.time()
         reason, warning = f"Surge{result.capitalize()}", result == "failed"
         self.context.events.emit(events.about(deployment, reason, message, warning=warning))
+
+    def _recent_failures(self) -> dict[WorkloadKey, float]:
+        return {key: at for key, at in self._failed_at.items() if at > time.time() - _FAILING_FOR}
+
+    def _failing(self) -> list[tuple[tuple[str, str], float]]:
+        return [((key.namespace, key.name), 1) for key in self._recent_failures()]
 
 
 def _record_of(workload: Workload | None) -> Record | None:

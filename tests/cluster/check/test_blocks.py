@@ -169,6 +169,6 @@ def test_a_node_whose_pods_leave_one_at_a_time_seen_with_read_permissions_only(p
     )
     assert all(
         any(word in note for note in report["notes"])
-        for word in ("-n", "NowhereToGo", "BlocksAtMinimum")
+        for word in ("-n", "NowhereToGo", "BlocksAtMinimum", "rollouts")
     )
     assert "one at a time" not in cli("check", "--node=node-1").stdout

@@ -7,7 +7,16 @@ import random
 import pytest
 
 from tests.sandbox.api import PDB
-from tests.sandbox.objects import deployment, job, manifest, pdb, pod, selector, stateful_set
+from tests.sandbox.objects import (
+    deployment,
+    job,
+    manifest,
+    owner_reference,
+    pdb,
+    pod,
+    selector,
+    stateful_set,
+)
 from tests.sandbox.waiting import until
 
 APP = {"app": "web"}
@@ -124,6 +133,9 @@ def test_a_helm_releases_pdb_is_left_alone_and_a_restart_gets_through(
     (finding,) = until(findings)
     assert (finding["severity"], finding["managed_by"]) == ("permanent", "Helm release shop")
     assert "Surge" in finding["fix"]
+    node = space.get("Pod", old)["spec"]["nodeName"]
+    cordon, restart = findings(f"--node={node}")[0]["commands"]
+    assert (cordon.split()[-2:], [restart]) == (["cordon", node], finding["commands"])
     paste([finding])
     until(lambda: old not in space.pods())
     assert space.get(PDB, "web")["spec"] == before
@@ -139,13 +151,7 @@ def test_a_helm_releases_pdb_is_left_alone_and_a_restart_gets_through(
 
 
 def test_an_operators_closed_pdb_gets_no_command(space, findings):
-    owner = space.create(manifest("ServiceAccount", "cluster"))["metadata"]
-    reference = {
-        "apiVersion": "v1",
-        "kind": "ServiceAccount",
-        "name": "cluster",
-        "uid": owner["uid"],
-    }
+    reference = owner_reference(space.create(manifest("ServiceAccount", "cluster")))
     space.start(
         deployment("web"),
         pdb("web", selector(APP), {"ownerReferences": [reference]}, maxUnavailable=0),

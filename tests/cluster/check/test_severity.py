@@ -3,9 +3,19 @@
 import time
 
 from pdbctl.model.values import parse_time
-from tests.cluster.helpers import WEB, play_argo, protected_web, uid
+from tests.cluster.helpers import WEB, play_argo, protected_web
 from tests.sandbox.api import PDB
-from tests.sandbox.objects import deployment, job, manifest, our_pdb, pdb, pod, selector, workload
+from tests.sandbox.objects import (
+    deployment,
+    job,
+    manifest,
+    our_pdb,
+    owner_reference,
+    pdb,
+    pod,
+    selector,
+    workload,
+)
 from tests.sandbox.waiting import until
 
 APP = {"app": "web"}
@@ -25,14 +35,7 @@ def only_block(findings):
 
 
 def test_an_operators_pod_that_is_being_replaced(space, findings):
-    owner = space.create(manifest("ServiceAccount", "db"))
-    reference = {
-        "apiVersion": "v1",
-        "kind": "ServiceAccount",
-        "name": "db",
-        "uid": uid(owner),
-        "controller": True,
-    }
+    reference = owner_reference(space.create(manifest("ServiceAccount", "db")), controller=True)
     for number in range(3):
         body = pod(f"db-{number}", APP)
         body["metadata"]["ownerReferences"] = [reference]

@@ -1,16 +1,12 @@
 """A stuck drain is told, under a real `kubectl drain`. Other tests' nodes may be draining too."""
 
-import contextlib
-import subprocess
-
 import pytest
 
 from tests.cluster.helpers import WEB
-from tests.sandbox import binaries
 from tests.sandbox.api import PDB
-from tests.sandbox.control_plane import clean_environment, free_port
-from tests.sandbox.kubelet import START_UP
+from tests.sandbox.control_plane import free_port
 from tests.sandbox.objects import deployment, pdb, selector
+from tests.sandbox.pool import Pool
 from tests.sandbox.proxy import Reply
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_called
@@ -20,51 +16,16 @@ SHUT = pdb("web", selector(APP), maxUnavailable=0)
 BLOCKED = "pdbctl_drain_blocked_seconds"
 
 
-class Pool:
-    """One node, which alone takes the test's pods until `grow`."""
-
-    def __init__(self, plane, space):
-        self.plane, self.space, self.nodes = plane, space, []
-        self.taint = {"key": "pool", "value": space.name, "effect": "NoSchedule"}
-        self.node = self.grow()
-
-    def grow(self):
-        self.nodes.append(f"{self.space.name}-{len(self.nodes)}")
-        self.plane.kubelet.add_node(self.nodes[-1], {"pool": self.space.name}, [self.taint])
-        return self.nodes[-1]
-
-    def app(self, replicas=2, name="web"):
-        body = deployment(name, replicas)
-        template = body["spec"]["template"]
-        template["metadata"]["annotations"][START_UP] = "1"
-        template["spec"] |= {"nodeSelector": {"pool": self.space.name}, "tolerations": [self.taint]}
-        return body
-
-    def shut(self, replicas=2, budget=SHUT):
-        self.space.start(self.app(replicas))
-        self.space.create(budget)
-        until(lambda: self.space.get(PDB, "web")["status"]["currentHealthy"] == replicas)
-
-    def kubectl(self, *arguments):
-        return self.plane.run("kubectl", *arguments, timeout=90)
-
-    @contextlib.contextmanager
-    def draining(self):
-        flags = ["--kubeconfig", self.plane.kubeconfig, "drain", self.node]
-        command, quiet = [binaries.folder() / "kubectl", *flags], subprocess.DEVNULL
-        variables = clean_environment(self.plane.folder)
-        with subprocess.Popen(command, env=variables, stdout=quiet, stderr=quiet) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
-
-
 @pytest.fixture
 def pool(plane, space):
-    yield (pool := Pool(plane, space))
-    for node in pool.nodes:
-        plane.api.delete("Node", None, node)
+    with Pool(plane, space, size=1) as pool:
+        yield pool
+
+
+def shut(pool, replicas=2, budget=SHUT):
+    pool.space.start(pool.app("web", replicas))
+    pool.space.create(budget)
+    until(lambda: pool.space.get(PDB, "web")["status"]["currentHealthy"] == replicas)
 
 
 def series(controller, node):
@@ -73,7 +34,7 @@ def series(controller, node):
 
 
 def test_a_permanent_block_is_told_as_check_tells_it_and_clears(plane, space, start, pool, cli):
-    pool.shut()
+    shut(pool)
     pool.grow()
     controller = start("--drain-patience=1h")
     with pool.draining() as drain:
@@ -99,7 +60,7 @@ def test_a_permanent_block_is_told_as_check_tells_it_and_clears(plane, space, st
 
 @pytest.mark.parametrize("end", [["uncordon"], ["delete", "node"]], ids=" ".join)
 def test_it_clears_with_the_node(start, pool, end):
-    pool.shut()
+    shut(pool)
     controller = start()
     pool.kubectl("cordon", pool.node)
     controller.wait_for("drain_blocked", node=pool.node)
@@ -109,7 +70,7 @@ def test_it_clears_with_the_node(start, pool, end):
 
 
 def test_a_taint_with_no_cordon_and_a_namespace_out_of_scope(space, start, pool):
-    pool.shut()
+    shut(pool)
     controller = start(f"--exclude-namespaces={space.name}")
     pool.kubectl("taint", "node", pool.node, "karpenter.sh/disrupted:NoSchedule")
     assert controller.wait_for("drain_blocked", node=pool.node)["code"] == "NeverAllowsEviction"
@@ -119,7 +80,7 @@ def test_a_taint_with_no_cordon_and_a_namespace_out_of_scope(space, start, pool)
 
 def test_our_own_pdb_with_no_room_for_the_replacement(space, start, pool):
     controller = start("--drain-patience=3s")
-    space.start(pool.app(3))
+    space.start(pool.app("web", 3))
     space.wait_until_protected_and_evictable("web", WEB)
     with pool.draining():
         told = controller.wait_for("drain_blocked", node=pool.node)
@@ -133,7 +94,7 @@ def test_our_own_pdb_with_no_room_for_the_replacement(space, start, pool):
 def test_a_paced_drain_is_never_told(space, start, pool, settle):
     """Six pods take 25 s at kubectl's pace, which is longer than the patience."""
     controller = start("--drain-patience=20s")
-    space.start(pool.app(6))
+    space.start(pool.app("web", 6))
     space.wait_until_protected_and_evictable("web", WEB)
     pool.grow()
     assert "disruption budget" in pool.kubectl("drain", pool.node).stderr
@@ -142,7 +103,7 @@ def test_a_paced_drain_is_never_told(space, start, pool, settle):
 
 
 def test_a_held_eviction_is_told_only_once_surge_gives_up(plane, space, start, pool):
-    pool.shut(1, pdb("web", selector(APP), minAvailable=1))
+    shut(pool, 1, pdb("web", selector(APP), minAvailable=1))
     port = free_port()
     with evictions_go_to(plane, port, space.name):
         controller = start(*surge_flags(plane, port), "--surge-timeout=4s", "--drain-patience=0s")
@@ -153,7 +114,7 @@ def test_a_held_eviction_is_told_only_once_surge_gives_up(plane, space, start, p
 
 
 def test_a_surge_that_never_starts_is_not_waited_for_without_end(plane, start, pool):
-    pool.shut(1, pdb("web", selector(APP), minAvailable=1))
+    shut(pool, 1, pdb("web", selector(APP), minAvailable=1))
     never_called = surge_flags(plane, free_port())
     controller = start(*never_called, "--surge-timeout=1s", "--drain-patience=0s")
     with pool.draining():
@@ -162,7 +123,7 @@ def test_a_surge_that_never_starts_is_not_waited_for_without_end(plane, start, p
 
 def test_many_overlaps_in_a_namespace_are_judged_together(space, start, pool, proxy):
     names = [f"app-{number}" for number in range(12)]
-    space.start(*(pool.app(1, name) for name in names))
+    space.start(*(pool.app(name) for name in names))
     space.create(pdb("all", {}), *(pdb(name, selector({"app": name})) for name in names))
     controller = start()
     pool.kubectl("cordon", pool.node)
@@ -171,7 +132,7 @@ def test_many_overlaps_in_a_namespace_are_judged_together(space, start, pool, pr
 
 
 def test_only_the_leader_tells(space, start, pool):
-    pool.shut()
+    shut(pool)
     flags = ("--leader-election", f"--lease-namespace={space.name}")
     (leader := start(*flags)).wait_for("leadership_acquired")
     (standby := start(*flags)).wait_for("standing_by")

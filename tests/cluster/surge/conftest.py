@@ -6,35 +6,23 @@ import pytest
 
 from tests.sandbox.control_plane import free_port
 from tests.sandbox.darkness import Darkness
-from tests.sandbox.kubelet import START_UP, STATE
-from tests.sandbox.objects import deployment
+from tests.sandbox.kubelet import STATE
+from tests.sandbox.pool import Pool
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_called
 
 RESTARTED_AT = "pdbctl/restarted-at"
 
 
-class Shop:
+class Shop(Pool):
     def __init__(self, plane, space, start):
-        self.plane, self.space, self.api, self._start = plane, space, plane.api, start
-        self.port, self.nodes = free_port(), [f"{space.name}-{letter}" for letter in "abc"]
-        self.taint = {"key": "pool", "value": space.name, "effect": "NoSchedule"}
-        for node in self.nodes:
-            plane.kubelet.add_node(node, {"pool": space.name}, [self.taint])
+        super().__init__(plane, space, size=3)
+        self.port, self._start = free_port(), start
 
     def run(self, *flags, **options):
         self.controller = self._start(*surge_flags(self.plane, self.port), *flags, **options)
         wait_until_called(self.api, self.space.name, self.controller)
         return self.controller
-
-    def app(self, name="web", replicas=1, start_up=1, pod=None, metadata=None, **spec):
-        body = deployment(name, replicas, **metadata or {})
-        template = body["spec"]["template"]
-        template["metadata"]["annotations"][START_UP] = str(start_up)
-        placed = {"nodeSelector": {"pool": self.space.name}, "tolerations": [self.taint]}
-        template["spec"] |= placed | (pod or {})
-        body["spec"] |= spec
-        return body
 
     def open(self, *flags, others=(), **options):
         self.space.start(self.app(**options), *others)
@@ -64,13 +52,6 @@ class Shop:
 
     def node_of(self, pod):
         return self.space.get("Pod", pod)["spec"]["nodeName"]
-
-    def kubectl(self, *arguments, **options):
-        return self.plane.run("kubectl", "-n", self.space.name, *arguments, timeout=90, **options)
-
-    def drain(self, node, *flags):
-        done = self.kubectl("drain", node, *flags)
-        return done.stdout + done.stderr
 
     def evict(self, pod, **options):
         return self.api.really_evict(self.space.name, pod, **options).status
@@ -102,9 +83,13 @@ class Shop:
 
 
 @pytest.fixture
-def shop(plane, space, start):
-    shop = Shop(plane, space, start)
-    with evictions_go_to(plane, shop.port, space.name):
+def bare_shop(plane, space, start):
+    """With no webhook registered."""
+    with Shop(plane, space, start) as shop:
         yield shop
-    for node in shop.nodes:
-        plane.api.delete("Node", None, node)
+
+
+@pytest.fixture
+def shop(plane, space, bare_shop):
+    with evictions_go_to(plane, bare_shop.port, space.name):
+        yield bare_shop

@@ -2,7 +2,6 @@
 
 import base64
 
-from tests.cluster.surge.conftest import Shop
 from tests.sandbox.darkness import Darkness
 from tests.sandbox.helm import Release
 from tests.sandbox.space import Space
@@ -11,8 +10,8 @@ from tests.sandbox.webhook import wait_until_called
 KIND = "ValidatingWebhookConfiguration"
 
 
-def test_install_upgrade_evict_and_uninstall(plane, space, start, tmp_path):
-    shop, home = Shop(plane, space, start), Space(plane.api, f"{space.name}-system")
+def test_install_upgrade_evict_and_uninstall(plane, space, start, bare_shop, tmp_path):
+    shop, home = bare_shop, Space(plane.api, f"{space.name}-system")
     settings = {"surge": True, "webhook_address": f"127.0.0.1:{shop.port}"}
     release = Release(plane, home.name).install(surge={"enabled": True}, settings=settings)
     try:
@@ -42,6 +41,4 @@ def test_install_upgrade_evict_and_uninstall(plane, space, start, tmp_path):
         controller.stop()
     finally:
         release.uninstall()
-        for node in shop.nodes:
-            plane.api.delete("Node", None, node)
     assert not plane.api.get(KIND, None, "pdbctl-webhook")

@@ -4,7 +4,7 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.sandbox.objects import manifest, pdb, selector
+from tests.sandbox.objects import manifest, owner_reference, pdb, selector
 from tests.sandbox.waiting import until
 
 
@@ -127,14 +127,8 @@ def test_each_ineligible_kind_is_evicted_at_once_and_untouched(shop, space, prox
         shop.api.create(manifest("PersistentVolume", name, volume))
         claim = {"accessModes": [mode], "resources": {"requests": size}, "volumeName": name}
         space.create(manifest("PersistentVolumeClaim", mode.lower(), claim))
-    operator = space.create(manifest("ServiceAccount", "operator"))["metadata"]
-    owner = {
-        "apiVersion": "v1",
-        "kind": "ServiceAccount",
-        "name": "operator",
-        "uid": operator["uid"],
-    }
-    owned = {"ownerReferences": [owner | {"controller": True}]}
+    operator = space.create(manifest("ServiceAccount", "operator"))
+    owned = {"ownerReferences": [owner_reference(operator, controller=True)]}
     reasons = {
         "recreate": ("Strategy", {"strategy": {"type": "Recreate"}}),
         "no-surge": ("Strategy", rolling(maxSurge=0, maxUnavailable=1)),

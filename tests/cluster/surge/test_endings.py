@@ -37,6 +37,7 @@ def test_at_the_deadline_the_restart_is_undone_and_the_drain_goes_on(shop, space
     assert shop.web()["spec"]["template"] == template
     until(lambda: space.pods() == [pod])
     assert shop.controller.metric("pdbctl_surges_total", result="failed") == 1
+    assert shop.controller.metric("pdbctl_surge_failing", namespace=space.name, workload="web")
     shop.controller.kill()
     shop.run(SOON)  # which knows of the failure only by the record
     assert shop.evict(pod) == 201

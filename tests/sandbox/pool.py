@@ -1,0 +1,57 @@
+"""Nodes that take only one namespace's pods, so that draining them disturbs nobody else."""
+
+import contextlib
+import subprocess
+
+from tests.sandbox import binaries
+from tests.sandbox.control_plane import clean_environment
+from tests.sandbox.kubelet import START_UP
+from tests.sandbox.objects import deployment
+
+
+class Pool:
+    def __init__(self, plane, space, size):
+        self.plane, self.space, self.api, self.nodes = plane, space, plane.api, []
+        self._taint = {"key": "pool", "value": space.name, "effect": "NoSchedule"}
+        self.node, *_ = [self.grow() for _ in range(size)]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for node in self.nodes:
+            self.api.delete("Node", None, node)
+
+    def grow(self):
+        self.nodes.append(f"{self.space.name}-{len(self.nodes)}")
+        self.plane.kubelet.add_node(self.nodes[-1], {"pool": self.space.name}, [self._taint])
+        return self.nodes[-1]
+
+    def app(self, name="web", replicas=1, start_up=1, pod=None, metadata=None, **spec):
+        """A Deployment for these nodes, whose pods take time to start."""
+        body = deployment(name, replicas, **metadata or {})
+        template = body["spec"]["template"]
+        template["metadata"]["annotations"][START_UP] = str(start_up)
+        placed = {"nodeSelector": {"pool": self.space.name}, "tolerations": [self._taint]}
+        template["spec"] |= placed | (pod or {})
+        body["spec"] |= spec
+        return body
+
+    def kubectl(self, *arguments, **options):
+        return self.plane.run("kubectl", "-n", self.space.name, *arguments, timeout=90, **options)
+
+    def drain(self, node, *flags):
+        done = self.kubectl("drain", node, *flags)
+        return done.stdout + done.stderr
+
+    @contextlib.contextmanager
+    def draining(self):
+        """The first node, in the background."""
+        flags = ["--kubeconfig", self.plane.kubeconfig, "drain", self.node]
+        command, quiet = [binaries.folder() / "kubectl", *flags], subprocess.DEVNULL
+        variables = clean_environment(self.plane.folder)
+        with subprocess.Popen(command, env=variables, stdout=quiet, stderr=quiet) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
