@@ -60,12 +60,13 @@ def in_the_way(view: NamespaceView, key: WorkloadKey) -> Iterator[str]:
 
 def must_look_first(view: NamespaceView, workload: Workload) -> bool:
     """Whether there is cause to list the pods that a new PDB would select, before making it."""
-    if view.users.any_in_doubt() or view.former_templates_unknown:
+    if (selector := pods.base_selector(workload)) is None:
+        return False
+    is_near_a_doubt = view.users.any_in_doubt() and view.users.any_in_doubt_beside(selector)
+    if is_near_a_doubt or view.former_templates_unknown:
         return True
     try:
-        selector = pods.base_selector(workload)
-        near = view.workloads.selectable_later(selector) if selector else ()
-        return not all(pods.selects(selector, each) for each in near)
+        return view.workloads.any_selectable_only_later(selector)
     except limits.TooComplexError:
         return True
 

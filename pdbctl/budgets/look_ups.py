@@ -61,9 +61,9 @@ def own_budgets(view: NamespaceView, change: changes.Change) -> list[WorkloadKey
 
 def with_known_strangers(view: NamespaceView, change: changes.Change) -> list[WorkloadKey]:
     """Those that may now be without a PDB on account of strangers, who may leave unseen."""
-    with suppress(limits.TooComplexError):
-        woken = affected.workloads(view, change) if view.own.strangers else ()
-        return [key for key in woken if key in view.own.strangers]
+    if view.own.strangers:
+        with suppress(limits.TooComplexError):
+            return [key for key in affected.workloads(view, change) if key in view.own.strangers]
     return []
 
 

@@ -1,1 +1,1 @@
-"""The commands. They import the Kubernetes client late: it costs most of a second."""
+"""The commands. Each imports its own code late, so that `run` carries no other's."""

@@ -28,9 +28,10 @@ def run(settings: Settings) -> None:
     for name, nearest in loading.unknown_variables().items():
         structlog.get_logger().warning("unknown_variable", variable=name, nearest=nearest)
 
-    gc.disable()  # the imports are most of the heap, and never garbage
+    gc.disable()  # the imports are most of the heap, so it is searched once and then set aside
     from pdbctl.controller import app
 
+    gc.collect()
     gc.freeze()
     gc.set_threshold(10_000)  # a pass leaves few cycles, so looking for them often is waste
     gc.enable()

@@ -1,6 +1,6 @@
 """What the loops share, and the class that each of them extends."""
 
-import secrets
+import random
 from abc import abstractmethod
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ class ControlLoop(Loop[K]):
 
     async def attempt(self, key: K) -> Result:
         fields = self.log_fields(key)
-        structlog.contextvars.bind_contextvars(**fields, reconcile_id=secrets.token_hex(6))
+        structlog.contextvars.bind_contextvars(**fields, reconcile_id=random.randbytes(6).hex())
         try:
             return await self.reconcile(key)
         except KubeError as error:

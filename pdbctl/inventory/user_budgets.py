@@ -7,6 +7,7 @@ selecting a pod of some other workload. Only a look at the live pods settles tho
 
 from collections.abc import Iterator, Set
 from contextlib import suppress
+from itertools import chain
 
 from pdbctl.inventory.changes import Change, LivePodsChanged, UserBudgetChanged, UserBudgetRematched
 from pdbctl.inventory.memory import Memory
@@ -58,6 +59,18 @@ class UserBudgets:
 
     def any_in_doubt(self) -> bool:
         return bool(self._strays.selectors or self._with_extra_pods or self._memory.workloads_under)
+
+    def any_in_doubt_beside(self, selector: Selector) -> bool:
+        """Whether one that is in doubt could have a pod in common with this selector."""
+        try:
+            with limits.bounded():
+                strays = self._strays.by_terms.each_not_contradicting(pods.selector_terms(selector))
+                for name in chain(strays, self._with_extra_pods, self._memory.workloads_under):
+                    if pods.may_share_a_pod(selector, self._selectors.selectors[name]):
+                        return True
+        except TooComplexError:
+            return True
+        return False
 
     def _matching(self, workload: Workload | None) -> set[str]:
         """Those that match the workload's current template."""

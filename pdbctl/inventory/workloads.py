@@ -52,6 +52,15 @@ class Workloads:
         found = self._sorted(self._by_pods.agreeing(pods.selector_terms(selector)))
         return [each for each in found if pods.may_select_later(selector, each)]
 
+    def any_selectable_only_later(self, selector: Selector) -> bool:
+        near = map(
+            self._all.__getitem__, self._by_pods.each_agreeing(pods.selector_terms(selector))
+        )
+        return any(
+            not pods.selects(selector, each) and pods.may_select_later(selector, each)
+            for each in near
+        )
+
     def selecting(self, workload: Workload) -> list[Workload]:
         """Those whose PDB would select a pod of this one, unless narrowed."""
         keys = {

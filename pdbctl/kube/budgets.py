@@ -80,4 +80,4 @@ class BudgetWriter:
 
 
 def _decode(body: bytes) -> Budget:
-    return codecs.BUDGETS.decode(body)[2]
+    return codecs.BUDGETS.decode_echo(body)[2]

@@ -1,9 +1,10 @@
 """Requests to the API server: each with a deadline, fresh credentials and a typed error."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, Self
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from typing import Any, NamedTuple, Self
 
 import aiohttp
 import anyio
@@ -26,6 +27,22 @@ _READ_BACKOFF = Backoff(first=0.01, longest=0.1)  # only a floor: the server say
 _METHODS = {"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE"}
 
 
+class _Request(NamedTuple):
+    verb: str
+    resource: Resource
+    namespace: str = ""
+    name: str = ""
+    query: Mapping[str, object] | None = None
+    body: object = None
+    accept: str = "application/json"
+    timeout: float = REQUEST_DEADLINE
+    leader_only: bool = True
+
+    def __str__(self) -> str:
+        where = f" in namespace {self.namespace}" if self.namespace else ""
+        return f"{self.verb} {self.resource}{where}"
+
+
 class Client:
     """`retry_reads` sleeps on a Retry-After, so it is for commands and not for the controller."""
 
@@ -36,6 +53,7 @@ class Client:
         self._refreshed_at = 0.0
         self._transports = Transports()
         self._identity: Identity
+        self._headers: CIMultiDict[str]
         self.may_write: Callable[[], bool] = lambda: True
         self.on_response: Callable[[str, str], None] = lambda method, code: None
 
@@ -58,84 +76,78 @@ class Client:
     async def request(
         self, verb: str, resource: Resource, namespace: str = "", name: str = "", **options: Any
     ) -> bytes:
-        """The whole body. `options` are those of `stream`."""
-        async with self.stream(verb, resource, namespace, name, **options) as content:
-            return await content.read()
+        """The whole body. `options` are the other fields of a `_Request`."""
+        request = _Request(verb, resource, namespace, name, **options)
+        try:
+            async with await self._open(request) as response:
+                return await response.read()
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._no_answer(request, error) from None
 
     @asynccontextmanager
     async def stream(
-        self,
-        verb: str,
-        resource: Resource,
-        namespace: str = "",
-        name: str = "",
-        *,
-        query: Mapping[str, object] | None = None,
-        body: object = None,
-        accept: str = "application/json",
-        timeout: float = REQUEST_DEADLINE,
-        leader_only: bool = True,
+        self, verb: str, resource: Resource, namespace: str = "", **options: Any
     ) -> AsyncIterator[aiohttp.StreamReader]:
-        doing = f"{verb} {resource}" + (f" in namespace {namespace}" if namespace else "")
-        method = _METHODS.get(verb, "GET")
-        held = AsyncExitStack()  # the latest response, and the pool that it came from
-        retry_after = ""
-
-        async def send() -> aiohttp.ClientResponse:
-            await held.aclose()
-            if method != "GET" and leader_only and resource != LEASES and not self.may_write():
-                raise errors.NotLeadingError(f"cannot {doing}: this replica is not the leader")
-            headers = CIMultiDict(self._identity.headers, Accept=accept)
-            headers["User-Agent"] = f"pdbctl/{__version__}"
-            if method == "PATCH":
-                headers["Content-Type"] = "application/merge-patch+json"
-            # The library's stubs ask for dicts, which cannot repeat a header.
-            transport: Any = await held.enter_async_context(self._transports.borrow())
-            code = "<error>"
-            try:
-                response: aiohttp.ClientResponse = await transport.request(
-                    method,
-                    self._identity.server + resource.path(namespace, name),
-                    query_params=query,
-                    headers=headers,
-                    body=body,
-                    _preload_content=False,
-                    _request_timeout=aiohttp.ClientTimeout(timeout, sock_connect=_CONNECT_DEADLINE),
-                )
-                code = str(response.status)
-                # On exit, this closes a connection whose body was not read to its end.
-                return await held.enter_async_context(response)
-            finally:
-                self.on_response(method, code)
-
-        async def attempt() -> aiohttp.StreamReader:
-            nonlocal retry_after
-            if time.time() >= self._identity.refresh_at:
-                await self._refresh(self._identity)
-            identity = self._identity
-            response = await send()
-            if response.status == 401:
-                response.close()
-                await self._refresh(identity)
-                response = await send()
-            if response.status >= 300:
-                retry_after = response.headers.get("Retry-After", "")
-                raise errors.from_status(doing, await response.read(), response.status, retry_after)
-            return response.content
-
-        def if_asked_to_wait(error: Exception) -> float | None:
-            if isinstance(error, errors.ApiError) and error.code >= 500 and retry_after.isdecimal():
-                return error.retry_after
-            return errors.if_throttled(error)
-
-        attempts = _READ_ATTEMPTS if self._retry_reads and method == "GET" else 1
+        request = _Request(verb, resource, namespace, **options)
         try:
-            async with held:
-                yield await _READ_BACKOFF.retry(attempt, if_asked_to_wait, attempts)
+            # On exit, this closes a connection whose body was not read to its end.
+            async with await self._open(request) as response:
+                yield response.content
         except (aiohttp.ClientError, OSError) as error:
-            cause = "no answer in time" if isinstance(error, TimeoutError) else str(error)
-            message = f"cannot {doing} at {self.server}: {cause or type(error).__name__}"
-            raise errors.KubeError(without_password(message)) from None
+            raise self._no_answer(request, error) from None
+
+    def _open(self, request: _Request) -> Awaitable[aiohttp.ClientResponse]:
+        if self._retry_reads and request.verb not in _METHODS:
+            attempt = partial(self._attempt, request)
+            return _READ_BACKOFF.retry(attempt, errors.if_asked_to_wait, _READ_ATTEMPTS)
+        return self._attempt(request)
+
+    async def _attempt(self, request: _Request) -> aiohttp.ClientResponse:
+        if time.time() >= self._identity.refresh_at:
+            await self._refresh(self._identity)
+        identity = self._identity
+        response = await self._send(request)
+        if response.status == 401:
+            response.close()
+            await self._refresh(identity)
+            response = await self._send(request)
+        if response.status >= 300:
+            async with response:
+                body, retry_after = await response.read(), response.headers.get("Retry-After", "")
+            raise errors.from_status(str(request), body, response.status, retry_after)
+        return response
+
+    async def _send(self, request: _Request) -> aiohttp.ClientResponse:
+        # The library's stubs ask for dicts, which cannot repeat a header.
+        transport: Any = await self._transports.newest(request.timeout)
+        method, identity = _METHODS.get(request.verb, "GET"), self._identity
+        is_guarded = method != "GET" and request.leader_only and request.resource is not LEASES
+        if is_guarded and not self.may_write():
+            raise errors.NotLeadingError(f"cannot {request}: this replica is not the leader")
+        headers = self._headers.copy()
+        headers["Accept"] = request.accept
+        if method == "PATCH":
+            headers["Content-Type"] = "application/merge-patch+json"
+        code = "<error>"
+        try:
+            response: aiohttp.ClientResponse = await transport.request(
+                method,
+                identity.server + request.resource.path(request.namespace, request.name),
+                query_params=request.query,
+                headers=headers,
+                body=request.body,
+                _preload_content=False,
+                _request_timeout=_deadline(request.timeout),
+            )
+            code = str(response.status)
+            return response
+        finally:
+            self.on_response(method, code)
+
+    def _no_answer(self, request: _Request, error: Exception) -> errors.KubeError:
+        cause = "no answer in time" if isinstance(error, TimeoutError) else str(error)
+        message = f"cannot {request} at {self.server}: {cause or type(error).__name__}"
+        return errors.KubeError(without_password(message))
 
     async def _refresh(self, stale: Identity) -> None:
         async with self._refreshing:
@@ -156,3 +168,9 @@ class Client:
     def _adopt(self, identity: Identity) -> None:
         self._transports.configure(identity.configuration, identity.tls)
         self._identity = identity
+        self._headers = CIMultiDict([*identity.headers, ("User-Agent", f"pdbctl/{__version__}")])
+
+
+@cache
+def _deadline(seconds: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(seconds, sock_connect=_CONNECT_DEADLINE)

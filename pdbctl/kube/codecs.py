@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from sys import intern
 from typing import Any, Generic, TypeVar
 
@@ -22,6 +22,7 @@ from pdbctl.policy.config import Config
 T = TypeVar("T")
 W = TypeVar("W")
 Json = bytes | bytearray | msgspec.Raw
+_LARGEST_ECHO = 4096
 _UNDECODABLE = "it could not be decoded"
 
 log = structlog.get_logger()
@@ -42,7 +43,7 @@ def _try_parse(data: Json, shape: type[W]) -> W | None:
     return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Codec(Generic[T]):
     resource: Resource
     shape: type[Any]
@@ -50,6 +51,12 @@ class Codec(Generic[T]):
     stand_in: Callable[[wire.Identity, Json], T]  # for an object that cannot be decoded
     look_again: Callable[[T, wire.Metadata, details.Load], T] | None = None
     page_size: int = 200
+
+    def decode_echo(self, data: Json) -> tuple[ObjectKey, int, T]:
+        """What we write comes back twice, in the reply and on the watch, and is decoded once."""
+        if self.resource is resources.BUDGETS and len(data) < _LARGEST_ECHO:
+            return _decode_once(self, bytes(data).rstrip())
+        return self.decode(data)
 
     def decode(self, data: Json) -> tuple[ObjectKey, int, T]:
         """The object's key, its version, and the object."""
@@ -65,6 +72,11 @@ class Codec(Generic[T]):
             about = {"kind": self.resource.kind, "namespace": meta.namespace, "name": meta.name}
             log.warning("object_unreadable", **about, error=str(error))
         return ObjectKey(intern(meta.namespace), intern(meta.name)), convert.version(meta), item
+
+
+@lru_cache(maxsize=64)
+def _decode_once(codec: Codec[T], data: bytes) -> tuple[ObjectKey, int, T]:
+    return codec.decode(data)
 
 
 def _unreadable_budget(meta: wire.Identity, data: Json) -> Budget:

@@ -25,6 +25,7 @@ _LONGEST_NAME = 253
 _LONGEST_MESSAGE = 1024
 _LONGEST_MARK = 17_000  # a list of copied labels can be as long as the labels are
 _FEW = 10
+_OPERATORS: dict[str, Operator] = {each: each for each in Operator}
 _MIRROR = "kubernetes.io/config.mirror"
 
 
@@ -93,7 +94,7 @@ def budget(source: wire.Budget) -> objects.Budget:
         annotations=_interned(marks),
         owners=tuple(map(_owner, islice(owners, _FEW))),
         unreadable=unreadable,
-        status=objects.BudgetStatus(
+        status=_shared_status(
             observed_generation=status.observed_generation,
             expected_pods=status.expected_pods,
             current_healthy=status.current_healthy,
@@ -163,12 +164,15 @@ def is_shared(claim: wire.Claim) -> bool:
 def selector(source: wire.Selector | None) -> Selector | None:
     if source is None:
         return None
-    labels, expressions = sorted((source.match_labels or _NONE).items()), source.match_expressions
-    keys = [*(key for key, _ in labels), *(it.key for it in expressions or ())]
-    listed = (value for it in expressions or () for value in it.values or ())
-    limits.check_selector(keys, [*(value for _, value in labels), *listed])
-    found = [_requirement(key, Operator.EQUALS, (value,)) for key, value in labels]
-    found += (_requirement(it.key, it.operator, it.values or ()) for it in expressions or ())
+    labels, expressions = source.match_labels or _NONE, source.match_expressions or ()
+    keys, values = list(labels), list(labels.values())
+    for each in expressions:
+        keys.append(each.key)
+        values += each.values or ()
+    limits.check_selector(keys, values)
+    found = [_requirement(key, Operator.EQUALS, (labels[key],)) for key in sorted(labels)]
+    for each in expressions:
+        found.append(_requirement(each.key, each.operator, each.values or ()))
     return Selector(tuple(found))
 
 
@@ -200,9 +204,12 @@ def _is_current(kind: Kind, observed: int | str | None, generation: int) -> bool
     return kind is Kind.ROLLOUT if number is None else number >= generation
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _requirement(key: str, operator: str, values: tuple[str, ...]) -> Requirement:
-    return Requirement(intern(key), Operator(operator), tuple(map(intern, values)))
+    return Requirement(intern(key), _OPERATORS[operator], tuple(map(intern, values)))
+
+
+_shared_status = lru_cache(maxsize=64)(objects.BudgetStatus)  # most PDBs count alike
 
 
 def _owner(owner: Owner) -> Owner:

@@ -34,10 +34,11 @@ class NotLeadingError(KubeError):
 
 
 class ApiError(KubeError):
-    def __init__(self, code: int, message: str, retry_after: float = 0) -> None:
+    def __init__(self, code: int, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.code = code
-        self.retry_after = retry_after
+        self.names_a_wait = retry_after is not None
+        self.retry_after = int(code == 429) if retry_after is None else retry_after
         self.may_have_landed = code >= 500
         self.is_transient = code >= 500 or code in (409, 429)
         self.is_refusal = code in (400, 403, 413, 422) or "admission webhook" in message
@@ -68,8 +69,14 @@ class GoneError(ApiError, ExpiredError):
 
 
 def if_throttled(error: Exception) -> float | None:
-    """For `Backoff.retry`, as are the next two."""
+    """For `Backoff.retry`, as are the next three."""
     return error.retry_after if isinstance(error, ApiError) and error.code == 429 else None
+
+
+def if_asked_to_wait(error: Exception) -> float | None:
+    if isinstance(error, ApiError) and error.code >= 500 and error.names_a_wait:
+        return error.retry_after
+    return if_throttled(error)
 
 
 def if_transient(error: Exception) -> float | None:
@@ -112,5 +119,5 @@ def from_status(doing: str, body: Any, code: int | None = None, retry_after: str
     elif "ResourceVersionTooLarge" in causes:  # etcd was restored from a backup
         error_type = GoneError
     asked = whole_number(retry_after)
-    wait = int(code == 429) if asked is None else min(asked, _LONGEST_RETRY_AFTER)
+    wait = asked and min(asked, _LONGEST_RETRY_AFTER)
     return error_type(code, f"cannot {doing}: HTTP {code}: {status.message or status.reason}", wait)

@@ -2,8 +2,8 @@
 
 import itertools
 import math
+import random
 import time
-import uuid
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ from pdbctl.runtime.loop import Done, Loop, Result, Retry
 from pdbctl.runtime.queue import QueueObserver
 
 MOST_WAITING, FAIR_SHARE = 10_000, 100
-_AT_A_TIME = 10
+_AT_ONCE = 8
 _MOST_REMEMBERED = 1_000
 _LONGEST_DEFERRAL, _LOOKS = 1.0, 20
 _PAUSE_AFTER_FAILURE = 0.2
@@ -87,23 +87,39 @@ class EventSender(Loop[str]):
 
     async def reconcile(self, namespace: str) -> Result:
         waiting = self._waiting.get(namespace, Counter())
-        for event, times in list(itertools.islice(waiting.items(), _AT_A_TIME)):
-            for _ in range(_LOOKS):
-                if self._closing or not self._is_busy():
-                    break
-                await anyio.sleep(_LONGEST_DEFERRAL / _LOOKS)
+        is_quiet = await self._give_way()
+        retries: list[Retry] = []
+
+        async def deliver(event: Event, times: int) -> None:
             if retry := await self._deliver(event, times):
                 waiting[event] = waiting.pop(event)  # to the back, in case this one is the trouble
-                return retry
-            waiting[event] -= times
-            if not waiting[event]:
+                retries.append(retry)
+            elif waiting[event] > times:
+                waiting[event] -= times
+            else:
                 del waiting[event]
                 self._backlog -= 1
+
+        # Together, since waking up for each answer costs more than the request does.
+        at_once = _AT_ONCE if is_quiet and not self._failing else 1
+        async with anyio.create_task_group() as tasks:
+            for each in list(itertools.islice(waiting.items(), at_once)):
+                tasks.start_soon(deliver, *each)
+        if retries:
+            return max(retries)
         if not waiting:
             self._waiting.pop(namespace, None)
         if self._closing:
             self.close()
         return Done(again_in=0) if waiting else Done()
+
+    async def _give_way(self) -> bool:
+        """Whether the PDB writes came to an end meanwhile."""
+        for _ in range(_LOOKS):
+            if self._closing or not self._is_busy():
+                return True
+            await anyio.sleep(_LONGEST_DEFERRAL / _LOOKS)
+        return False
 
     async def _deliver(self, event: Event, times: int) -> Retry | None:
         try:
@@ -130,7 +146,7 @@ class EventSender(Loop[str]):
                 return
             except errors.NotFoundError:
                 pass  # it has expired, or never arrived
-        name = f"{event.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
+        name = f"{event.name[:200].rstrip('.-')}.{random.getrandbits(64):016x}"
         self._sent[event] = name, 0  # if the reply is lost, the next attempt finds it by this name
         if len(self._sent) > _MOST_REMEMBERED:
             self._sent.popitem(last=False)

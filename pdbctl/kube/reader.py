@@ -1,13 +1,12 @@
 """Reading one kind of object: one by name, all in pages, or their changes."""
 
-import time
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Generic
 
 import aiohttp
-import anyio.lowlevel
 
 from pdbctl.kube import convert, errors, pages, wire
 from pdbctl.kube.client import Client
@@ -15,11 +14,12 @@ from pdbctl.kube.codecs import Codec, Json, T, parse
 from pdbctl.model.objects import ObjectKey
 from pdbctl.model.selectors import Selector
 from pdbctl.runtime.informer import Batch, ExpiredError
+from pdbctl.runtime.turns import Turn, in_turns
 
 _PAGE_DEADLINE = 60
 _THROTTLED_ATTEMPTS = 5
 _WATCH_GRACE = 5
-_SLOW_ITEM = 0.001  # a page of those would keep other tasks waiting
+_USUAL_START = re.compile(rb'\{"type":"([A-Z]+)","object":')
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -78,12 +78,9 @@ class Reader(Generic[T]):
         self, selector: Selector | None = None, *, metadata_only: bool = False
     ) -> AsyncIterator[T]:
         async for page in self.list(selector, metadata_only=metadata_only):
-            for _, item in page.items:
+            async for _, item in in_turns(page.items):
                 if item is not None:
-                    started = time.perf_counter()
                     yield item
-                    if time.perf_counter() - started > _SLOW_ITEM:
-                        await anyio.lowlevel.checkpoint()
 
     @asynccontextmanager
     async def watch(
@@ -114,25 +111,36 @@ class Reader(Generic[T]):
 
     def _event(self, line: bytes) -> Batch[ObjectKey, T]:
         try:
-            event = parse(line, wire.WatchEvent)
-            if event.type == "ERROR":
-                raise errors.from_status(f"watch {self}", event.object)
-            if event.type == "BOOKMARK":
-                return Batch(convert.version(parse(event.object, wire.Identified).metadata), [])
-            key, version, item = self._codec.decode(event.object)
+            change, raw = _unwrap(line)
+            if change == "ERROR":
+                raise errors.from_status(f"watch {self}", raw)
+            if change == "BOOKMARK":
+                return Batch(convert.version(parse(raw, wire.Identified).metadata), [])
+            key, version, item = self._codec.decode_echo(raw)
         except errors.UnreadableError as error:
             raise ExpiredError(f"an event was lost: {error}") from None
-        gone = not self._keep(key, item) or event.type == "DELETED"
+        gone = not self._keep(key, item) or change == "DELETED"
         return Batch(version, [(key, None if gone else item)])
+
+
+def _unwrap(line: bytes) -> tuple[str, Json]:
+    """A watch event's type and object. The server's own layout saves a scan of the whole object."""
+    if (start := _USUAL_START.match(line)) and line.endswith(b"}}"):
+        return start[1].decode(), line[start.end() : -1]
+    event = parse(line, wire.WatchEvent)
+    return event.type, event.object
 
 
 async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
     """aiohttp's own `readline` has a limit that a legal object can pass."""
-    partial: list[bytes] = []
+    unfinished = bytearray()
     async for chunk in content.iter_chunked(2**18):
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            if line := b"".join((*partial, end)):
-                yield line
-            partial.clear()
-        partial.append(rest)
+        *lines, rest = chunk.split(b"\n")
+        if lines and unfinished:
+            lines[0] = b"".join((unfinished, lines[0]))
+            unfinished.clear()
+        unfinished += rest
+        turn = Turn()
+        for line in filter(None, lines):
+            yield line
+            await turn.pause_if_over()

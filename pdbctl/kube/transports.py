@@ -2,9 +2,8 @@
 
 import copy
 import tempfile
-from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+import time
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,11 +27,12 @@ class Tls:
 
 
 class Transports:
-    """New requests get the newest pool. An older one is closed when its last request ends."""
+    """New requests get the newest pool. An older one stays open until its requests' deadlines."""
 
     def __init__(self) -> None:
-        self._requests: Counter[RESTClientObject] = Counter()  # in flight, for each open pool
         self._newest: RESTClientObject | None = None
+        self._needed_until = 0.0
+        self._replaced: dict[RESTClientObject, float] = {}  # with when each is no longer needed
         self._built_from: object = None
         self._tried: object = None
         self._configuration: Configuration
@@ -40,24 +40,20 @@ class Transports:
 
     def configure(self, configuration: Configuration, tls: Tls) -> None:
         if (inputs := _inputs(configuration, tls)) != self._built_from:
-            self._newest = _build(configuration, tls)
-            self._requests[self._newest] = 0
+            old, self._newest = self._newest, _build(configuration, tls)
+            if old:
+                self._replaced[old], self._needed_until = self._needed_until, 0
         self._built_from = self._tried = inputs
         self._configuration, self._tls = configuration, tls
 
-    @asynccontextmanager
-    async def borrow(self) -> AsyncIterator[RESTClientObject]:
+    async def newest(self, for_seconds: float) -> RESTClientObject:
         self._follow_renewal()
-        transport = self._newest
-        assert transport
-        self._requests[transport] += 1
-        try:
-            yield transport
-        finally:
-            self._requests[transport] -= 1
-            if len(self._requests) > 1:
-                idle = [each for each, count in self._requests.items() if not count]
-                await self._close([each for each in idle if each is not self._newest])
+        now = time.monotonic()
+        if self._replaced:
+            await self._close([each for each, until in self._replaced.items() if until < now])
+        self._needed_until = max(self._needed_until, now + for_seconds + _CLOSE_DEADLINE)
+        assert self._newest
+        return self._newest
 
     def _follow_renewal(self) -> None:
         if (inputs := _inputs(self._configuration, self._tls)) != self._tried:
@@ -67,11 +63,11 @@ class Transports:
                 self.configure(self._configuration, self._tls)
 
     async def close(self) -> None:
-        await self._close(list(self._requests))
+        await self._close([*self._replaced, *filter(None, [self._newest])])
 
     async def _close(self, transports: list[RESTClientObject]) -> None:
         for transport in transports:
-            del self._requests[transport]
+            self._replaced.pop(transport, None)
         for transport in transports:
             with anyio.move_on_after(_CLOSE_DEADLINE, shield=True):
                 await transport.close()

@@ -9,11 +9,10 @@ from pdbctl.model.objects import Workload
 from pdbctl.model.selectors import Labels, Selector, Terms
 
 T = TypeVar("T", bound=Hashable)
-K = TypeVar("K")
 _Keys = frozenset[str]
-# Most labels belong to one item, and a tuple of one is a quarter of the size of a set.
-_Buckets = dict[K, tuple[T] | set[T]]
-_Group = dict[str, _Buckets[str, T]]  # by label key, then value
+# Most labels belong to one item, which then stands alone. A large dict is a third of a set's size.
+_Buckets = dict[str, T | dict[T, None]]
+_Group = dict[str, _Buckets[T]]  # by label key, then value
 _STEPS_FOR_AN_ITEM = 20
 
 
@@ -27,8 +26,8 @@ class LabelIndex(Generic[T]):
 
     def __init__(self) -> None:
         self._groups: dict[_Keys, _Group[T]] = {}
-        self._groups_with: _Buckets[str, _Keys] = {}
-        self._groups_led_by: _Buckets[str, _Keys] = {}  # each under just its first key
+        self._groups_with: _Buckets[_Keys] = {}
+        self._groups_led_by: _Buckets[_Keys] = {}  # each under just its first key
         self._termless: set[T] = set()
 
     def add(self, item: T, terms: Terms) -> None:
@@ -37,7 +36,7 @@ class LabelIndex(Generic[T]):
             return
         keys = frozenset(terms)
         if keys not in self._groups:
-            rarest_first = sorted(keys, key=lambda key: len(self._groups_with.get(key, ())))
+            rarest_first = sorted(keys, key=lambda key: len(_under(self._groups_with, key)))
             self._groups[keys] = {key: {} for key in rarest_first}
             _add(self._groups_led_by, rarest_first[0], keys)
             for key in keys:
@@ -76,25 +75,36 @@ class LabelIndex(Generic[T]):
 
     def agreeing(self, terms: Terms) -> set[T]:
         """Items that share a label with these terms and contradict none."""
-        sharing = [self._groups_with.get(key, ()) for key in terms if terms[key] is not pods.ANY]
-        groups = (self._groups[keys] for keys in set(_key_sets(sharing)))
-        return _gathered(bucket for group in groups for bucket in _rarest(group, terms))
+        return _gathered(self._agreeing(terms))
 
-    def _containing(self, terms: Terms) -> Iterator[Collection[T]]:
-        if terms:
-            groups = _key_sets([min((self._groups_with.get(key, ()) for key in terms), key=len)])
-        else:
-            groups = iter(self._groups)
-            yield self._termless
-        for keys in groups:
-            if terms.keys() <= keys:
-                yield from _rarest(self._groups[keys], terms)
+    def each_agreeing(self, terms: Terms) -> Iterator[T]:
+        return chain.from_iterable(self._agreeing(terms))
 
-    def _within(self, terms: Terms) -> Iterator[Collection[T]]:
-        yield self._termless
-        for keys in _key_sets([self._groups_led_by.get(key, ()) for key in terms]):
-            if keys <= terms.keys():
-                yield from _rarest(self._groups[keys], terms)
+    def each_not_contradicting(self, terms: Terms) -> Iterator[T]:
+        """As `agreeing`, and also the items that share no key with these terms."""
+        return chain.from_iterable(self._and_termless(_key_sets([self._groups]), terms))
+
+    def _containing(self, terms: Terms) -> Iterable[Collection[T]]:
+        if not terms:
+            return self._and_termless(self._groups, terms)
+        rarest = min([_under(self._groups_with, key) for key in terms], key=len)
+        return self._in_groups(filter(frozenset(terms).issubset, _key_sets([rarest])), terms)
+
+    def _within(self, terms: Terms) -> Iterable[Collection[T]]:
+        led = _key_sets([_under(self._groups_led_by, key) for key in terms])
+        return self._and_termless(filter(frozenset(terms).issuperset, led), terms)
+
+    def _agreeing(self, terms: Terms) -> Iterable[Collection[T]]:
+        sharing = [_under(self._groups_with, key) for key in terms if terms[key] is not pods.ANY]
+        return self._in_groups(set(_key_sets(sharing)), terms)
+
+    def _and_termless(self, key_sets: Iterable[_Keys], terms: Terms) -> Iterator[Collection[T]]:
+        found = self._in_groups(key_sets, terms)
+        return chain([self._termless], found) if self._termless else found
+
+    def _in_groups(self, key_sets: Iterable[_Keys], terms: Terms) -> Iterator[Collection[T]]:
+        for keys in key_sets:
+            yield from _rarest(self._groups[keys], terms)
 
 
 class SelectorIndex(Generic[T]):
@@ -136,17 +146,21 @@ def _rarest(group: _Group[T], terms: Terms) -> Iterable[Collection[T]]:
     rarest: list[Collection[T]] | None = None
     fewest = 0
     for key, buckets in group.items():
-        if (values := terms.get(key, pods.ANY)) is not pods.ANY:
-            hits: list[Collection[T]] = [
-                buckets[it] for it in (*values, *pods.ANY) if it in buckets
-            ]
-            count = sum(map(len, hits))
+        if key in terms and terms[key] is not pods.ANY:
+            hits: list[Collection[T]] = []
+            count = 0
+            for value in (*terms[key], *pods.ANY):
+                if value in buckets:
+                    hits.append(bucket := _under(buckets, value))
+                    count += len(bucket)
+            if count <= 1:
+                return hits
             if rarest is None or count < fewest:
                 rarest, fewest = hits, count
-            if count <= 1:
-                break
-    # With no label to go by, any one key has them all.
-    return next(iter(group.values())).values() if rarest is None else rarest
+    if rarest is None:  # with no label to go by, any one key has them all
+        buckets = next(iter(group.values()))
+        return (_under(buckets, value) for value in buckets)
+    return rarest
 
 
 def _gathered(buckets: Iterable[Collection[T]]) -> set[T]:
@@ -154,22 +168,28 @@ def _gathered(buckets: Iterable[Collection[T]]) -> set[T]:
     for bucket in buckets:
         limits.check_count(len(found) + len(bucket), limits.MOST_RELATED, "workloads or PDBs")
         found.update(bucket)
-    limits.spend(len(found) * _STEPS_FOR_AN_ITEM)
+    if found:
+        limits.spend(len(found) * _STEPS_FOR_AN_ITEM)
     return found
 
 
-def _add(buckets: _Buckets[K, T], key: K, item: T) -> None:
+def _under(buckets: _Buckets[T], key: str) -> Collection[T]:
     bucket = buckets.get(key)
-    if isinstance(bucket, set):
-        bucket.add(item)
-    else:
-        buckets[key] = {*bucket, item} if bucket else (item,)
+    return () if bucket is None else bucket if isinstance(bucket, dict) else (bucket,)
 
 
-def _discard(buckets: _Buckets[K, T], key: K, item: T) -> None:
-    bucket = buckets.get(key, ())
+def _add(buckets: _Buckets[T], key: str, item: T) -> None:
+    bucket = buckets.setdefault(key, item)
+    if isinstance(bucket, dict):
+        bucket[item] = None
+    elif bucket != item:
+        buckets[key] = {bucket: None, item: None}
+
+
+def _discard(buckets: _Buckets[T], key: str, item: T) -> None:
+    bucket = _under(buckets, key)
     if item in bucket:
-        if isinstance(bucket, set) and len(bucket) > 1:
-            bucket.remove(item)
+        if isinstance(bucket, dict) and len(bucket) > 1:
+            del bucket[item]
         else:
             del buckets[key]

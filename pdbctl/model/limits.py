@@ -36,9 +36,12 @@ class _Bounded:
         _steps_left = _steps_left if _depth else math.inf
 
 
+_BOUNDED = _Bounded()
+
+
 def bounded() -> _Bounded:
     """Inside it, queries and matches may raise `TooComplexError`. Nested ones share their steps."""
-    return _Bounded()
+    return _BOUNDED
 
 
 def spend(steps: int) -> None:

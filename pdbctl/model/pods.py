@@ -52,9 +52,11 @@ def match_alike(old: Workload | None, new: Workload | None) -> bool:
     """Whether two versions of a workload have one selector, and pods with the same labels."""
     if old is None or new is None:
         return old is new
-    same_names = (old.first_ordinal, old.replicas) == (new.first_ordinal, new.replicas)
-    same_labels = (old.selector, templates(old)) == (new.selector, templates(new))
-    return same_labels and (same_names or new.key.kind is not Kind.STATEFUL_SET)
+    if old.selector != new.selector or old.pod_labels != new.pod_labels:
+        return False
+    same_names = old.first_ordinal == new.first_ordinal and old.replicas == new.replicas
+    has_names = new.key.kind is Kind.STATEFUL_SET
+    return old.former_pod_labels == new.former_pod_labels and (same_names or not has_names)
 
 
 def pod_labels(workload: Workload, template: Labels, ordinal: int | None = None) -> Labels:
@@ -69,6 +71,11 @@ def pod_labels(workload: Workload, template: Labels, ordinal: int | None = None)
 def matches(selector: Selector, labels: Labels) -> bool:
     limits.spend(_steps(selector))
     return selector.matches(labels)
+
+
+def may_share_a_pod(one: Selector, other: Selector) -> bool:
+    limits.spend(_steps(one) + _steps(other))
+    return one.agrees_with(other)
 
 
 def selects(selector: Selector | None, workload: Workload) -> bool:

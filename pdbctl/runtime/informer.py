@@ -9,7 +9,6 @@ contact that is long enough for a restore means listing again too.
 
 import math
 import random
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from enum import Enum, auto
@@ -21,6 +20,7 @@ import structlog
 
 from pdbctl.runtime.backoff import Backoff
 from pdbctl.runtime.feed import Feed
+from pdbctl.runtime.turns import in_turns
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -32,7 +32,6 @@ _WATCH_SECONDS = (30, 50)
 _QUICKEST_RESTORE = 3.0
 _BETWEEN_PRECAUTIONS = 60.0  # so that a bad network or a slow server is not met with constant lists
 _TICK = 5.0
-_LONGEST_TURN = 0.02
 
 log = structlog.get_logger()
 
@@ -75,7 +74,6 @@ class Informer(Generic[K, T]):
         self._state = State.MUST_LIST
         self._failures = 0
         self._heard_at = self._listed_at = -math.inf
-        self._busy_for = 0.0  # since other tasks last had a turn
         self._list_at = math.inf  # as a precaution
         self._watching = anyio.CancelScope()
         self.store: dict[K, T] = {}
@@ -124,8 +122,8 @@ class Informer(Generic[K, T]):
                 for key, item in page.items:
                     # Keeping the old copy of what is unchanged halves the memory of a relist.
                     listed[key] = old if (old := self.store.get(key)) == item else item
-        for key, item in listed.items():
-            await self._deliver_in_turn(key, item)
+        async for key, item in in_turns(listed.items()):
+            self._deliver(key, item)
         self._heard_at = self._listed_at = anyio.current_time()
         self.version, self.has_listed, self._state = version, True, State.MUST_WATCH
         self.listed.publish()
@@ -163,19 +161,11 @@ class Informer(Generic[K, T]):
                 raise ExpiredError("the server's history went backwards")
             self.version, self._heard_at = event.version, anyio.current_time()
             for key, item in event.items:
-                await self._deliver_in_turn(key, item)
+                self._deliver(key, item)
 
     def _note_a_gap(self, seconds: float) -> None:
         if seconds > _QUICKEST_RESTORE:
             self._list_at = self._watching.deadline = self._listed_at + _BETWEEN_PRECAUTIONS
-
-    async def _deliver_in_turn(self, key: K, item: T | None) -> None:
-        started = time.perf_counter()
-        self._deliver(key, item)
-        self._busy_for += time.perf_counter() - started
-        if self._busy_for > _LONGEST_TURN:
-            self._busy_for = 0
-            await anyio.lowlevel.checkpoint()
 
     def _deliver(self, key: K, item: T | None) -> None:
         is_late = key in self.undelivered

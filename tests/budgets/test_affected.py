@@ -30,3 +30,9 @@ def test_a_stray_pdb_is_looked_up_again_once_ours_is_beside_it():
     world.view.on_change = lambda *change: repeats.extend(look_ups.strays_to_recheck(*change))
     world.put(ours)
     assert repeats == [stray.key]
+
+
+def test_a_create_looks_first_only_beside_a_stray_that_could_share_a_pod():
+    for labels, looks in (({"role": "primary"}, True), ({"role": "primary", "app": "db"}, False)):
+        world = World(web := workload("web"), budget("stray", select(labels)))
+        assert world.decide(web).needs_a_read == looks

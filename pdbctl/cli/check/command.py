@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import typer
 from msgspec.structs import replace
 
-from pdbctl.cli import inputs, terminal
 from pdbctl.cli.options import AllNamespacesOption, FilesOption, KustomizeOption, NamespaceOption
 from pdbctl.drain.findings import Code, Severity
 from pdbctl.errors import UserError
@@ -49,7 +48,7 @@ def check(
       pdbctl check --node node-1
       pdbctl check -k overlays/prod --fail-on warning -o sarif
     """
-    # Here, so that `run` does not carry them.
+    from pdbctl.cli import inputs, terminal
     from pdbctl.cli.check import formats, from_files, table
     from pdbctl.cli.check.report import Report
 

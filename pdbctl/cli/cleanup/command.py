@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pdbctl.cli import inputs, terminal
 from pdbctl.cli.options import AllNamespacesOption
-from pdbctl.cli.terminal import counted
 from pdbctl.model import ownership
 from pdbctl.settings.model import Settings
 
@@ -36,8 +34,10 @@ def cleanup(
       pdbctl cleanup --yes
       pdbctl cleanup --hand-back --yes
     """
+    from pdbctl.cli import inputs, terminal
     from pdbctl.cli.cleanup import removal
     from pdbctl.cli.cluster import visit
+    from pdbctl.cli.terminal import counted
 
     config = inputs.config_for(settings, namespace, everywhere=everywhere)
     acts = yes and not settings.dry_run

@@ -43,7 +43,7 @@ class Preflight:
                 await self._survey(store, namespace)
         except ForbiddenError:
             # Only a user's PDB in doubt is worth going without a PDB for.
-            if store.users.any_in_doubt():
+            if store.users.any_in_doubt_beside(desired.selector):
                 raise
             self._unsurveyed.pop(namespace, None)
 

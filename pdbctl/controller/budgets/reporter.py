@@ -1,6 +1,7 @@
 """Telling people what happened, once: logs, Events and the count of reasons."""
 
 import operator
+import sys
 from functools import partial
 
 import structlog
@@ -73,7 +74,7 @@ class Reporter:
             return
         detail = f"Changed {', '.join(changes)}." if changes else verdict.message
         message = f"{action} PodDisruptionBudget {write.name}. {detail}"
-        self._emit(workload, f"Budget{action}", message)
+        self._emit(workload, sys.intern(f"Budget{action}"), message)
         if reason is Cause.TTL_EXPIRED:
             self._emit(workload, reason, message, warning=True)
         if not isinstance(write, Delete) and write.name in view.users:

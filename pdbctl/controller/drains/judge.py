@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-import anyio.lowlevel
 from msgspec.structs import replace
 
 from pdbctl.controller.context import Context
@@ -19,11 +18,11 @@ from pdbctl.kube.reader import Reader
 from pdbctl.model import limits, pods
 from pdbctl.model.objects import Budget, Kind, Namespace, ObjectKey, Pod, WorkloadKey
 from pdbctl.model.selectors import Selector
+from pdbctl.runtime.turns import in_turns
 
 T = TypeVar("T")
 
 _MOST_READ_SINGLY = 10
-_LONGEST_TURN = 0.02
 
 
 class Judge:
@@ -56,13 +55,13 @@ class Judge:
         makers = {*filter(None, map(pods.workload_of, found.values())), *blocked}
         if len(budgets) > 1:  # a fix must not take away the PDB that an idle workload will need
             makers.update(key for key in view.workloads if not view.workloads[key].replicas)
-        async for key in _in_turns(sorted(makers)):
+        async for key in in_turns(sorted(makers)):
             cached = None if key in blocked else view.workloads.get(key)
             codec = codecs.workloads(key.kind, self._detailed)
             store.put_workload(key, cached or await self._get(codec, namespace, key.name))
         found |= await self._pods(namespace, _partly_selected(store, blocked, budgets))
         names: set[str] = set()
-        async for pod in _in_turns(found.values()):
+        async for pod in in_turns(found.values()):
             with limits.bounded():
                 names.update(each.name for each in view.budgets_selecting(pod.labels))
         async for budget in self._with_details(namespace, names):
@@ -75,7 +74,7 @@ class Judge:
             expects_surge=expects_surge,
         )
         check = DrainCheck(store, namespace, circumstances)
-        async for pod in _in_turns(found.values()):
+        async for pod in in_turns(found.values()):
             check.add(pod)
         blocks = check.blocks()
         if check.gaps and not blocks:
@@ -113,16 +112,6 @@ class Judge:
         with suppress(errors.ForbiddenError):
             return await Reader(self._context.client, codec).get(ObjectKey(namespace, name))
         return None
-
-
-async def _in_turns(items: Iterable[T]) -> AsyncIterator[T]:
-    """Lets other tasks run whenever the work on these has taken a while."""
-    turn_ends = time.perf_counter() + _LONGEST_TURN
-    for item in items:
-        yield item
-        if time.perf_counter() > turn_ends:
-            await anyio.lowlevel.checkpoint()
-            turn_ends = time.perf_counter() + _LONGEST_TURN
 
 
 def _partly_selected(
