@@ -16,6 +16,13 @@ settings:
   leader_election: true
   # max_unavailable: 25%
   # exclude_namespaces: [kube-*]
+  # rules:                       # see docs/policy.md
+  #   - {name: large, min_replicas: 8, max_unavailable: 25%}
+
+# A ConfigMap with the settings that bear on a decision, so that `plan` and `check` agree with `run`.
+publishSettings: true
+# Groups that may read it, such as system:authenticated.
+settingsReaders: []
 
 # For about 10,000 workloads; see docs/performance.md.
 resources:

@@ -35,8 +35,8 @@ def select(labels=None, *expressions):
 def workload(name, replicas=2, match=None, extra=None, kind=Kind.DEPLOYMENT, **fields):
     match = match if isinstance(match, Selector) else select(match or {"app": name})
     defaults = {"uid": f"uid-{name}", "ready": replicas, "status_is_current": True}
+    defaults["key"] = WorkloadKey("ns", kind, name)
     return Workload(
-        WorkloadKey("ns", kind, name),
         replicas=replicas,
         selector=match,
         pod_labels=(extra or {}) | match.sample(),

@@ -59,6 +59,47 @@ labels: {{- include "pdbctl.labels" . | nindent 2 }}
 {{ .Values.surge.existingSecret | default (printf "%s-webhook" (include "pdbctl.fullname" .)) }}
 {{- end }}
 
+{{/* With settings.namespaced, the namespaces that get a Role, with spaces between them. */}}
+{{- define "pdbctl.roleNamespaces" -}}
+{{- if .Values.settings.namespaced }}
+{{- $names := .Values.settings.namespaces | default "" | include "pdbctl.text" | lower | nospace | splitList "," | compact | uniq | join " " }}
+{{- if not (regexMatch "^[-a-z0-9 ]+$" $names) }}
+{{- fail "settings.namespaced needs settings.namespaces to list names, and no globs" }}
+{{- end }}
+{{- if (.Values.surge).enabled }}
+{{- fail "surge.enabled needs a cluster-scoped webhook, so it cannot go with settings.namespaced" }}
+{{- end }}
+{{- $names }}
+{{- end }}
+{{- end }}
+
+{{/* A role and its binding: in `namespace`, or if that is empty, for the cluster. Takes also `root`,
+`name`, `rules` as YAML, and `subjects` or else the name of an `account`. With `hook`, for the clean-up. */}}
+{{- define "pdbctl.grant" -}}
+{{- $kind := .namespace | empty | ternary "ClusterRole" "Role" }}
+{{- range $weight, $suffix := list "" "Binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}{{ $suffix }}
+metadata:
+  name: {{ $.name }}
+  {{- with $.namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  {{- if $.hook }}
+  annotations: {{- include "pdbctl.hook" $weight | nindent 4 }}
+  {{- else }}
+  labels: {{- include "pdbctl.labels" $.root | nindent 4 }}
+  {{- end }}
+{{- if $suffix }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.name }}}
+subjects: {{ $.subjects | default (list (dict "kind" "ServiceAccount" "name" $.account "namespace" $.root.Release.Namespace)) | toJson }}
+{{- else }}
+rules: {{- $.rules | trim | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* What the controller's pod and the clean-up's have in common. */}}
 {{- define "pdbctl.pod" -}}
 enableServiceLinks: false
@@ -99,7 +140,8 @@ env:
   {{- end }}
   {{- range $name, $value := $settings }}
   - name: PDBCTL_{{ upper $name }}
-    value: {{ include "pdbctl.text" $value | quote }}
+    {{- /* $$ keeps Kubernetes from reading $(NAME) in a rule as a variable. */}}
+    value: {{ eq $name "rules" | ternary (toJson $value | replace "$" "$$") (include "pdbctl.text" $value) | quote }}
   {{- end }}
   {{- with .Values.extraEnv }}
   {{- toYaml . | nindent 2 }}

@@ -8,40 +8,12 @@ metadata:
   name: {{ $name }}
   namespace: {{ $namespace }}
   annotations: {{- include "pdbctl.hook" 0 | nindent 4 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}
-  annotations: {{- include "pdbctl.hook" 0 | nindent 4 }}
-rules:
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, delete]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ $name }}
-  namespace: {{ include "pdbctl.leaseNamespace" . | quote }}
-  annotations: {{- include "pdbctl.hook" 0 | nindent 4 }}
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ include "pdbctl.leaseName" . | quote }}]
-    verbs: [get]
-{{- range $role := list "ClusterRole" "Role" }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $role }}Binding
-metadata:
-  name: {{ $name }}
-  {{- if eq $role "Role" }}
-  namespace: {{ include "pdbctl.leaseNamespace" $ | quote }}
-  {{- end }}
-  annotations: {{- include "pdbctl.hook" 1 | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $namespace }}}
+{{- $rules := "- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, delete]}" }}
+{{- range include "pdbctl.roleNamespaces" . | splitList " " }}
+{{- include "pdbctl.grant" (dict "root" $ "hook" true "name" $name "namespace" . "account" $name "rules" $rules) }}
 {{- end }}
+{{- $rules = printf "- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [%q], verbs: [get]}" (include "pdbctl.leaseName" .) }}
+{{- include "pdbctl.grant" (dict "root" . "hook" true "name" (print $name "-lease") "namespace" (include "pdbctl.leaseNamespace" .) "account" $name "rules" $rules) }}
 ---
 apiVersion: batch/v1
 kind: Job

@@ -2,6 +2,11 @@
 {{- if and (gt (int .Values.replicas) 1) (not $settings.leader_election) (not $settings.dry_run) }}
 {{- fail "more than one replica needs settings.leader_election" }}
 {{- end }}
+{{- $ruleNames := list }}
+{{- range $settings.rules }}
+{{- if has .name $ruleNames }}{{ fail (printf "settings.rules: two rules have the name %q" .name) }}{{ end }}
+{{- $ruleNames = append $ruleNames .name }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "pdbctl.metadata" . | nindent 2 }}

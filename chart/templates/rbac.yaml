@@ -1,84 +1,63 @@
+{{- define "pdbctl.rules" }}
 {{- $settings := .Values.settings }}
+- apiGroups: [apps]
+  resources: [deployments, statefulsets]
+  verbs: [get, list, watch]
+{{- if $settings.enable_rollouts }}
+- apiGroups: [argoproj.io]
+  resources: [rollouts]
+  verbs: [get, list, watch]
+{{- end }}
+- apiGroups: [""]
+  resources: [namespaces]
+  {{- /* In a Role, this reaches only its own namespace. */}}
+  verbs: {{ $settings.namespaced | empty | ternary "[list, watch]" "[get]" }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+{{- if and (dig "watch_drains" true $settings) (not $settings.namespaced) }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+{{- end }}
+{{- if include "pdbctl.webhookPort" . }}
+- apiGroups: [""]
+  resources: [pods, persistentvolumeclaims, nodes]
+  verbs: [get]
+{{- if not $settings.dry_run }}
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [patch]
+{{- end }}
+{{- end }}
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  {{- if $settings.dry_run }}
+  verbs: [list, watch]
+  {{- else }}
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+  {{- end }}
+{{- end }}
+
+{{- define "pdbctl.leaseRules" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  # RBAC cannot limit a create by name.
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "pdbctl.leaseName" . | quote }}]
+  verbs: [get, update]
+{{- end }}
+
 {{- $name := include "pdbctl.fullname" . }}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}
-  labels: {{- include "pdbctl.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [apps]
-    resources: [deployments, statefulsets]
-    verbs: [get, list, watch]
-  {{- if $settings.enable_rollouts }}
-  - apiGroups: [argoproj.io]
-    resources: [rollouts]
-    verbs: [get, list, watch]
-  {{- end }}
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list]
-  {{- if dig "watch_drains" true $settings }}
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch]
-  {{- end }}
-  {{- if include "pdbctl.webhookPort" . }}
-  - apiGroups: [""]
-    resources: [pods, persistentvolumeclaims, nodes]
-    verbs: [get]
-  {{- if not $settings.dry_run }}
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [patch]
-  {{- end }}
-  {{- end }}
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    {{- if $settings.dry_run }}
-    verbs: [list, watch]
-    {{- else }}
-    verbs: [get, list, watch, create, update, delete]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
-    {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}
-  labels: {{- include "pdbctl.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
-{{- if and $settings.leader_election (not $settings.dry_run) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ $name }}
-  namespace: {{ include "pdbctl.leaseNamespace" . | quote }}
-  labels: {{- include "pdbctl.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    # RBAC cannot limit a create by name.
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ include "pdbctl.leaseName" . | quote }}]
-    verbs: [get, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ $name }}
-  namespace: {{ include "pdbctl.leaseNamespace" . | quote }}
-  labels: {{- include "pdbctl.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- range include "pdbctl.roleNamespaces" . | splitList " " }}
+{{- $role := empty . | ternary $name (print $name "-budgets") }}
+{{- include "pdbctl.grant" (dict "root" $ "name" $role "namespace" . "account" $name "rules" (include "pdbctl.rules" $)) }}
+{{- end }}
+{{- if and .Values.settings.leader_election (not .Values.settings.dry_run) }}
+{{- include "pdbctl.grant" (dict "root" . "name" $name "namespace" (include "pdbctl.leaseNamespace" .) "account" $name "rules" (include "pdbctl.leaseRules" .)) }}
 {{- end }}

@@ -42,6 +42,12 @@ def _readers(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
                 return set()  # the PDB now takes the room that the write did
             blocked = _blocked_by(view, desired.selector) | _caught_by(view, desired.workload)
             return blocked - {desired.workload}
+        case changes.WindowsChanged(names) if namespace := view.namespace:
+            rules = [rule for rule in view.config.rules if rule.name in names]
+            matched = (view.workloads[key] for key in view.workloads)
+            # Twins read each other's policy, so it is all of the namespace or none.
+            if not any(rule.matches(each, namespace) for each in matched for rule in rules):
+                return set()
     return set(view.workload_keys())  # the namespace itself has changed
 
 

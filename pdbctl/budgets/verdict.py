@@ -183,7 +183,8 @@ def _not_judged(why: str) -> Verdict:
 def _opted_out(policy: Policy) -> Verdict:
     if policy.enabled.source is Source.SETTING:
         return Verdict(Reason.OPTED_OUT, f"opt_in is set, and {ENABLED} is not true.")
-    return Verdict(Reason.OPTED_OUT, f"{ENABLED} is false in {policy.enabled.source}.")
+    key = ENABLED if isinstance(policy.enabled.source, Source) else "enabled"
+    return Verdict(Reason.OPTED_OUT, f"{key} is false in {policy.enabled.source}.")
 
 
 def _unresolved(workload: Workload) -> Verdict:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import anyio
 from msgspec.structs import replace
 
-from pdbctl.cli import terminal
+from pdbctl.cli import published, terminal
 from pdbctl.cli.inputs import Stores, build_stores
 from pdbctl.errors import UserError
 from pdbctl.inventory.census import Census
@@ -24,10 +24,14 @@ T = TypeVar("T")
 
 
 class Cluster:
-    def __init__(self, client: Client, config: Config, namespace: str | None) -> None:
+    def __init__(
+        self, client: Client, config: Config, namespace: str | None, settings_from: str | None
+    ) -> None:
         self.client = client
         self.config = config
         self.namespace = namespace or ""
+        self.read_in = [namespace] if namespace else config.read_in
+        self.settings_from = settings_from
         self.notes: list[str] = []  # what was left out
 
     def note(self, message: str) -> None:
@@ -50,26 +54,27 @@ class Cluster:
 
     async def each(self, codec: Codec[T], *, metadata_only: bool = False) -> AsyncIterator[T]:
         """Every such object in scope, a page at a time."""
-        reader = Reader(self.client, codec, self.namespace, self._is_in_scope)
         with terminal.progress(f"Reading {codec.resource.plural}") as advance:
-            async for item in reader.each(metadata_only=metadata_only):
-                advance()
-                yield item
+            for namespace in self.read_in:
+                reader = Reader(self.client, codec, namespace, self._is_in_scope)
+                async for item in reader.each(metadata_only=metadata_only):
+                    advance()
+                    yield item
 
     async def namespaces(self) -> list[Namespace]:
-        without = "their annotations are left out"
-        if not self.namespace:
-            return await self.optional(codecs.NAMESPACES, without, everywhere=True) or []
-        try:
-            named = await Reader(self.client, codecs.NAMESPACES).get(ObjectKey("", self.namespace))
-        except errors.ForbiddenError:
-            self.note(
-                f"namespace {self.namespace} may not be read, so its annotations are left out"
-            )
-            return []
-        if named is None:
-            raise UserError(f"there is no namespace {self.namespace}")
-        return [named]
+        codec, without = codecs.namespaces(self.config), "labels and annotations are left out"
+        if self.read_in == [""]:
+            return await self.optional(codec, f"their {without}", everywhere=True) or []
+        found = []
+        for name in self.read_in:
+            try:
+                if named := await Reader(self.client, codec).get(ObjectKey("", name)):
+                    found.append(named)
+                elif self.namespace:
+                    raise UserError(f"there is no namespace {name}")
+            except errors.ForbiddenError:
+                self.note(f"namespace {name} may not be read, so its {without}")
+        return found
 
     async def require(self, *, node: str | None = None) -> None:
         """A misspelt name must not look like a clean result. Without permission, it is trusted."""
@@ -133,21 +138,26 @@ class Cluster:
 
 def visit(
     settings: Settings,
-    config: Config,
+    configure: Callable[[Settings], Config],
     namespace: str | None,
     job: Callable[[Cluster], Awaitable[T]],
     *,
     may_narrow: bool = False,
 ) -> T:
-    """With `may_narrow`, someone who may not list the cluster gets their context's namespace."""
+    """`configure` gets the settings with those that `settings_from` names laid under them.
+
+    With `may_narrow`, someone who may not list the cluster gets their context's namespace.
+    """
 
     async def connected() -> T:
         credentials = Credentials(
             settings.apiserver, settings.kubeconfig, settings.context, share_stderr=True
         )
         async with Client(credentials, retry_reads=True) as client:
+            adopted, source = await published.adopt(client, settings)
+            config = configure(adopted)
             try:
-                return await with_notes(Cluster(client, config, namespace))
+                return await with_notes(Cluster(client, config, namespace, source))
             except errors.ForbiddenError as error:
                 own = client.namespace
                 if namespace:
@@ -155,7 +165,7 @@ def visit(
                 if not may_narrow:
                     hint = f"for one namespace, use -n, such as -n {own}"
                     raise UserError(f"{error}; {hint}") from None
-            cluster = Cluster(client, config.looking_at(own), own)
+            cluster = Cluster(client, config.looking_at(own), own, source)
             cluster.note(f"you may not list the whole cluster, so this covers only namespace {own}")
             return await with_notes(cluster)
 

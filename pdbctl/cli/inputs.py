@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from pdbctl.cli import terminal
 from pdbctl.errors import UserError
@@ -9,30 +10,36 @@ from pdbctl.inventory.store import NamespaceStore
 from pdbctl.manifests.objects import Manifests
 from pdbctl.model.objects import Budget, Namespace, Workload
 from pdbctl.policy.config import Config
-from pdbctl.settings import loading
-from pdbctl.settings.model import Settings
+from pdbctl.policy.rules import NAME_LABEL, asked_by
 
 Stores = dict[str, NamespaceStore]
 
 
-def config_for(
-    settings: Settings, namespace: str | None, *, everywhere: bool = False, from_files: bool = False
-) -> Config:
-    """The settings' scope, the one namespace that -n names, or with -A, all of them."""
-    for name, nearest in loading.unknown_variables().items():
-        terminal.note(f"warning: {name} is not a setting; the nearest is {nearest}")
-    config = settings.config()
-    if everywhere and namespace is not None and not from_files:
-        raise UserError("give only one of --namespace and --all-namespaces")
-    if everywhere:
-        config = config.looking_at()
-    if namespace is None:
-        return config
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
-        raise UserError(f"bad value {namespace!r} for --namespace: expected one namespace's name")
-    if not config.covers(namespace):
-        terminal.note(f"note: {namespace} is outside the scope of these settings")
-    return config if from_files else config.looking_at(namespace)
+@dataclass(frozen=True)
+class Scope:
+    """What -n and -A ask for."""
+
+    namespace: str | None
+    everywhere: bool = False
+    from_files: bool = False
+
+    def __post_init__(self) -> None:
+        if (name := self.namespace) is None:
+            return
+        if self.everywhere and not self.from_files:
+            raise UserError("give only one of --namespace and --all-namespaces")
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+            raise UserError(f"bad value {name!r} for --namespace: expected one namespace's name")
+
+    def applied_to(self, config: Config) -> Config:
+        """The settings' scope, the one namespace that -n names, or with -A, all of them."""
+        if self.everywhere:
+            config = config.looking_at()
+        if self.namespace is None:
+            return config
+        if not config.covers(self.namespace):
+            terminal.note(f"note: {self.namespace} is outside the scope of these settings")
+        return config if self.from_files else config.looking_at(self.namespace)
 
 
 def build_stores(
@@ -74,6 +81,12 @@ def read_files(
     wanted = {name: built[name] for name in built if name == namespace or config.covers(name)}
     if left_out := built.keys() - wanted.keys():
         terminal.note(f"note: left out, as out of scope: {', '.join(sorted(left_out))}; see -A")
+    unseen = [name for name in wanted if name not in manifests.namespaces]
+    if unseen and asked_by(config.rules).namespace_labels - {NAME_LABEL}:
+        names = ", ".join(unseen[:10])
+        terminal.note(
+            f"note: no Namespace in these files for {names}, so rules see no labels on it"
+        )
     return wanted, manifests
 
 

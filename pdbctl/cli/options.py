@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from pdbctl.errors import UserError
+from pdbctl.logs import printable
 from pdbctl.settings import loading
 from pdbctl.settings.model import Settings
 
@@ -65,12 +66,16 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     help_text = "A TOML file of settings. A flag beats PDBCTL_<NAME>, which beats the file."
     config = typer.Option("--config", metavar="PATH", help=help_text)
     added = [_parameter("config", Annotated[str | None, config])]
-    added += [_flag(name, is_run=command.__name__ == "run") for name in Settings.model_fields]
+    is_run = command.__name__ == "run"
+    added += [_flag(name, is_run=is_run) for name in Settings.model_fields]
 
     @functools.wraps(command)
     def wrapper(config: str | None, **given: Any) -> None:
         values = {name: given.pop(name) for name in Settings.model_fields}
         flags = {name: value for name, value in values.items() if value is not None}
+        for name, nearest in () if is_run else loading.unknown_variables().items():
+            warning = f"warning: {name} is not a setting; the nearest is {nearest}"
+            sys.stderr.write(f"{printable(warning)}\n")
         try:
             try:
                 command(settings=loading.load(flags, config), **given)
@@ -98,7 +103,7 @@ def _flag(name: str, *, is_run: bool) -> inspect.Parameter:
         help=f"{field.description} Default: {shown}" if shown else field.description,
         metavar=None if name in SWITCHES else "VALUE",
         show_default=False,
-        hidden=not is_run and name.startswith(_RUN_ONLY),
+        hidden=name == "settings_from" if is_run else name.startswith(_RUN_ONLY),
     )
     value_type: Any = bool if name in SWITCHES else list[str] if is_list else str
     return _parameter(name, Annotated[value_type | None, option])

@@ -2,16 +2,16 @@
 
 import math
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack
-from functools import cache
+from functools import cache, partial
 from urllib.parse import urlsplit
 
 import anyio
 import structlog
 
 from pdbctl import __version__
-from pdbctl.controller import leadership, probes
+from pdbctl.controller import leadership, probes, windows
 from pdbctl.controller.budgets.loop import BudgetLoop
 from pdbctl.controller.context import Context
 from pdbctl.controller.drains.loop import DrainLoop
@@ -48,7 +48,7 @@ class Controller:
     def __init__(self, settings: Settings, client: Client) -> None:
         metrics = Metrics()
         sources = Sources(client, metrics)
-        stores = Stores(client, settings.config(), sources, metrics)
+        stores = Stores(client, settings.config(), sources, metrics, settings.interval)
         events = EventSender(client, QueueMetrics(metrics, "events"), self._is_busy)
         self._context = Context(settings, client, metrics, sources, stores, events)
         self._loops = [loop(self._context) for loop in LOOPS]
@@ -60,13 +60,16 @@ class Controller:
         metrics.leader.set_function(lambda: self._leading and client.may_write())
 
     async def run(self) -> None:
-        settings, client, metrics, sources, *_ = self._context
+        settings, client, metrics, sources, stores, _ = self._context
         async with AsyncExitStack() as stack:
             signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
             if settings.http_address:
                 server = probes.serve(settings.http_address, metrics.registry, sources.unsynced)
                 await stack.enter_async_context(server)
-            on_every_replica = [sources.run]
+            on_every_replica: list[Callable[[], Coroutine[None, None, None]]] = [
+                sources.run,
+                partial(windows.follow, stores),
+            ]
             if settings.webhook_address:
                 sender = await stack.enter_async_context(webhook.serve(self._context))
                 on_every_replica.append(sender.run)
@@ -97,8 +100,12 @@ class Controller:
         return any(len(loop.queue) for loop in self._loops if isinstance(loop, BudgetLoop))
 
     async def _take_over(self) -> None:
-        await self._context.stores.catch_up_on_own_budgets()
-        await self._lead()
+        begun = anyio.Event()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._context.stores.catch_up_on_own_budgets, begun)
+            await begun.wait()
+            await self._lead()
+            tasks.cancel_scope.cancel()
 
     async def _lead(self) -> None:
         """Returns only on shutdown. Losing the lease cancels it."""

@@ -2,6 +2,7 @@
 
 import random
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import structlog
@@ -10,6 +11,7 @@ from pdbctl.controller import failures
 from pdbctl.controller.metrics import Metrics, QueueMetrics
 from pdbctl.controller.sources import Sources
 from pdbctl.controller.stores import Stores
+from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube.client import Client
 from pdbctl.kube.errors import KubeError
 from pdbctl.kube.events import EventSender
@@ -37,6 +39,15 @@ class ControlLoop(Loop[K]):
         workers = min(settings.workers, most_workers or settings.workers)
         super().__init__(metrics, workers, settings.interval)
         self.context = context
+        self.follow(context.stores.opened, lambda view: list(self.keys_in(view)), backlog=True)
+
+    def all_keys(self) -> Iterable[K]:
+        for store in self.context.stores:
+            yield from list(self.keys_in(store))
+
+    def keys_in(self, view: NamespaceView) -> Iterable[K]:
+        """A loop whose keys are in no namespace has its own `all_keys` instead."""
+        return ()
 
     @abstractmethod
     def log_fields(self, key: K) -> dict[str, str]:

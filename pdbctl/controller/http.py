@@ -8,7 +8,7 @@ import anyio
 from aiohttp import web
 
 from pdbctl.errors import UserError
-from pdbctl.settings.model import Address
+from pdbctl.settings.parsers import Address
 
 _BACKLOG = 1024  # a drain may evict hundreds of pods at once
 

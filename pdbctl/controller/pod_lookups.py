@@ -1,9 +1,8 @@
 """The loop that lists live pods, where templates can't tell whose pods a user's PDB selects."""
 
-from collections.abc import Iterator
-
 from pdbctl.budgets import look_ups
 from pdbctl.controller.context import Context, ControlLoop
+from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube.pods import look_up_budget
 from pdbctl.model.objects import ObjectKey
 from pdbctl.runtime.loop import Done, Result
@@ -15,9 +14,8 @@ class PodLookupLoop(ControlLoop[ObjectKey]):
         self.follow(context.stores.changes, look_ups.users_budgets)
         self.follow(context.stores.changes, look_ups.strays_to_recheck, after=look_ups.REPEAT)
 
-    def all_keys(self) -> Iterator[ObjectKey]:
-        for store in self.context.stores:
-            yield from [store.budgets[name].key for name in store.users]
+    def keys_in(self, view: NamespaceView) -> list[ObjectKey]:
+        return [view.budgets[name].key for name in view.users]
 
     def log_fields(self, key: ObjectKey) -> dict[str, str]:
         return {"namespace": key.namespace, "pdb": key.name}

@@ -9,7 +9,7 @@ from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from pdbctl.controller import http
-from pdbctl.settings.model import Address
+from pdbctl.settings.parsers import Address
 
 log = structlog.get_logger()
 

@@ -1,5 +1,9 @@
-"""The informers, one for each kind of object that some loop has asked for."""
+"""The informers: one for each kind that some loop has asked for, in each scope.
 
+A *scope* is the whole cluster, whose name is empty, or with `namespaced`, one namespace.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -12,71 +16,103 @@ from pdbctl.kube import errors
 from pdbctl.kube.client import Client
 from pdbctl.kube.codecs import Codec, T
 from pdbctl.kube.reader import Reader
+from pdbctl.kube.resources import Resource
 from pdbctl.model.objects import ObjectKey
 from pdbctl.runtime.feed import Feed
-from pdbctl.runtime.informer import Informer
+from pdbctl.runtime.informer import Informer, Source
 
 log = structlog.get_logger()
 
 
 class Sources:
-    """Informers are added before `run`. The loops start once each required one has listed."""
+    """Informers are added before `run`. A scope is synced once each required one has listed."""
 
     def __init__(self, client: Client, metrics: Metrics) -> None:
         self._client = client
         self._metrics = metrics
-        self._informers: dict[str, Informer[ObjectKey, Any]] = {}
-        self._required: list[str] = []
-        self.synced = anyio.Event()
-        self.caught_up: Feed[[]] = Feed()  # any of them has
+        self._scopes: defaultdict[str, dict[str, Informer[ObjectKey, Any]]] = defaultdict(dict)
+        self._unlisted: defaultdict[str, list[str]] = defaultdict(list)  # the required kinds
+        self.synced = anyio.Event()  # any scope is, so one that fails holds up no other
+        self.scope_synced: Feed[[str]] = Feed()
+        self.caught_up: Feed[[]] = Feed()  # any informer has
 
-    def __getitem__(self, kind: str) -> Informer[ObjectKey, Any]:
-        return self._informers[kind]
+    def informer(self, kind: str, scope: str = "") -> Informer[ObjectKey, Any]:
+        return self._scopes[scope][kind]
 
     def add(
-        self, codec: Codec[T], keep: Callable[[ObjectKey, T], bool], *, optional: bool = False
+        self,
+        codec: Codec[T],
+        keep: Callable[[ObjectKey, T], bool],
+        scope: str = "",
+        *,
+        optional: bool = False,
     ) -> Informer[ObjectKey, T]:
         """An optional kind may lack its CRD or its permission: that gets one warning."""
-        kind, plural = codec.resource.kind, codec.resource.plural
-        assert kind not in self._informers, f"share the informer: sources[{kind!r}]"
+        reader = Reader(self._client, codec, scope, keep=keep, retry_on_429=True)
+        return self.add_source(codec.resource, reader, scope, optional=optional)
+
+    def add_source(
+        self,
+        resource: Resource,
+        source: Source[ObjectKey, T],
+        scope: str,
+        *,
+        optional: bool = False,
+    ) -> Informer[ObjectKey, T]:
+        kind, unlisted = resource.kind, self._unlisted[scope]
+        assert kind not in self._scopes[scope], f"share the informer: sources.informer({kind!r})"
         warned_of: set[int] = set()  # HTTP codes, since it last worked
 
         def on_failure(error: Exception) -> float:
             if not (optional and isinstance(error, errors.NotFoundError | errors.ForbiddenError)):
-                return self.report(kind, error)
+                return self.report(kind, scope, error)
             if error.code not in warned_of:
                 warned_of.add(error.code)
                 missing = error.code == 404
                 hint = f"Is the {kind} CRD installed?" if missing else "Grant the permission."
                 message = f"{hint} Retrying quietly."
-                log.warning(f"{plural}_unavailable", error=str(error), message=message)
+                log.warning(f"{resource.plural}_unavailable", error=str(error), message=message)
             return 0
 
         def on_listed() -> None:
-            log.info("cache_synced", kind=kind, objects=len(informer.store))
-            if not self.unsynced():
-                self.synced.set()
+            log.info("cache_synced", kind=kind, objects=len(informer.store), **_named(scope))
+            if kind in unlisted:
+                unlisted.remove(kind)
+                if not unlisted:
+                    self.synced.set()
+                    self.scope_synced.publish(scope)
 
-        reader = Reader(self._client, codec, keep=keep, retry_on_429=True)
-        informer = self._informers[kind] = Informer(reader, on_failure)
+        informer = self._scopes[scope][kind] = Informer(source, on_failure)
         informer.listed.subscribe(on_listed)
         informer.caught_up.subscribe(warned_of.clear)
         informer.caught_up.subscribe(self.caught_up.publish)
-        self._required += [] if optional else [kind]
-        self._metrics.cache_synced.labels(kind).set_function(lambda: informer.is_current)
+        unlisted += [] if optional else [kind]
+        self._metrics.cache_synced.labels(kind).set_function(
+            lambda: all(each[kind].is_current for each in self._scopes.values())
+        )
         return informer
 
-    def report(self, kind: str, error: Exception) -> float:
-        return failures.report("cache_failed", error, kind=kind, server=self._client.server)
+    def report(self, kind: str, scope: str, error: Exception) -> float:
+        server = self._client.server
+        return failures.report("cache_failed", error, kind=kind, server=server, **_named(scope))
 
-    def has_missed_a_change_in(self, namespace: str) -> bool:
-        missed = (key for informer in self._informers.values() for key in informer.undelivered)
+    def is_synced(self, scope: str) -> bool:
+        return not self._unlisted.get(scope)
+
+    def has_missed_a_change_in(self, scope: str, namespace: str) -> bool:
+        missed = (key for informer in self._scopes[scope].values() for key in informer.undelivered)
         return any(namespace == (key.namespace or key.name) for key in missed)
 
     def unsynced(self) -> list[str]:
-        return [kind for kind in self._required if not self[kind].has_listed]
+        """The kinds that the nearest scope still lacks."""
+        return min(self._unlisted.values(), key=len, default=[])
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
-            for informer in self._informers.values():
-                tasks.start_soon(informer.run)
+            for informers in self._scopes.values():
+                for informer in informers.values():
+                    tasks.start_soon(informer.run)
+
+
+def _named(scope: str) -> dict[str, str]:
+    return {"namespace": scope} if scope else {}

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
+import anyio
 import structlog
+from msgspec.structs import replace
 
 from pdbctl.controller.ledger import Ledger
 from pdbctl.controller.metrics import Metrics
@@ -13,81 +15,139 @@ from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube import codecs
 from pdbctl.kube.client import Client
+from pdbctl.kube.namespaces import NamespaceByName
 from pdbctl.kube.reader import Reader
+from pdbctl.kube.resources import BUDGETS, NAMESPACES
 from pdbctl.model import ownership
 from pdbctl.model.objects import Budget, Kind, ObjectKey, Workload, WorkloadKey
 from pdbctl.model.selectors import Selector
 from pdbctl.policy.config import Config
 from pdbctl.runtime.feed import Feed
 from pdbctl.runtime.informer import RECONNECT
+from pdbctl.runtime.turns import in_turns
 
 log = structlog.get_logger()
 
 
 class Stores:
-    """A namespace has a store for as long as anything is known of it."""
+    """A namespace has a store for as long as anything is known of it.
 
-    def __init__(self, client: Client, config: Config, sources: Sources, metrics: Metrics) -> None:
+    With `namespaced`, no loop hears of a store, or meets it, until its own informers have listed.
+    """
+
+    def __init__(
+        self, client: Client, config: Config, sources: Sources, metrics: Metrics, interval: float
+    ) -> None:
         self._client = client
-        self._config = config
+        self.config = config
         self._sources = sources
         self._stores: dict[str, NamespaceStore] = {}
+        self._ledgers: dict[str, Ledger] = {}  # by scope
+        self._behind: set[str] = set()  # scopes where the last leader's writes may not show yet
         self.changes: Feed[[NamespaceView, Change]] = Feed()
+        self.opened: Feed[[NamespaceView]] = Feed()  # it has listed, perhaps long after the others
         self.any_budget: Feed[[ObjectKey, Budget]] = Feed()  # in scope or not, and as it is deleted
-
-        self._namespaces = sources.add(codecs.NAMESPACES, lambda key, _: config.covers(key.name))
-        self._namespaces.changes.subscribe(lambda key, item: self[key.name].put_namespace(item))
-        self._budgets = sources.add(codecs.BUDGETS, self._keeps_budget)
-        self.ledger = Ledger(self._budgets, self._put_budget)
-        for kind in config.kinds:
-            codec, optional = codecs.workloads(kind, config), kind is Kind.ROLLOUT
-            source = sources.add(codec, lambda key, _: config.covers(key[0]), optional=optional)
-            source.changes.subscribe(partial(self._put_workload, kind))
+        for scope in config.read_in:
+            self._follow(scope, interval)
+        if config.namespaced:
+            sources.scope_synced.subscribe(lambda scope: self.opened.publish(self[scope]))
         metrics.blocking_budgets.set_function(
             lambda: sum(each.is_blocking for store in self for each in store.budgets.values())
         )
 
     def __iter__(self) -> Iterator[NamespaceStore]:
-        return iter(list(self._stores.values()))
+        return iter([it for name, it in self._stores.items() if self._is_open(name)])
 
     def __getitem__(self, namespace: str) -> NamespaceStore:
         """An empty one if nothing is known. It is kept from its first change on."""
         if (store := self._stores.get(namespace)) is None:
-            store = NamespaceStore(self._config)
+            store = NamespaceStore(self.config)
             store.on_change = partial(self._on_change, namespace)
         return store
 
+    def ledger(self, namespace: str) -> Ledger:
+        return self._ledgers[self._scope_of(namespace)]
+
     def are_current_for(self, key: WorkloadKey) -> bool:
         """Whether the informers that a write for this workload rests on are up to date."""
-        own_kind = self._sources[key.kind]
+        sources, scope = self._sources, self._scope_of(key.namespace)
+        own_kind = sources.informer(key.kind, scope)
         # A workload's absence is checked by reading it, which works even as its CRD goes.
         absent = own_kind.has_listed and ObjectKey(key.namespace, key.name) not in own_kind.store
-        current = self._namespaces.is_current and self._budgets.is_current
-        missed = self._sources.has_missed_a_change_in(key.namespace)
-        return current and (own_kind.is_current or absent) and not missed
+        return (
+            (own_kind.is_current or absent)
+            and sources.informer(NAMESPACES.kind, scope).is_current
+            and sources.informer(BUDGETS.kind, scope).is_current
+            and not (scope in self._behind or sources.has_missed_a_change_in(scope, key.namespace))
+        )
 
     async def agree_with_server_on(self, key: WorkloadKey) -> bool:
         """Whether a fresh read of the workload gives what the cache holds."""
-        cached = ObjectKey(key.namespace, key.name)
-        fresh = await Reader(self._client, codecs.workloads(key.kind, self._config)).get(cached)
-        unreadable = fresh and fresh.unreadable
-        return fresh == self._sources[key.kind].store.get(cached) and not unreadable
+        address = ObjectKey(key.namespace, key.name)
+        fresh = await Reader(self._client, codecs.workloads(key.kind, self.config)).get(address)
+        cache = self._sources.informer(key.kind, self._scope_of(key.namespace))
+        return fresh == cache.store.get(address) and not (fresh and fresh.unreadable)
 
-    async def catch_up_on_own_budgets(self) -> None:
-        """Reads what the last leader wrote, which a lagging watch may not have shown yet."""
-        reader = Reader(self._client, codecs.BUDGETS, keep=self._keeps_budget, retry_on_429=True)
+    async def catch_up_on_own_budgets(self, begun: anyio.Event) -> None:
+        """Reads what the last leader wrote, which a lagging watch may not have shown yet.
 
-        async def read() -> None:
+        `begun` is set once one scope is done. Writes in the others wait for theirs.
+        """
+
+        async def read(scope: str) -> None:
+            reader = Reader(self._client, codecs.BUDGETS, scope, self._keeps_budget, True)
             async for budget in reader.each(Selector.of({ownership.MANAGED_BY: ownership.MANAGER})):
-                self.ledger.saw(budget)
+                self._ledgers[scope].saw(budget)
+            self._behind.remove(scope)
+            self._sources.caught_up.publish()
+            begun.set()
 
-        await RECONNECT.retry(read, partial(self._sources.report, codecs.BUDGETS.resource.kind))
+        self._behind = set(self._ledgers)
+        async with anyio.create_task_group() as tasks:
+            for scope in self._ledgers:
+                on_failure = partial(self._sources.report, BUDGETS.kind, scope)
+                tasks.start_soon(RECONNECT.retry, partial(read, scope), on_failure)
+
+    async def put_open_windows(self, rules: frozenset[str]) -> None:
+        self.config = replace(self.config, open_windows=rules)
+        async for store in in_turns(list(self._stores.values())):
+            if not store.is_empty():  # otherwise it was dropped meanwhile
+                store.put_open_windows(rules)
+
+    def _follow(self, scope: str, interval: float) -> None:
+        config, sources, codec = self.config, self._sources, codecs.namespaces(self.config)
+        if scope:
+            by_name = NamespaceByName(Reader(self._client, codec), scope, interval)
+            namespaces = sources.add_source(NAMESPACES, by_name, scope)
+        else:
+            namespaces = sources.add(codec, lambda key, _: config.covers(key.name))
+        namespaces.changes.subscribe(lambda key, item: self[key.name].put_namespace(item))
+        budgets = sources.add(codecs.BUDGETS, self._keeps_budget, scope)
+        self._ledgers[scope] = Ledger(budgets, self._put_budget)
+        for kind in config.kinds:
+            source = sources.add(
+                codecs.workloads(kind, config),
+                lambda key, _: config.covers(key.namespace),
+                scope,
+                optional=kind is Kind.ROLLOUT,
+            )
+            source.changes.subscribe(partial(self._put_workload, kind))
+
+    def _scope_of(self, namespace: str) -> str:
+        return namespace if self.config.namespaced else ""
+
+    def _is_synced(self, namespace: str) -> bool:
+        return self._sources.is_synced(self._scope_of(namespace))
+
+    def _is_open(self, namespace: str) -> bool:
+        return not self.config.namespaced or self._sources.is_synced(namespace)
 
     def _on_change(self, namespace: str, store: NamespaceStore, change: Change) -> None:
         self._stores[namespace] = store
         if store.is_empty():
             del self._stores[namespace]
-        self.changes.publish(store, change)
+        if self._is_open(namespace):
+            self.changes.publish(store, change)
 
     def _put_workload(self, kind: Kind, key: ObjectKey, workload: Workload | None) -> None:
         full_key = workload.key if workload else WorkloadKey(key.namespace, kind, key.name)
@@ -101,14 +161,14 @@ class Stores:
             message = "It stays as it is: a later release wrote it, for a kind that this one lacks."
             _warn_once("pdb_out_of_scope", key, message)
         elif budget and (workload := store.own.workload_of(key.name)):
-            if workload.kind not in self._config.kinds:
+            if workload.kind not in self.config.kinds:
                 _warn_once("pdb_out_of_scope", key, "It stays as it is: enable_rollouts is off.")
-            elif is_new and ownership.has_peer_label(budget) and self._sources.synced.is_set():
+            elif is_new and ownership.has_peer_label(budget) and self._is_synced(key.namespace):
                 _warn_once("peer_pdb_appeared", key, "Is pdb-controller still running?")
 
     def _keeps_budget(self, key: ObjectKey, budget: Budget) -> bool:
         self.any_budget.publish(key, budget)
-        in_scope = self._config.covers(key.namespace)
+        in_scope = self.config.covers(key.namespace)
         if not in_scope and ownership.is_managed(budget):
             message = "It stays as it is; `pdbctl cleanup -n` removes it."
             _warn_once("pdb_out_of_scope", key, message)

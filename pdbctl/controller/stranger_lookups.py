@@ -21,10 +21,9 @@ class StrangerLookupLoop(ControlLoop[WorkloadKey]):
         self.follow(context.stores.changes, look_ups.own_budgets)
         self.follow(context.stores.changes, look_ups.with_known_strangers, after=look_ups.REPEAT)
 
-    def all_keys(self) -> Iterator[WorkloadKey]:
-        for store in self.context.stores:
-            yield from list(store.own.strangers)
-            yield from (key for key in store.own if look_ups.may_hold_strangers(store, key))
+    def keys_in(self, view: NamespaceView) -> Iterator[WorkloadKey]:
+        yield from view.own.strangers
+        yield from (key for key in view.own if look_ups.may_hold_strangers(view, key))
 
     def log_fields(self, key: WorkloadKey) -> dict[str, str]:
         return {"namespace": key.namespace, "kind": key.kind, "workload": key.name}

@@ -33,7 +33,7 @@ _EXPLANATIONS = {
     Obstacle.OPERATOR_OWNED: "it has a controller, which would undo the restart",
     Obstacle.HELD_BY_BUDGET: "someone's PDB asks that it never be moved",
     Obstacle.STAYS_ON_NODE: "its replacement could land on the node that is being drained",
-    Obstacle.NOT_INSTALLED: "these settings have no webhook_address",
+    Obstacle.NOT_INSTALLED: "neither your settings nor a release's say that the webhook is on",
 }
 
 

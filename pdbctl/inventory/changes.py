@@ -16,6 +16,12 @@ class NamespaceChanged(Change):
     new: Namespace | None
 
 
+class WindowsChanged(Change):
+    """The windows of these rules have opened or closed."""
+
+    rules: Set[str]
+
+
 class WorkloadChanged(Change):
     key: WorkloadKey
     old: Workload | None

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Set
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from pdbctl.inventory import changes
 from pdbctl.inventory.census import MOST_STRANGERS, Census
 from pdbctl.inventory.changes import Change
@@ -34,6 +36,11 @@ class NamespaceStore(NamespaceView):
     def put_namespace(self, namespace: Namespace | None) -> None:
         old, self.namespace = self.namespace, namespace
         self._tell([changes.NamespaceChanged(old, namespace)])
+
+    def put_open_windows(self, rules: frozenset[str]) -> None:
+        changed = self.config.open_windows ^ rules
+        self.config = replace(self.config, open_windows=rules)
+        self._tell([changes.WindowsChanged(changed)])
 
     def put_workload(self, key: WorkloadKey, workload: Workload | None) -> None:
         self._safely(self._put_workload, key, workload)

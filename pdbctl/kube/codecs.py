@@ -95,7 +95,6 @@ def _unreadable_namespace(meta: wire.Identity, _: Json) -> objects.Namespace:
 
 
 BUDGETS = Codec(resources.BUDGETS, wire.Budget, convert.budget, _unreadable_budget)
-NAMESPACES = Codec(resources.NAMESPACES, wire.Namespace, convert.namespace, _unreadable_namespace)
 PODS = Codec(
     resources.PODS,
     wire.Pod,
@@ -106,6 +105,11 @@ DETAILED_BUDGETS = dataclasses.replace(BUDGETS, look_again=details.of_budget)
 MINIMUMS = Codec(resources.AUTOSCALERS, wire.Autoscaler, convert.minimum, lambda *_: None)
 CLAIM_IS_SHARED = Codec(resources.CLAIMS, wire.Claim, convert.is_shared, lambda *_: False)
 NODES = Codec(resources.NODES, wire.Node, convert.node, lambda meta, _: objects.Node(meta.name))
+
+
+def namespaces(config: Config) -> Codec[objects.Namespace]:
+    from_wire = partial(convert.namespace, config=config)
+    return Codec(resources.NAMESPACES, wire.Namespace, from_wire, _unreadable_namespace)
 
 
 def workloads(kind: Kind, config: Config) -> Codec[Workload]:

@@ -4,6 +4,7 @@ What is kept of an object is small however large the object is, and strings that
 One that is past a limit comes out `unreadable`, with the cause.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 from sys import intern
@@ -19,6 +20,7 @@ from pdbctl.model.selectors import Labels, Operator, Requirement, Selector
 from pdbctl.model.values import Amount, whole_number
 from pdbctl.policy import annotations
 from pdbctl.policy.config import Config
+from pdbctl.policy.rules import asked_by
 
 _NONE: Labels = {}
 _LONGEST_NAME = 253
@@ -41,7 +43,11 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
         copied = _shared({name: value for name, value in labels if config.copies(name)})
     except TooComplexError as error:
         return objects.Workload(key, intern(meta.uid), replicas=replicas, unreadable=str(error))
-    template_from = None
+    template_from, rule_labels, owner = None, _NONE, None
+    if config.rules:
+        asked = asked_by(config.rules)
+        rule_labels = _only(asked.workload_labels, meta.labels)
+        owner = _controller(meta) if asked.owner_kind else None
     if reference and reference.kind == Kind.DEPLOYMENT and reference.name:
         template_from = WorkloadKey(meta.namespace, Kind.DEPLOYMENT, reference.name[:_LONGEST_NAME])
     if reference and own_selector and not pod_labels:
@@ -53,6 +59,8 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
         generation=meta.generation,
         deleting=meta.deletion_timestamp is not None,
         labels=copied,
+        rule_labels=rule_labels,
+        owner_kind=owner.kind if owner else "",
         annotations=_relevant(meta.annotations),
         replicas=replicas,
         selector=own_selector if own_selector and own_selector.requirements else None,
@@ -107,13 +115,14 @@ def budget(source: wire.Budget) -> objects.Budget:
     )
 
 
-def namespace(source: wire.Namespace) -> objects.Namespace:
+def namespace(source: wire.Namespace, config: Config) -> objects.Namespace:
     meta = source.metadata
     return objects.Namespace(
         name=intern(meta.name),
         annotations=_relevant(meta.annotations),
         uid=meta.uid,
         deleting=meta.deletion_timestamp is not None,
+        rule_labels=_only(asked_by(config.rules).namespace_labels, meta.labels),
         misplaced_keys=annotations.misplaced({"a label": meta.labels}),
     )
 
@@ -121,7 +130,6 @@ def namespace(source: wire.Namespace) -> objects.Namespace:
 def pod(source: wire.Pod) -> objects.Pod:
     meta, conditions = source.metadata, source.status.conditions or ()
     stuck = next((each for each in conditions if each.reason == "Unschedulable"), None)
-    controller = next((owner for owner in meta.owner_references or () if owner.controller), None)
     try:
         limits.check_labels(meta.labels or _NONE)
     except TooComplexError as error:
@@ -130,7 +138,7 @@ def pod(source: wire.Pod) -> objects.Pod:
         namespace=intern(meta.namespace),
         name=meta.name,
         labels=meta.labels or _NONE,
-        controller=_owner(controller) if controller else None,
+        controller=_controller(meta),
         node=source.spec.node_name,
         phase=source.status.phase,
         ready=any((each.type, each.status) == ("Ready", "True") for each in conditions),
@@ -218,9 +226,16 @@ def _owner(owner: Owner) -> Owner:
     return replace(owner, api_version=api_version, kind=kind, name=name, uid=uid)
 
 
+def _controller(meta: wire.Metadata) -> Owner | None:
+    return next((_owner(each) for each in meta.owner_references or () if each.controller), None)
+
+
+def _only(keys: Iterable[str], labels: Labels | None) -> Labels:
+    return _interned(labels and {key: labels[key] for key in keys if key in labels})
+
+
 def _labels_of_ours(labels: Labels, copied: str) -> Labels:
-    keys = (*ownership.NEVER_COPIED, *copied.split(",", limits.MOST_RELATED))
-    return _interned({key: labels[key] for key in keys if key in labels})
+    return _only((*ownership.NEVER_COPIED, *copied.split(",", limits.MOST_RELATED)), labels)
 
 
 def _shared(labels: Labels | None) -> Labels:

@@ -100,6 +100,7 @@ def _identity(configuration: Configuration) -> Identity:
     """From what the client library has loaded."""
     # Resolved once: aiohttp would do it for each request, and let a netrc entry break auth.
     configuration.trust_env = False
+    configuration.connection_pool_maxsize = 0  # no limit: each watch holds a connection for good
     configuration.proxy = proxy_for(str(configuration.host), configuration.proxy)
     # Python 3.13 refuses some CAs that kubectl accepts. The chain is still verified.
     configuration.disable_strict_ssl_verification = True

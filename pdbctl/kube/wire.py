@@ -182,6 +182,10 @@ class Autoscaler(Wire, frozen=True):
     spec: AutoscalerSpec
 
 
+class ConfigMap(Wire, frozen=True):
+    data: dict[str, str] | None = None
+
+
 class Page(Wire, frozen=True):
     metadata: Identity
     items: list[Raw] | None  # raw, so that one bad object spoils no other

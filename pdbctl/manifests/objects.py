@@ -130,7 +130,7 @@ class Manifests:
                 address = claim.metadata.namespace, claim.metadata.name
                 self.claim_is_shared[address] = convert.is_shared(claim)
         elif (group, kind) == ("", "Namespace"):
-            namespace = convert.namespace(self._typed(document, wire.Namespace))
+            namespace = convert.namespace(self._typed(document, wire.Namespace), self._config)
             self.namespaces[namespace.name] = namespace
         elif (group, kind) == _HPA or ((group, kind) == _KEDA and _is_readable(document)):
             minimum = convert.minimum(self._typed(document, wire.Autoscaler))

@@ -23,6 +23,9 @@ class Kind(StrEnum):
 
 
 _KINDS = {(kind.api_version.partition("/")[0], kind.value): kind for kind in Kind}
+# As kubectl takes them, in lower case.
+KIND_WORDS = {"deploy": Kind.DEPLOYMENT, "sts": Kind.STATEFUL_SET, "ro": Kind.ROLLOUT}
+KIND_WORDS |= {kind.lower() + ending: kind for kind in Kind for ending in ("", "s")}
 
 
 class WorkloadKey(NamedTuple):
@@ -58,6 +61,7 @@ class Namespace(Struct, frozen=True, gc=False):
     uid: str = ""
     deleting: bool = False
     unreadable: str = ""  # why
+    rule_labels: Labels = {}  # only those that a rule asks about
     misplaced_keys: tuple[str, ...] = ()
 
 
@@ -68,6 +72,8 @@ class Workload(Struct, frozen=True, gc=False):
     generation: int = 0
     deleting: bool = False
     labels: Labels = {}  # only those that `copy_labels` names
+    rule_labels: Labels = {}  # only those that a rule asks about
+    owner_kind: str = ""  # of its controller, if a rule asks
     annotations: Labels = {}  # only pdbctl's and the peer's
     replicas: int = 1
     selector: Selector | None = None

@@ -1,1 +1,1 @@
-"""What is asked for a workload, by its annotations and by the settings."""
+"""What is asked for a workload, by its annotations, the rules and the settings."""

@@ -1,4 +1,4 @@
-"""A workload's policy: its annotations, then its namespace's, then the settings."""
+"""A workload's policy: its annotations, then its namespace's, then the rules, then the settings."""
 
 from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from pdbctl.model import surge, values
 from pdbctl.model.limits import LONGEST_VALUE
@@ -14,6 +15,7 @@ from pdbctl.model.objects import BudgetSpec, Namespace, Workload
 from pdbctl.model.ownership import PREFIX
 from pdbctl.model.selectors import Labels
 from pdbctl.policy.config import Config
+from pdbctl.policy.rules import Rule
 
 ENABLED = "pdbctl/enabled"
 MAX_UNAVAILABLE = "pdbctl/max-unavailable"
@@ -29,6 +31,8 @@ PEER_NON_READY_TTL = "pdb-controller.zalando.org/non-ready-ttl"
 _PEER_SHORTEST_TTL = 60.0
 _UNKNOWN_KEYS_NAMED, _MISPLACED_KEYS_NAMED = 3, 20
 
+_RULE = "rule "
+
 T = TypeVar("T")
 _Pairs = tuple[tuple[str, str], ...]
 
@@ -42,7 +46,7 @@ class Source(StrEnum):
 
 class Sourced(NamedTuple, Generic[T]):
     value: T
-    source: Source
+    source: str  # a `Source`, or a rule
 
 
 class Policy(Struct, frozen=True):
@@ -53,6 +57,15 @@ class Policy(Struct, frozen=True):
     surge: Sourced[bool]
     surge_timeout: Sourced[float]
     problems: list[Sourced[str]]
+
+    def rules_behind(self) -> dict[str, str]:
+        """For each value that a rule has set, that rule's name."""
+        sourced = {name: it for name, it in asdict(self).items() if isinstance(it, Sourced)}
+        return {
+            name: each.source.removeprefix(_RULE)
+            for name, each in sourced.items()
+            if not isinstance(each.source, Source)
+        }
 
 
 def _parse_peer_ttl(text: str) -> float:
@@ -102,7 +115,17 @@ def misplaced(places: Mapping[str, Iterable[str] | None]) -> tuple[str, ...]:
 
 def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:
     annotations = tuple(workload.annotations.items()), tuple(namespace.annotations.items())
-    return _resolve(*annotations, namespace.name, config)
+    rules = [
+        it for it in config.rules if config.is_in_force(it) and it.matches(workload, namespace)
+    ]
+    return _resolve(*annotations, namespace.name, tuple(rules), config)
+
+
+def longest_surge_timeout(policy: Policy, config: Config) -> float:
+    """That a surge now under way may have begun with, since rules can stop matching."""
+    from_rules = (dict(rule.values).get(SURGE_TIMEOUT, 0) for rule in config.rules)
+    usual = config.surge_timeout if config.rules else 0
+    return max(policy.surge_timeout.value, usual, *from_rules)
 
 
 def problems_of(namespace: Namespace) -> list[str]:
@@ -114,12 +137,23 @@ def _on_namespace(name: str, problems: list[str]) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _resolve(on_workload: _Pairs, on_namespace: _Pairs, namespace: str, config: Config) -> Policy:
+def _resolve(
+    on_workload: _Pairs,
+    on_namespace: _Pairs,
+    namespace: str,
+    rules: tuple[Rule, ...],
+    config: Config,
+) -> Policy:
     own, own_problems = _read(on_workload)
     inherited, inherited_problems = _read(on_namespace)
+    levels: list[tuple[dict[str, Any], str]] = [
+        (own, Source.WORKLOAD),
+        (inherited, Source.NAMESPACE),
+    ]
+    levels += ((dict(rule.values), _RULE + rule.name) for rule in rules)
 
     def pick(default: T, *keys: str) -> Sourced[T]:
-        for found, source in ((own, Source.WORKLOAD), (inherited, Source.NAMESPACE)):
+        for found, source in levels:
             for key in keys:
                 if key in found:
                     return Sourced(found[key], source)

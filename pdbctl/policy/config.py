@@ -1,6 +1,6 @@
 """The settings that bear on a decision."""
 
-from fnmatch import fnmatchcase
+import math
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,12 +8,9 @@ from msgspec.structs import replace
 from pdbctl.model.objects import Kind
 from pdbctl.model.ownership import NEVER_COPIED
 from pdbctl.model.values import Amount, EvictionPolicy
+from pdbctl.policy.rules import Rule, matches_any
 
 AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
-
-
-def matches_any(name: str, globs: tuple[str, ...]) -> bool:
-    return bool(globs) and any(fnmatchcase(name, glob) for glob in globs)
 
 
 class Config(Struct, frozen=True, cache_hash=True):
@@ -27,6 +24,9 @@ class Config(Struct, frozen=True, cache_hash=True):
     copy_labels: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()
     exclude_namespaces: tuple[str, ...] = ()
+    namespaced: bool = False  # `namespaces` are plain names, and nothing outside them is read
+    rules: tuple[Rule, ...] = ()
+    open_windows: frozenset[str] = frozenset()  # by the names of their rules
     surge: bool = False
     surge_timeout: float = 600
     has_webhook: bool = False
@@ -38,7 +38,27 @@ class Config(Struct, frozen=True, cache_hash=True):
     def looking_at(self, *namespaces: str) -> "Config":
         """With no names, at all of them."""
         run = self.scope_of_run or self
-        return replace(self, namespaces=namespaces, exclude_namespaces=(), scope_of_run=run)
+        scope = replace(self, namespaces=namespaces, exclude_namespaces=(), namespaced=False)
+        return replace(scope, scope_of_run=run)
+
+    def for_check(self) -> "Config":
+        """A drain meets a Rollout's pods, managed or not."""
+        return replace(self, kinds=tuple(Kind), reads_rolling=True, reads_details=True)
+
+    def at(self, now: float) -> "Config":
+        names = (it.name for it in self.rules if it.window and it.window.is_open(now))
+        return replace(self, open_windows=frozenset(names))
+
+    def next_window_edge(self, now: float) -> float:
+        return min((it.window.next_edge(now) for it in self.rules if it.window), default=math.inf)
+
+    def is_in_force(self, rule: Rule) -> bool:
+        return rule.window is None or rule.name in self.open_windows
+
+    @property
+    def read_in(self) -> list[str]:
+        """The namespaces to send lists and watches to. An empty name is the whole cluster."""
+        return sorted(filter(self.covers, set(self.namespaces))) if self.namespaced else [""]
 
     def manages(self, namespace: str) -> bool:
         return (self.scope_of_run or self).covers(namespace)

@@ -55,7 +55,14 @@ class Loop(ABC, Generic[K]):
         """For a subclass to wrap each pass in."""
         return await self.reconcile(key)
 
-    def follow(self, feed: Feed[P], keys_for: Callable[P, Collection[K]], after: float = 0) -> None:
+    def follow(
+        self,
+        feed: Feed[P],
+        keys_for: Callable[P, Collection[K]],
+        after: float = 0,
+        *,
+        backlog: bool = False,
+    ) -> None:
         """Wakes the keys that each change maps to, at once or `after` some seconds."""
 
         def wake(*args: P.args, **kwargs: P.kwargs) -> None:
@@ -68,7 +75,7 @@ class Loop(ABC, Generic[K]):
                 if after:
                     self.queue.add_after(key, after)
                 else:
-                    self.queue.add(key, backlog=len(keys) > _BULK)
+                    self.queue.add(key, backlog=backlog or len(keys) > _BULK)
 
         feed.subscribe(wake)
 

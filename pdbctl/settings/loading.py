@@ -1,12 +1,11 @@
-"""A flag beats a variable, which beats the TOML file."""
+"""A flag beats a variable, which beats the TOML file, which beats a release's ConfigMap."""
 
-import difflib
 import json
 import os
 import re
 import reprlib
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,15 @@ from pydantic_settings import EnvSettingsSource
 from pdbctl.errors import UserError
 from pdbctl.model.values import without_password
 from pdbctl.settings.model import ENV_PREFIX, Settings
+from pdbctl.settings.parsers import key_of, nearest
 
 CONFIG_VARIABLE = f"{ENV_PREFIX}CONFIG"
+# The settings that bear on a decision, which the chart publishes. None is a path or an address.
+PUBLISHED = (
+    *("max_unavailable", "unhealthy_pod_eviction_policy", "non_ready_ttl", "pdb_name_suffix"),
+    *("use_parent_resource_hash", "copy_labels", "enable_rollouts", "opt_in", "namespaces"),
+    *("exclude_namespaces", "namespaced", "rules", "surge", "surge_timeout", "drain_taints"),
+)
 # What Kubernetes gives a pod for a Service named pdbctl, or pdbctl-something.
 _SERVICE_LINK = re.compile(
     rf"{ENV_PREFIX}(\w+_)?(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)(_\w+)?)?)"
@@ -38,18 +44,38 @@ def load(flags: Mapping[str, Any], config_file: str | None = None) -> Settings:
     path = (config_file or os.environ.get(CONFIG_VARIABLE, "")).strip()
     from_file = _read_file(path) if path else {}
     from_environment = EnvSettingsSource(Settings)()
+    origins = dict.fromkeys(from_file, path) | {
+        name: variable_for(name) for name in from_environment
+    }
+    origins |= {name: flag_for(name) for name in flags}
+    return _validated({**from_file, **from_environment, **flags}, origins)
+
+
+def with_published(own: Settings, text: str, origin: str) -> Settings:
+    """Takes a release's policy for whatever `own` leaves unset. Other keys are passed over."""
+    table = _parse(text, origin)
+    given = own.model_fields_set
+    given = given | {"namespaced"} if "namespaces" in given else given
+    taken = {name: table[name] for name in PUBLISHED if name in table and name not in given}
+    if table.get("webhook_address") and "webhook_address" not in given:
+        taken["webhook_address"] = ":0"  # only whether the webhook is on, and never where
+    defaults = {name: field.default for name, field in Settings.model_fields.items()}
+    theirs = _validated(defaults | taken, dict.fromkeys(taken, origin))
+    return own.model_copy(update={name: getattr(theirs, name) for name in taken})
+
+
+def _validated(values: Mapping[str, Any], origins: Mapping[str, str]) -> Settings:
     try:
-        return Settings(**{**from_file, **from_environment, **flags})
+        return Settings(**values)
     except ValidationError as errors:
         error = errors.errors()[0]
         allowed = error["msg"].removeprefix("Value error, ")
         if not error["loc"]:
             raise UserError(f"bad settings: {allowed}") from None
         name = str(error["loc"][0])
-        origin = variable_for(name) if name in from_environment else path
-        origin = flag_for(name) if name in flags else origin
         value = without_password(_SHORT.repr(error["input"]))
-        raise UserError(f"bad value {value} for {name} (from {origin}): {allowed}") from None
+        what = "rules" if name == "rules" else f"value {value} for {name}"
+        raise UserError(f"bad {what} (from {origins[name]}): {allowed}") from None
 
 
 def unknown_variables() -> dict[str, str]:
@@ -57,30 +83,33 @@ def unknown_variables() -> dict[str, str]:
     known = [CONFIG_VARIABLE, *map(variable_for, Settings.model_fields)]
     ours = (name for name in os.environ if name.startswith(ENV_PREFIX))
     unknown = (name for name in ours if name.upper() not in known)
-    return {name: _nearest(name, known) for name in unknown if not _SERVICE_LINK.fullmatch(name)}
+    return {name: nearest(name, known) for name in unknown if not _SERVICE_LINK.fullmatch(name)}
 
 
 def _read_file(path: str) -> dict[str, Any]:
     try:
         data = Path(path).expanduser().read_bytes()
-        table = tomllib.loads(data.decode(json.detect_encoding(data)))
+        table = _parse(data.decode(json.detect_encoding(data)), f"the config file {path}")
     except OSError as error:
         raise UserError(f"cannot read the config file {path}: {error.strerror}") from None
-    except RecursionError:
-        raise UserError(f"the config file {path} is nested too deeply") from None
     except ValueError as error:
         raise UserError(f"the config file {path} is not valid TOML: {error}") from None
+    for name in (name for name in table if name not in Settings.model_fields):
+        closest = nearest(name, Settings.model_fields)
+        raise UserError(f"unknown setting {name} in {path}; the nearest is {closest}")
+    return table
+
+
+def _parse(text: str, origin: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise UserError(f"{origin} is nested too deeply") from None
+    except ValueError as error:
+        raise UserError(f"{origin} is not valid TOML: {error}") from None
     found = {}
     for key, value in table.items():
-        name = key.strip().lower().replace("-", "_")
-        if name not in Settings.model_fields:
-            nearest = _nearest(name, Settings.model_fields)
-            raise UserError(f"unknown setting {key} in {path}; the nearest is {nearest}")
-        if name in found:
-            raise UserError(f"{name} is set twice in {path}")
+        if (name := key_of(key)) in found:
+            raise UserError(f"{name} is set twice in {origin}")
         found[name] = value
     return found
-
-
-def _nearest(name: str, known: Iterable[str]) -> str:
-    return difflib.get_close_matches(name, list(known), n=1, cutoff=0)[0]

@@ -8,6 +8,7 @@ from pdbctl.budgets.decision import Create, Delete, decide, warnings_for
 from pdbctl.budgets.forecast import written
 from pdbctl.model import pods
 from pdbctl.model.objects import Kind
+from tests.budgets.strategies import RULES
 from tests.sandbox import oracle
 from tests.world import World
 
@@ -30,7 +31,7 @@ class Machine(World):
     """It acts only on keys that were woken, as the controller does between resyncs."""
 
     def __init__(self):
-        super().__init__(kinds=tuple(Kind))
+        super().__init__(kinds=tuple(Kind), rules=RULES)
         self.as_written, self.in_flight, self.timers = {}, {}, {}
         self.raced = set()  # an outside change came while their write was in flight
 

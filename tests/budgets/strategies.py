@@ -3,6 +3,7 @@
 from hypothesis import strategies as st
 
 from pdbctl.model.objects import BudgetStatus, Kind, WorkloadKey
+from pdbctl.settings.rules import parse_rules
 from tests.world import select
 
 TTL = {"pdbctl/non-ready-ttl": "60s"}
@@ -45,6 +46,18 @@ annotations = mostly(
     {"pdbctl/max-unavailable": "2"},
     times=2,
 )
+rule_labels = mostly({}, {"tier": "a"}, {"tier": "b"}, times=1)
+RULES = parse_rules(
+    [
+        {"name": "off", "selector": "tier=a", "namespace_selector": "tier=a", "enabled": False},
+        {"name": "large", "selector": "tier=b", "min_replicas": 3, "max_unavailable": 2},
+        {"name": "night", "names": "a,b", "schedule": "0 0 * * *", "duration": "1h"}
+        | {"enabled": False},
+        {"name": "day", "selector": "tier", "schedule": "0 9 * * *", "duration": "1h"}
+        | {"non_ready_ttl": "60s"},
+    ]
+)
+open_windows = st.frozensets(st.sampled_from(["night", "day"]))
 statuses = st.fixed_dictionaries(
     {
         "ready": mostly(3, 0, 2),

@@ -10,7 +10,7 @@ import sys
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from pdbctl.budgets.forecast import forecast
 from pdbctl.budgets.verdict import Reason
@@ -65,6 +65,7 @@ class Promises(RuleBasedStateMachine):
             some.statuses,
             st.fixed_dictionaries({"replicas": some.replicas}),
             st.fixed_dictionaries({"annotations": some.annotations}),
+            st.fixed_dictionaries({"rule_labels": some.rule_labels}),
             st.fixed_dictionaries({"deleting": some.mostly(False, True, times=1)}),
         ),
     )
@@ -84,10 +85,15 @@ class Promises(RuleBasedStateMachine):
             with self.machine.outside_change():
                 self.machine.remove(self.machine.as_written.pop(key))
 
-    @rule(annotations=some.annotations)
-    def annotate_namespace(self, annotations):
+    @rule(annotations=some.annotations, labels=some.rule_labels)
+    def change_namespace(self, annotations, labels):
         with self.machine.outside_change():
-            self.view.put_namespace(Namespace("ns", annotations))
+            self.view.put_namespace(Namespace("ns", annotations, rule_labels=labels))
+
+    @rule(names=some.open_windows)
+    def reach_a_windows_edge(self, names):
+        with self.machine.outside_change():
+            self.view.put_open_windows(names)
 
     @rule(name=st.sampled_from(["user-1", "user-2"]), selector=some.selectors() | st.none())
     def apply_users_pdb(self, name, selector):
@@ -185,7 +191,8 @@ class Promises(RuleBasedStateMachine):
         self.machine.come_to_rest()
         objects = [*self.view.budgets.values(), *self.machine.as_written.values()]
         for in_order in (objects, objects[::-1]):
-            world = World(*in_order, annotations=self.view.namespace.annotations, kinds=tuple(Kind))
+            world = World(*in_order, **asdict(self.view.config))
+            world.view.put_namespace(self.view.namespace)
             for name in list(world.view.users):
                 world.view.saw_pods_of(name, set(), complete=True)
             assert not [each for each in forecast(world.view, self.machine.now) if each.writes]

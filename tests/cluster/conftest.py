@@ -8,6 +8,7 @@ import pytest
 from tests.sandbox import objects
 from tests.sandbox.api import PDB, path_of
 from tests.sandbox.control_plane import ControlPlane
+from tests.sandbox.helm import Release
 from tests.sandbox.process import Controller, pdbctl
 from tests.sandbox.proxy import Proxy
 from tests.sandbox.space import Space
@@ -130,6 +131,27 @@ def cli(plane, space, proxy):
         return done
 
     return cli
+
+
+@pytest.fixture
+def release(plane, space):
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    home = Space(plane.api, f"{space.name}-system", labels=labels)
+    release = Release(plane, home.name)
+    release.home = home
+    yield release
+    release.uninstall()
+
+
+@pytest.fixture
+def start_as_installed(plane, release, start):
+    """With the release's settings, on its ServiceAccount's token."""
+
+    def start_as_installed(*flags, server=None, **options):
+        kubeconfig = plane.write_kubeconfig(server, token=release.token())
+        return start(*flags, kubeconfig=kubeconfig, env=release.environment(), **options)
+
+    return start_as_installed
 
 
 class RolloutCrd:

@@ -5,33 +5,15 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from tests.cluster.helpers import DRIFT, WEB, protected_web, running_rollout
 from tests.sandbox.api import PDB
-from tests.sandbox.helm import CHART, Release, environment_of
+from tests.sandbox.helm import CHART, environment_of
 from tests.sandbox.objects import deployment, pdb, peer_pdb, selector
 from tests.sandbox.process import pdbctl
-from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
 
 
-@pytest.fixture
-def release(plane, space):
-    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-    home = Space(plane.api, f"{space.name}-system", labels=labels)
-    release = Release(plane, home.name)
-    release.home = home
-    yield release
-    release.uninstall()
-
-
-def start_as_installed(release, start):
-    kubeconfig = release.plane.write_kubeconfig(token=release.token())
-    return start(kubeconfig=kubeconfig, env=release.environment())
-
-
-def test_its_permissions_are_enough(space, rollout_crd, release, start):
+def test_its_permissions_are_enough(space, rollout_crd, release, start_as_installed):
     rollout_crd.install()
     release.install(settings={"enable_rollouts": True, "non_ready_ttl": "1h"})
     pods = until(
@@ -45,7 +27,7 @@ def test_its_permissions_are_enough(space, rollout_crd, release, start):
     space.create(
         peer_pdb(space.start(deployment("old")), owned=False), pdb("stray", selector({"a": "b"}))
     )
-    controller = start_as_installed(release, start)
+    controller = start_as_installed()
     running_rollout(space, "shop")
     protected_web(space)
     space.patch(PDB, WEB, DRIFT)

@@ -21,10 +21,10 @@ pytestmark = pytest.mark.anyio
 async def test_a_change_that_crashes_half_way_pauses_its_namespace_and_then_arrives(monkeypatch):
     feeds, web = {}, workload("web")
     monkeypatch.setattr(
-        sources, "Reader", lambda _, codec, **__: feeds.setdefault(codec.resource.kind, Rig())
+        sources, "Reader", lambda _, codec, *_a, **_k: feeds.setdefault(codec.resource.kind, Rig())
     )
     watched = sources.Sources(Mock(), Metrics())
-    stores = Stores(Mock(), Config(), watched, Metrics())
+    stores = Stores(Mock(), Config(), watched, Metrics(), 600)
     theirs = budget("theirs", select({"app": "web"}))
     working = pods.selector_terms
 

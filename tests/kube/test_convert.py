@@ -30,7 +30,7 @@ HUGE = {
         pdb("p", None, {"labels": MANY, "annotations": MANY, "ownerReferences": OWNERS}),
     ),
     "a percentage": (codecs.BUDGETS, pdb("p", None, maxUnavailable="0" * 5000 + "1%")),
-    "a namespace": (codecs.NAMESPACES, {"metadata": {"name": "ns", "annotations": MANY}}),
+    "a namespace": (codecs.namespaces(Config()), {"metadata": {"name": "ns", "annotations": MANY}}),
     "a pod": (codecs.PODS, pod("p", MANY)),
 }
 

@@ -1,9 +1,11 @@
 """What the chart renders. tests/cluster installs it."""
 
+import tomllib
+
 import pytest
 
 from pdbctl import __version__
-from pdbctl.settings.loading import load, unknown_variables
+from pdbctl.settings.loading import PUBLISHED, load, unknown_variables, with_published
 from pdbctl.settings.model import Settings
 from tests.sandbox.helm import environment_of
 
@@ -16,6 +18,7 @@ def test_every_setting_reaches_the_pod(render, monkeypatch):
         "non_ready_ttl": 0,
         "pdb_name_suffix": "",
         "lease_namespace": "x",
+        "rules": [{"name": "a", "names": ["w*"], "min_replicas": 2_000_000, "surge": True}],
     }
     expected = load(values)
     environment = environment_of(render(replicas=1, settings=values)["Deployment"])
@@ -25,6 +28,25 @@ def test_every_setting_reaches_the_pod(render, monkeypatch):
     assert load({}) == expected
 
 
+def test_the_published_settings_are_the_pods_policy_and_no_more(render, environment):
+    values = {name: field.default for name, field in Settings.model_fields.items()}
+    rule = {"name": 'it\'s "<large>"', "min_replicas": 8, "kinds": ["Rollout"], "non_ready_ttl": 0}
+    values |= {"max_unavailable": 2, "namespaces": "a,b*", "rules": [rule, rule | {"name": "b"}]}
+    rendered = render(replicas=1, settings=values, surge={"enabled": True})
+    text = rendered["ConfigMap"]["data"]["config.toml"]
+    assert tomllib.loads(text).keys() == {*PUBLISHED, "webhook_address"}
+    adopted = with_published(load({}), text, "it")
+    environment(**environment_of(rendered["Deployment"]))
+    assert adopted.config() == load({}).config()
+    assert "ConfigMap" not in render(publishSettings=False)
+
+
+def test_a_namespaced_release_has_no_cluster_scoped_object(render):
+    settings = {"namespaced": True, "namespaces": "a, b"}
+    rendered = render(settings=settings, cleanupOnUninstall=True, settingsReaders=["devs"])
+    assert [kind for kind, each in rendered.items() if "namespace" not in each["metadata"]] == []
+
+
 @pytest.mark.parametrize(
     ("values", "complaint"),
     [
@@ -32,6 +54,17 @@ def test_every_setting_reaches_the_pod(render, monkeypatch):
         ({"settings": {"max_unavailble": 1}}, "max_unavailble"),
         ({"settings": {"max_unavailable": 0}}, "max_unavailable"),
         ({"settings": {"leader_election": False}}, "leader_election"),
+        ({"settings": {"rules": [{"surge": True}]}}, "name"),
+        ({"settings": {"rules": [{"name": "a", "surge": True, "selecter": "a"}]}}, "selecter"),
+        ({"settings": {"rules": [{"name": "a", "surge": True, "duration": "1h"}]}}, "schedule"),
+        ({"settings": {"rules": [{"name": "a", "max_unavailable": "0%"}]}}, "max_unavailable"),
+        ({"settings": {"rules": [{"name": "a", "surge": True}] * 2}}, "two rules"),
+        ({"settings": {"namespaced": True}}, "no globs"),
+        ({"settings": {"namespaced": True, "namespaces": ["a", "b*"]}}, "no globs"),
+        (
+            {"settings": {"namespaced": True, "namespaces": ["a"]}, "surge": {"enabled": True}},
+            "cluster-scoped webhook",
+        ),
         (
             {"settings": {"http_address": ""}, "metrics": {"service": {"enabled": True}}},
             "http_address",

@@ -14,6 +14,7 @@ from pdbctl.controller.metrics import ACTIONS, Metrics
 from pdbctl.drain.eligibility import Obstacle
 from pdbctl.drain.findings import Code
 from pdbctl.policy.annotations import PARSERS
+from pdbctl.settings import rules
 from pdbctl.settings.model import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -43,16 +44,26 @@ def test_the_settings_table():
 
 def test_the_example_config():
     example = text("config.example.toml")
-    assert tomllib.loads(example) == {name: each.default for name, each in FIELDS.items()}
+    plain = {name: each for name, each in FIELDS.items() if name != "rules"}
+    assert tomllib.loads(example) == {name: each.default for name, each in plain.items()}
     assert [
-        name for name, each in FIELDS.items() if f"# {each.description}\n{name} =" not in example
+        name for name, each in plain.items() if f"# {each.description}\n{name} =" not in example
     ] == []
+    settings, _, rule = example.partition("# [[rules]]")
+    uncommented = tomllib.loads(f"{settings}[[rules]]{rule.replace('# ', '')}")
+    assert [each.name for each in rules.parse_rules(uncommented["rules"])] == ["large"]
 
 
 def test_the_chart():
     schema = json.loads(text("chart/values.schema.json"))
     assert list(schema["properties"]["settings"]["properties"]) == list(FIELDS)
+    assert list(schema["definitions"]["rule"]["properties"]) == list(rules.KEYS)
     assert yaml.safe_load(text("chart/Chart.yaml"))["appVersion"] == __version__
+
+
+def test_the_keys_of_a_rule():
+    documented = [key for row in table("policy", "Key") for key in row[0].split(", ")]
+    assert documented == list(rules.KEYS)
 
 
 def test_annotations_reasons_and_codes():

@@ -71,8 +71,8 @@ def test_each_alert_fires_for_its_own_trouble_and_names_it(render, accepts):
 
 
 def test_the_dashboards_queries_parse_and_name_only_exported_metrics(render, accepts):
-    assert "ConfigMap" not in render()
-    rendered = render(metrics={"dashboard": {"enabled": True}})["ConfigMap"]
+    assert "ConfigMap" not in render(publishSettings=False)
+    rendered = render(publishSettings=False, metrics={"dashboard": {"enabled": True}})["ConfigMap"]
     assert rendered["metadata"]["labels"]["grafana_dashboard"] == "1"
     panels = json.loads(rendered["data"]["pdbctl.json"])["panels"]
     queries = [target["expr"] for panel in panels for target in panel["targets"]]

@@ -8,7 +8,7 @@ import urllib3
 GROUPS = {
     "apps/v1": "Deployment StatefulSet DaemonSet ReplicaSet",
     "v1": "Pod Namespace Node Event ServiceAccount Service ResourceQuota ReplicationController "
-    "PersistentVolume PersistentVolumeClaim Secret",
+    "PersistentVolume PersistentVolumeClaim Secret ConfigMap",
     "policy/v1": "PodDisruptionBudget",
     "admissionregistration.k8s.io/v1": (
         "MutatingWebhookConfiguration ValidatingWebhookConfiguration"

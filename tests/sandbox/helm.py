@@ -9,8 +9,9 @@ CHART = Path(__file__).parents[2] / "chart"
 
 
 def environment_of(pod_maker):
+    """As the kubelet would set it."""
     (container,) = pod_maker["spec"]["template"]["spec"]["containers"]
-    return {each["name"]: each.get("value", "") for each in container["env"]}
+    return {each["name"]: each.get("value", "").replace("$$", "$") for each in container["env"]}
 
 
 class Release:

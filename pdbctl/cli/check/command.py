@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from pdbctl.cli.options import AllNamespacesOption, FilesOption, KustomizeOption, NamespaceOption
 from pdbctl.drain.findings import Code, Severity
 from pdbctl.errors import UserError
-from pdbctl.model.objects import Kind
 from pdbctl.model.values import without_password
+from pdbctl.policy.config import Config
 from pdbctl.settings.model import Settings
 
 
@@ -58,10 +58,16 @@ def check(
     if with_controller and not reads_files:
         raise UserError("--with-controller is for files: give -f or -k")
     is_wide = everywhere or bool(node and namespace is None)  # a drain knows no scope
-    config = inputs.config_for(settings, namespace, everywhere=is_wide, from_files=reads_files)
-    # A drain meets a Rollout's pods, managed or not.
-    config = replace(config, kinds=tuple(Kind), reads_rolling=True, reads_details=True)
+    scope = inputs.Scope(namespace, is_wide, reads_files)
+
+    def configure(adopted: Settings) -> Config:
+        """A release's scope says where it acts, but never hides a namespace from `check`."""
+        own, run = settings.config(), adopted.config()
+        config = replace(run.looking_at(*own.namespaces), exclude_namespaces=own.exclude_namespaces)
+        return scope.applied_to(replace(config, namespaced=own.namespaced)).for_check()
+
     if reads_files:
+        config = configure(settings)
         stores, manifests = inputs.read_files(
             files, kustomizations, namespace, config, at_minimum=True
         )
@@ -72,7 +78,7 @@ def check(
         from pdbctl.cli.cluster import visit
 
         job = partial(from_cluster.check, Report(ignored, node, _kubectl(settings)))
-        report = visit(settings, config, namespace, job, may_narrow=not is_wide)
+        report = visit(settings, configure, namespace, job, may_narrow=not is_wide)
     report.fail_on = None if fail_on == "none" else Severity(fail_on)
     printers = {"json": formats.json, "sarif": formats.sarif, "junit": formats.junit}
     printers.get(output, table.show)(report)

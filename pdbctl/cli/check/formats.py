@@ -27,6 +27,8 @@ def json(report: Report) -> None:
     }
     if report.node:
         document["paced"] = msgspec.to_builtins(report.paced)
+    if report.settings_from:
+        document["settings_from"] = report.settings_from
     if report.gaps:
         document["not_checked"] = report.gaps
     terminal.print_json(

@@ -36,7 +36,7 @@ async def check(report: Report, cluster: Cluster) -> Report:
         checks[pod.namespace].add(pod)
         if room:
             room.add(pod)
-    report.notes = cluster.notes
+    report.notes, report.settings_from = cluster.notes, cluster.settings_from
     return report.take(checks.values(), room)
 
 

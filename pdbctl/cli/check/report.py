@@ -14,6 +14,7 @@ class Report:
     ignored: set[Code]
     node: str | None = None
     kubectl: list[str] | None = None  # None for files, where the fix is an edit
+    settings_from: str | None = None
     fail_on: Severity | None = None
     findings: list[Finding] = field(default_factory=list)  # worst first, so notices last
     waived: int = 0

@@ -39,10 +39,14 @@ def cleanup(
     from pdbctl.cli.cluster import visit
     from pdbctl.cli.terminal import counted
 
-    config = inputs.config_for(settings, namespace, everywhere=everywhere)
+    scope = inputs.Scope(namespace, everywhere)
+    # What it deletes must never depend on what someone has put in a ConfigMap.
+    settings = settings.model_copy(update={"settings_from": None})
     acts = yes and not settings.dry_run
     job = partial(removal.remove_all, settings, hand_back=hand_back, acts=acts, wait=wait)
-    results, outside = visit(settings, config, namespace, job)
+    results, outside, unread = visit(
+        settings, lambda it: scope.applied_to(it.config()), namespace, job
+    )
     failed = [each for each in results if each.error]
     results.sort(key=lambda each: (not each.error, each.budget.key))
     rows = [
@@ -67,7 +71,7 @@ def cleanup(
             page.gap()
         none = f"There are no PDBs of pdbctl's{' in scope' * bool(outside)}."
         page.paragraph(summary if rows else none, style="bold")
-    for error in dict.fromkeys(each.error for each in failed):
+    for error in dict.fromkeys([*unread, *(each.error for each in failed)]):
         terminal.note(f"error: {error}")
-    if failed:
+    if failed or unread:
         raise typer.Exit(2)

@@ -32,22 +32,34 @@ class Result(NamedTuple):
     error: str | None = None
 
 
+class Outcome(NamedTuple):
+    results: list[Result]
+    outside: list[Budget]  # out of scope, so they may be another release's
+    unread: list[str]  # the errors of namespaces that could not be listed
+
+
 async def remove_all(
     settings: Settings, cluster: Cluster, *, hand_back: bool, acts: bool, wait: bool
-) -> tuple[list[Result], list[Budget]]:
-    """Also gives pdbctl's PDBs that are out of scope, which may be another release's."""
+) -> Outcome:
     await cluster.require()
     if wait:
         with anyio.move_on_after(settings.lease_duration * _LEASES_TO_WAIT) as patience:
             await leadership.elector(cluster.client, settings).wait_until_vacant()
         if patience.cancelled_caught:
             raise UserError(f"a controller still holds the Lease {settings.lease_name}; stop it")
-    reader = Reader(cluster.client, codecs.BUDGETS, cluster.namespace)
-    managed = [budget async for budget in reader.each() if ownership.is_managed(budget)]
+    managed, unread = [], []
+    for namespace in cluster.read_in:
+        reader = Reader(cluster.client, codecs.BUDGETS, namespace)
+        try:
+            managed += [budget async for budget in reader.each() if ownership.is_managed(budget)]
+        except KubeError as error:
+            if len(cluster.read_in) == 1:
+                raise
+            unread.append(str(error))
     ours = [each for each in managed if cluster.config.covers(each.namespace)]
     outside = [each for each in managed if not cluster.config.covers(each.namespace)]
     if not acts:
-        return [Result(budget, "kept") for budget in ours], outside
+        return Outcome([Result(budget, "kept") for budget in ours], outside, unread)
     writer, results, waiting = BudgetWriter(cluster.client), [], iter(ours)
     with terminal.progress("Handing back" if hand_back else "Deleting") as advance:
 
@@ -59,7 +71,7 @@ async def remove_all(
         async with anyio.create_task_group() as tasks:
             for _ in range(settings.workers):
                 tasks.start_soon(work)
-    return results, outside
+    return Outcome(results, outside, unread)
 
 
 async def _remove(writer: BudgetWriter, budget: Budget, hand_back: bool) -> Result:

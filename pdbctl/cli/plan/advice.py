@@ -1,7 +1,5 @@
 """What would get a workload a PDB. Each piece of advice is tried on a copy before it is given."""
 
-import time
-
 from msgspec.structs import replace
 
 from pdbctl.budgets.decision import decide
@@ -24,13 +22,15 @@ _UNTRIED = {
 }
 
 
-def what_to_change(store: NamespaceStore, key: WorkloadKey, verdict: Verdict) -> str | None:
+def what_to_change(
+    store: NamespaceStore, key: WorkloadKey, verdict: Verdict, now: float
+) -> str | None:
     workload = store.workloads.as_written.get(key)
     if verdict.unknown or workload is None:
         return None
     if verdict.reason not in _STEPS:
         return _UNTRIED.get(verdict.reason)
-    after = decide(_with_the_step_taken(store, workload, verdict), key, time.time()).verdict
+    after = decide(_with_the_step_taken(store, workload, verdict), key, now).verdict
     if after.reason in (Reason.PROTECTED, Reason.SHARED_BUDGET):
         return f"{_STEPS[verdict.reason]}, and pdbctl covers it."
     outcome = f"it would still have no PDB ({after.reason}). {after.message}"

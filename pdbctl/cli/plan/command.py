@@ -17,6 +17,9 @@ def plan(
     everywhere: AllNamespacesOption = False,
     files: FilesOption = None,
     kustomizations: KustomizeOption = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="As at this time: 2026-12-26T22:30:00+01:00.")
+    ] = None,
     output: Annotated[
         Literal["table", "json", "yaml"],
         typer.Option("--output", "-o", case_sensitive=False, help="yaml gives PDBs to commit."),
@@ -30,6 +33,8 @@ def plan(
       pdbctl plan deploy/web -n shop
       helm template . | pdbctl plan -f - -o yaml
     """
+    from pdbctl.cli.inputs import Scope
     from pdbctl.cli.plan.show import show
 
-    show(settings, target, namespace, everywhere, files, kustomizations, output)
+    scope = Scope(namespace, everywhere, bool(files or kustomizations))
+    show(settings, target, scope, files, kustomizations, at, output)

@@ -15,17 +15,26 @@ Live = Mapping[str, Budget]  # a namespace's PDBs before any write
 
 
 def show(
-    stores: Stores, live: Mapping[str, Live], outlooks: list[Outlook], surges: surge.Surges
+    stores: Stores,
+    live: Mapping[str, Live],
+    outlooks: list[Outlook],
+    surges: surge.Surges,
+    now: float,
 ) -> None:
     with terminal.Page() as page:
         for outlook in outlooks:
             page.gap()
             namespace = outlook.key.namespace
-            _explain(page, stores[namespace], live[namespace], outlook, surges)
+            _explain(page, stores[namespace], live[namespace], outlook, surges, now)
 
 
 def _explain(
-    page: terminal.Page, view: NamespaceStore, live: Live, outlook: Outlook, surges: surge.Surges
+    page: terminal.Page,
+    view: NamespaceStore,
+    live: Live,
+    outlook: Outlook,
+    surges: surge.Surges,
+    now: float,
 ) -> None:
     key, verdict = outlook.key, outlook.verdict
 
@@ -52,7 +61,7 @@ def _explain(
             name not in live or live[name].spec != view.budgets[name].spec
         ):
             line("Wanted", f"{name} ({whose}): {_spec_of(view.budgets[name])}")
-    if change := advice.what_to_change(view, key, verdict):
+    if change := advice.what_to_change(view, key, verdict, now):
         line("Change", change)
     if workload := view.workloads.get(key):
         policy = view.policy_of(workload)

@@ -1,7 +1,7 @@
 """One pass: decide, check what the decision rests on, and make at most one write."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 
 import anyio
@@ -14,7 +14,7 @@ from pdbctl.controller.budgets.reporter import Reporter
 from pdbctl.controller.budgets.sweeper import Sweeper
 from pdbctl.controller.budgets.writer import Writer
 from pdbctl.controller.context import Context, ControlLoop
-from pdbctl.inventory.changes import Change, WorkloadChanged
+from pdbctl.inventory.changes import Change, WindowsChanged, WorkloadChanged
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube.errors import KubeError
@@ -49,10 +49,12 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
         finally:
             self._reporter.forget_all()
 
-    def all_keys(self) -> Iterator[WorkloadKey]:
+    def all_keys(self) -> Iterable[WorkloadKey]:
         self._pacer.forget_old(anyio.current_time())
-        for store in self.context.stores:
-            yield from store.workload_keys()
+        return super().all_keys()
+
+    def keys_in(self, view: NamespaceView) -> list[WorkloadKey]:
+        return view.workload_keys()
 
     def log_fields(self, key: WorkloadKey) -> dict[str, str]:
         return {"namespace": key.namespace, "kind": key.kind, "workload": key.name}
@@ -75,11 +77,17 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
 
     def _affected(self, view: NamespaceView, change: Change) -> set[WorkloadKey]:
         try:
-            return affected.workloads(view, change)
+            keys = affected.workloads(view, change)
         except TooComplexError:
             if view.namespace:  # otherwise its arrival will wake them all
                 self._sweeper.ask(view.namespace.name)
             return {change.key} if isinstance(change, WorkloadChanged) else set()
+        if not isinstance(change, WindowsChanged):
+            return keys
+        # A window opens in every namespace at once, so even a few keys join the backlog.
+        for key in sorted(keys):
+            self.queue.add(key, backlog=True)
+        return set()
 
     def _needs_a_read(self, view: NamespaceView, key: WorkloadKey, decision: Decision) -> bool:
         creates = isinstance(decision.write, Create)

@@ -1,8 +1,11 @@
 """The list of live pods that goes before a create, where templates may not tell the whole story."""
 
+from operator import attrgetter
+
 from pdbctl.controller.context import Context
 from pdbctl.inventory.census import Census
 from pdbctl.inventory.store import NamespaceStore
+from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube.errors import ForbiddenError
 from pdbctl.kube.pods import take_census
 from pdbctl.model.objects import Desired, Workload
@@ -19,14 +22,12 @@ class Preflight:
         self._context = context
         self._unsurveyed: dict[str, str] = {}  # when the namespace's newest workload was created
         self._surveying: set[str] = set()
+        context.stores.opened.subscribe(self._mark_unsurveyed)
 
     def begin_term(self) -> None:
-        self._unsurveyed = {
-            newest.key.namespace: newest.created
-            for store in self._context.stores
-            if any(store.workloads)
-            for newest in [max((store.workloads[key] for key in store.workloads), key=_created)]
-        }
+        self._unsurveyed.clear()
+        for store in self._context.stores:
+            self._mark_unsurveyed(store)
 
     def is_unsurveyed(self, workload: Workload) -> bool:
         newest = self._unsurveyed.get(workload.key.namespace)
@@ -55,6 +56,7 @@ class Preflight:
         finally:
             self._surveying.remove(namespace)
 
-
-def _created(workload: Workload) -> str:
-    return workload.created
+    def _mark_unsurveyed(self, view: NamespaceView) -> None:
+        workloads = (view.workloads[key] for key in view.workloads)
+        if newest := max(workloads, key=attrgetter("created"), default=None):
+            self._unsurveyed[newest.key.namespace] = newest.created

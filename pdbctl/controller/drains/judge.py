@@ -5,8 +5,6 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from pdbctl.controller.context import Context
 from pdbctl.drain.check import DrainCheck
 from pdbctl.drain.findings import Finding
@@ -16,8 +14,9 @@ from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube import codecs, errors
 from pdbctl.kube.reader import Reader
 from pdbctl.model import limits, pods
-from pdbctl.model.objects import Budget, Kind, Namespace, ObjectKey, Pod, WorkloadKey
+from pdbctl.model.objects import Budget, Namespace, ObjectKey, Pod, WorkloadKey
 from pdbctl.model.selectors import Selector
+from pdbctl.policy.config import Config
 from pdbctl.runtime.turns import in_turns
 
 T = TypeVar("T")
@@ -29,9 +28,10 @@ class Judge:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._config = context.settings.config()
-        self._detailed = replace(
-            self._config, kinds=tuple(Kind), reads_rolling=True, reads_details=True
-        )
+
+    @property
+    def _detailed(self) -> Config:
+        return self._context.stores.config.for_check()  # with the windows of the moment
 
     async def view_of(self, namespace: str) -> NamespaceView:
         """A drain knows no scope, so PDBs that are not cached are listed."""

@@ -58,14 +58,16 @@ class DrainLoop(ControlLoop[str]):
         self._nodes: dict[ObjectKey, drains.NodeState] = {}
         context.metrics.draining_nodes.set_function(lambda: len(self._nodes) * self.running)
         context.metrics.budget_blocking.series = self._blocking_budgets
-        if context.settings.watch_drains:
+        if context.settings.watch_drains and not context.settings.namespaced:
             codec = drains.nodes(context.settings.drain_taints)
             source = context.sources.add(codec, lambda _, node: node.is_draining, optional=True)
             self._nodes = source.store
             self.follow(source.changes, lambda key, _: [key.name])
             self.follow(context.stores.any_budget, self._nodes_under, after=_GATHER)
             # A relist says nothing of a PDB out of scope that has gone.
-            self.follow(context.sources[codecs.BUDGETS.resource.kind].listed, self.all_keys)
+            self.follow(
+                context.sources.informer(codecs.BUDGETS.resource.kind).listed, self.all_keys
+            )
         if context.settings.webhook_address:
             self.follow(context.stores.changes, self._nodes_left_to_surge, after=_GATHER)
 

@@ -16,6 +16,7 @@ from pdbctl.kube.events import EventSender
 from pdbctl.kube.reader import Reader
 from pdbctl.model.objects import ObjectKey, Pod, Workload, WorkloadKey
 from pdbctl.model.surge import Record
+from pdbctl.policy.annotations import longest_surge_timeout
 
 # So that a flood of requests leaves connections for the PDBs and the Lease.
 _MOST_AT_ONCE = 32
@@ -60,8 +61,9 @@ class Evictions:
 
     async def _decide(self, view: NamespaceView, fresh: surges.Fresh, pod: Pod) -> str | None:
         deployment, rolling = fresh.deployment, fresh.deployment.rolling
-        timeout = view.policy_of(deployment).surge_timeout.value
-        answer = surge.answer(deployment, pod, timeout, time.time())
+        policy = view.policy_of(deployment)
+        timeout, longest = policy.surge_timeout.value, longest_surge_timeout(policy, view.config)
+        answer = surge.answer(deployment, pod, longest, time.time())
         if answer is Answer.ALLOW or rolling is None:
             return None
         if answer is Answer.HOLD and rolling.record:

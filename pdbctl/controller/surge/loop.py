@@ -16,6 +16,7 @@ from pdbctl.kube.errors import KubeError
 from pdbctl.kube.reader import Reader
 from pdbctl.model.objects import ObjectKey, Workload, WorkloadKey
 from pdbctl.model.surge import Record, Rolling
+from pdbctl.policy.annotations import longest_surge_timeout
 from pdbctl.runtime.loop import Done, Result
 
 _WHILE_STATUS_LAGS = 5.0
@@ -37,10 +38,9 @@ class SurgeLoop(ControlLoop[WorkloadKey]):
         if context.settings.webhook_address:
             self.follow(context.stores.changes, _with_a_record)
 
-    def all_keys(self) -> Iterator[WorkloadKey]:
+    def keys_in(self, view: NamespaceView) -> Iterator[WorkloadKey]:
         if self.context.settings.webhook_address:
-            for store in self.context.stores:
-                yield from [key for key in store.workloads if _record_of(store.workloads[key])]
+            yield from (key for key in view.workloads if _record_of(view.workloads[key]))
 
     def log_fields(self, key: WorkloadKey) -> dict[str, str]:
         return {"namespace": key.namespace, "kind": key.kind, "workload": key.name}
@@ -55,7 +55,8 @@ class SurgeLoop(ControlLoop[WorkloadKey]):
             return Done()
         pod = await Reader(client, codecs.PODS).get(ObjectKey(key.namespace, record.pod))
         is_pod_there = pod is not None and pod.uid == record.pod_uid and not pod.deleting
-        timeout, now = view.policy_of(fresh.deployment).surge_timeout.value, time.time()
+        timeout = longest_surge_timeout(view.policy_of(fresh.deployment), view.config)
+        now = time.time()
         if is_pod_there or surge.is_undisturbed(rolling):
             self._seen_under_way[key] = record
         ending = surge.ending(fresh.deployment, is_pod_there, timeout, now)

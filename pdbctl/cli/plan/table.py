@@ -1,0 +1,56 @@
+"""`plan`'s table of all workloads."""
+
+from collections import Counter
+
+from pdbctl.budgets.decision import Action
+from pdbctl.budgets.forecast import Outlook
+from pdbctl.budgets.verdict import Reason
+from pdbctl.cli import terminal
+from pdbctl.cli.plan import surge
+from pdbctl.model import naming
+
+_HEADINGS = ("NAMESPACE", "WORKLOAD", "REASON", "ACTION", "PDB")
+_SURGE_HEADINGS = ("NAMESPACE", "WORKLOAD", "NO SURGE, BECAUSE")
+_ACTION_STYLES = {"delete": "red", "update": "yellow", "create": "green", "none": "dim"}
+_NEEDS_A_LOOK = (
+    Reason.SELECTOR_OVERLAP,
+    Reason.UNRESOLVED,
+    Reason.POSSIBLE_USER_BUDGET,
+    Reason.WAITING_FOR_READY,
+)
+
+
+def show(outlooks: list[Outlook], surges: surge.Surges, suffix: str) -> None:
+    def worst_first(each: Outlook) -> tuple[bool, bool, int]:
+        fine = each.verdict.reason not in _NEEDS_A_LOOK
+        return each.action != Action.DELETE, fine, list(_ACTION_STYLES).index(each.action)
+
+    def row(each: Outlook, *, abbreviate: bool) -> list[terminal.Cell]:
+        has_usual_name = each.pdb == naming.plain_name(each.key.name, suffix)
+        return [
+            each.key.namespace,
+            str(each.key),
+            (each.verdict.reason, "yellow" if each.verdict.reason in _NEEDS_A_LOOK else ""),
+            (each.action, _ACTION_STYLES[each.action]),
+            "*" if abbreviate and has_usual_name else each.pdb or "-",
+        ]
+
+    writes = Counter(write.action for each in outlooks for write in each.writes)
+    to_do = ", ".join(f"{writes[action]:,} to {action}" for action in Action if writes[action])
+    with terminal.Page() as page:
+        if outlooks:
+            wide = not page.fits([_HEADINGS, *(row(each, abbreviate=False) for each in outlooks)])
+            rows = [row(each, abbreviate=wide) for each in sorted(outlooks, key=worst_first)]
+            page.table(_HEADINGS, rows)
+            page.gap()
+            if any(each[-1] == "*" for each in rows):
+                page.paragraph(f"* {naming.plain_name('NAME', suffix)}", style="dim")
+        if stay := [(key, each.obstacle) for key, each in sorted(surges.items()) if each.obstacle]:
+            page.gap()
+            page.table(_SURGE_HEADINGS, [(key.namespace, str(key), why) for key, why in stay])
+            page.gap()
+        summary = f"{terminal.counted(len(outlooks), 'workload')}: {to_do or 'nothing to do'}."
+        if surges:
+            lone = terminal.counted(len(surges), "lone replica")
+            summary += f" Surge covers {len(surges) - len(stay):,} of {lone}."
+        page.paragraph(summary, style="bold")

@@ -1,0 +1,28 @@
+"""Telling the stores when a rule's window opens or closes. No event would."""
+
+import math
+import time
+from collections.abc import Callable
+
+import anyio
+import structlog
+
+from pdbctl.controller.stores import Stores
+
+_LONGEST_SLEEP = 10.0  # a timer does not follow the wall clock when that is set
+
+log = structlog.get_logger()
+
+
+async def follow(stores: Stores, clock: Callable[[], float] = time.time) -> None:
+    while True:
+        now, config = clock(), stores.config
+        were_open, are_open = config.open_windows, config.at(now).open_windows
+        for rule in sorted(were_open ^ are_open):
+            log.info("window_changed", rule=rule, open=rule in are_open)
+        if are_open != were_open:
+            await stores.put_open_windows(are_open)
+        if (edge := config.next_window_edge(now)) == math.inf:
+            return
+        while now <= clock() < edge:
+            await anyio.sleep(min(edge - clock(), _LONGEST_SLEEP))

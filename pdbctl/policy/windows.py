@@ -1,0 +1,29 @@
+"""The stretches of time in which a rule matches."""
+
+import math
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from cronsim import CronSim
+
+
+class Window(NamedTuple):
+    """It opens at each time of the schedule, and stays open for `duration` elapsed seconds."""
+
+    schedule: str
+    duration: float
+    time_zone: tzinfo
+
+    def is_open(self, now: float) -> bool:
+        return self._earliest_unended(now) <= now
+
+    def next_edge(self, now: float) -> float:
+        """Until then, `is_open` stays as it is."""
+        opens = self._earliest_unended(now)
+        return opens if opens > now else opens + self.duration
+
+    def _earliest_unended(self, now: float) -> float:
+        since = now - self.duration
+        times = CronSim(self.schedule, datetime.fromtimestamp(since, self.time_zone))
+        # In the hour that a clock change repeats, the first of these can lie in the past.
+        return next((at for at in map(datetime.timestamp, times) if at > since), math.inf)

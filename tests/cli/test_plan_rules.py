@@ -1,0 +1,52 @@
+"""What `plan` says of rules, on files."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from pdbctl.cli.main import app
+from pdbctl.errors import UserError
+from tests.sandbox.objects import deployment, manifest
+
+RULES = [
+    {"name": "night", "schedule": "0 22 * * sat", "duration": "6h", "max_unavailable": "50%"},
+    {"name": "prod", "namespace_selector": "env=prod", "max_unavailable": 2},
+    {"name": "typo", "selector": "teir=critical", "max_unavailable": 1},
+]
+WEB, PROD = deployment("web", 10), manifest("Namespace", "default", labels={"env": "prod"})
+BY_DAY, AT_NIGHT = "--at=2026-12-26T12:00Z", "--at=2026-12-26 23:30:00+01:00"
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def plan(*arguments, objects=(WEB, PROD)):
+        (path := tmp_path / "input.json").write_text("".join(map(json.dumps, objects)))
+        command = ["plan", f"-f{path}", f"--rules={json.dumps(RULES)}", *arguments]
+        return CliRunner().invoke(app, command, catch_exceptions=False)
+
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("at", "value", "rule"), [(BY_DAY, "2", "prod"), (AT_NIGHT, "50%", "night")]
+)
+def test_it_names_the_rule_behind_a_value_at_any_moment(plan, at, value, rule):
+    words = " ".join(plan("deploy/web", at).stdout.split())
+    assert f"budget maxUnavailable: {value} rule {rule}" in words
+    assert json.loads(plan("-ojson", at).stdout)["workloads"][0]["rules"] == {"budget": rule}
+
+
+def test_it_warns_of_a_rule_that_matches_nothing_but_not_of_a_closed_window(plan):
+    assert plan(BY_DAY).stderr == "warning: rule typo matches no workload in these files\n"
+    assert json.loads(plan("-ojson", BY_DAY).stdout)["unmatched_rules"] == ["typo"]
+
+
+def test_it_says_when_the_files_lack_a_namespaces_labels(plan):
+    assert "no Namespace in these files for default" in plan(objects=[WEB]).stderr
+
+
+@pytest.mark.parametrize("time", ["2026-12-26T22:30", "tonight", "9999-12-31T23:59Z"])
+def test_a_time_that_is_ambiguous_or_none(plan, time):
+    with pytest.raises(UserError, match="--at: expected a time with its zone"):
+        plan(f"--at={time}")

@@ -1,0 +1,76 @@
+"""`plan` and `check` know the release's policy."""
+
+import pytest
+
+from tests.cluster.helpers import protected_web
+from tests.sandbox.objects import deployment, manifest, pdb, selector
+from tests.sandbox.proxy import Reply
+from tests.sandbox.waiting import until
+
+
+@pytest.fixture
+def publish(space):
+    def publish(text, key="config.toml"):
+        space.create(manifest("ConfigMap", "release") | {"data": {key: text}})
+        return f"--settings-from={space.name}/release"
+
+    return publish
+
+
+def test_plan_agrees_with_the_release_below_ones_own_flags(space, release, start_as_installed, cli):
+    release.install(settings={"max_unavailable": "25%", "namespaces": [space.name]})
+    start_as_installed()
+    protected_web(space, 4)
+    theirs = f"--settings-from={release.namespace}/pdbctl"
+    for flags, action in (([theirs], "none"), ([theirs, "--max-unavailable=2"], "update")):
+        done = cli("plan", *flags, "-o", "json")
+        assert [each["action"] for each in done.json["workloads"]] == [action]
+        assert f"ConfigMap {done.json['settings_from']}" in done.stderr
+
+
+def test_only_the_named_groups_may_read_it(plane, release):
+    release.install(settingsReaders=["devs"])
+
+    def may_read(group, name="pdbctl"):
+        who = ("--as=someone", f"--as-group={group}", f"--namespace={release.namespace}")
+        return not plane.run(
+            "kubectl", "auth", "can-i", "get", f"cm/{name}", *who, check=False
+        ).returncode
+
+    until(lambda: may_read("devs"))
+    assert not may_read("others")
+    assert not may_read("devs", "another")
+
+
+@pytest.mark.parametrize("command", ["plan", "check"])
+def test_only_the_default_may_be_missing_or_forbidden(proxy, cli, command):
+    assert "only your own settings: ConfigMap pdbctl/pdbctl does not exist" in cli(command).stderr
+    assert "a/b (settings_from) does not" in cli(command, "--settings-from=a/b", expect=2).stderr
+    refusal = proxy.on("get", "configmaps", Reply(403, "Forbidden"))
+    assert "may not be read" in cli(command).stderr
+    assert "ConfigMap" not in cli(command, "--settings-from=").stderr
+    assert refusal.hits == 1
+
+
+def test_one_that_cannot_be_used_is_an_error_that_names_it(space, cli, publish):
+    complaint = cli("plan", publish("max_unavailable = 0"), expect=2).stderr
+    assert f"max_unavailable (from ConfigMap {space.name}/release)" in complaint
+
+
+def test_plan_takes_the_scope_and_check_only_goes_by_it(space, other, cli, publish):
+    for each in (space, other):
+        each.start(deployment("web", 1), pdb("web", selector({"app": "web"}), minAvailable=1))
+    theirs = publish(f'exclude_namespaces = ["{other.name}"]\nsurge = true\nwebhook_address = ":1"')
+    plan = cli("plan", theirs, "-o", "json", namespace=None).json["workloads"]
+    assert [each["namespace"] for each in plan] == [space.name]
+
+    def severities():
+        found = cli("check", theirs, "-o", "json", namespace=None, expect=None).json["findings"]
+        return {each["namespace"]: each["severity"] for each in found}
+
+    until(lambda: severities() == {space.name: "temporary", other.name: "permanent"})
+
+
+def test_cleanup_never_reads_it(proxy, cli):
+    cli("cleanup")
+    assert not proxy.seen("get", "configmaps")
