@@ -11,15 +11,17 @@ RUN /opt/build/bin/pip download --no-cache-dir --require-hashes --only-binary :a
 COPY pyproject.toml README.md ./
 COPY pdbctl pdbctl
 RUN /opt/build/bin/pip wheel --no-index --find-links /wheels --no-deps --wheel-dir /wheels . \
-    && /opt/build/bin/pip --python /opt/pdbctl/bin/python install --compile --no-index \
+    && /opt/build/bin/pip --python /opt/pdbctl/bin/python install --no-compile --no-index \
     --find-links /wheels pdbctl
 
 FROM ${BASE_IMAGE}
-# The official images ship the standard library uncompiled, and a read-only root can't cache it.
-RUN python3 -m compileall -q -x '/(tests?|lib2to3|site-packages)/' \
-    "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=build /opt/pdbctl /opt/pdbctl
-ENV PATH=/opt/pdbctl/bin:$PATH
+# No docstrings, and no column numbers for tracebacks: the Kubernetes client has megabytes of both.
+ENV PATH=/opt/pdbctl/bin:$PATH PYTHONOPTIMIZE=2 PYTHONNODEBUGRANGES=1
+# The official images ship the standard library uncompiled, and a read-only root can't cache it.
+RUN python3 -m compileall -q -f /opt/pdbctl/lib \
+    && python3 -m compileall -q -f -x '/(tests?|lib2to3|site-packages)/' \
+    "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["pdbctl"]

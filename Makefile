@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: help venv test test-oldest lint format demo sandbox soak bench image lock
+.PHONY: help venv test test-oldest lint format demo sandbox soak properties bench image lock
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -46,8 +46,11 @@ sandbox: $(READY) ## Leave a local control plane running
 soak: $(READY) ## Random changes and faults against two replicas; SEED, SECONDS
 	@exec $(BIN)/python -m tests.soak --seed $(or $(SEED),1) --seconds $(or $(SECONDS),300)
 
-bench: $(READY) ## Measure; PEER names the peer's binary, ARGS picks parts
-	@exec $(BIN)/python -m tests.bench $(if $(PEER),--peer $(PEER)) $(ARGS)
+properties: $(READY) ## The promises' property test at length; STEPS, SEED
+	@exec $(BIN)/python -m tests.budgets --steps $(or $(STEPS),1000000) --seed $(or $(SEED),1)
+
+bench: $(READY) ## Measure; PEER and RELEASE name programs to compare with, ARGS picks parts
+	@exec $(BIN)/python -m tests.bench $(if $(PEER),--peer $(PEER)) $(if $(RELEASE),--release $(RELEASE)) $(ARGS)
 
 image: $(READY) ## Build the image with buildah and try it on a local control plane; BASE_IMAGE
 	@exec $(BIN)/python -m tests.image $(if $(BASE_IMAGE),--base $(BASE_IMAGE))

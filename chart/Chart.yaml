@@ -1,7 +1,7 @@
 apiVersion: v2
 name: pdbctl
-description: A PodDisruptionBudget for every replicated workload, never in the way of a drain
+description: PodDisruptionBudgets for replicated workloads, surge for lone ones, and the reason for any stuck drain
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
 kubeVersion: ">=1.27.0-0"

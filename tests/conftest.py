@@ -1,9 +1,10 @@
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 from trio.testing import MockClock
+
+from tests.applications import APPLICATIONS
 
 pytest.register_assert_rewrite(
     "tests.sandbox", "tests.soak", "tests.world", "tests.budgets.machine"
@@ -16,14 +17,9 @@ def anyio_backend():
     return "trio", {"clock": MockClock(autojump_threshold=0)}
 
 
-@pytest.fixture
-def real_manifests():
-    folder = Path(
-        os.environ.get("REAL_MANIFESTS") or Path(__file__).parents[2] / "shared/manifests"
-    )
-    if not folder.is_dir():
-        pytest.skip("REAL_MANIFESTS names no folder of public projects' manifests")
-    return folder
+@pytest.fixture(params=APPLICATIONS)
+def applications(request):
+    return APPLICATIONS[request.param]
 
 
 @pytest.fixture

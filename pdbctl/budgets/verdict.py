@@ -64,7 +64,9 @@ def judge(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
         subject = "It" if workload.deleting else "Its namespace"
         return Verdict(Reason.TERMINATING, f"{subject} is being deleted.")
     policy = view.policy_of(workload)
-    if not policy.enabled.value:
+    # An annotation that can't be read may opt it in, and a 403 must not cost it its PDB.
+    may_be_opted_in = namespace.is_forbidden and policy.enabled.source is not Source.WORKLOAD
+    if not (policy.enabled.value or (may_be_opted_in and view.own.held_by(key))):
         return _opted_out(policy)
     if (base := pods.base_selector(workload)) is None:
         return _unresolved(workload)

@@ -36,6 +36,7 @@ class Cluster:
 
     def note(self, message: str) -> None:
         self.notes.append(message)
+        terminal.note(f"note: {message}")
 
     async def optional(
         self, codec: Codec[T], without: str, *, everywhere: bool = False
@@ -156,24 +157,26 @@ def visit(
         async with Client(credentials, retry_reads=True) as client:
             adopted, source = await published.adopt(client, settings)
             config = configure(adopted)
-            try:
-                return await with_notes(Cluster(client, config, namespace, source))
-            except errors.ForbiddenError as error:
-                own = client.namespace
-                if namespace:
-                    raise
-                if not may_narrow:
-                    hint = f"for one namespace, use -n, such as -n {own}"
-                    raise UserError(f"{error}; {hint}") from None
+            if namespace or config.namespaced or await _may_list_everywhere(client):
+                return await job(Cluster(client, config, namespace, source))
+            own = client.namespace
+            if not may_narrow:
+                raise UserError(
+                    f"you may not list {resources.BUDGETS} across the cluster; "
+                    f"for one namespace, use -n, such as -n {own}"
+                )
             cluster = Cluster(client, config.looking_at(own), own, source)
             cluster.note(f"you may not list the whole cluster, so this covers only namespace {own}")
-            return await with_notes(cluster)
-
-    async def with_notes(cluster: Cluster) -> T:
-        result = await job(cluster)
-        for each in cluster.notes:
-            terminal.note(f"note: {each}")
-        return result
+            return await job(cluster)
 
     gc.set_threshold(100_000)  # what it reads is either kept or freed at once
     return anyio.run(connected)
+
+
+async def _may_list_everywhere(client: Client) -> bool:
+    """One who may, but lacks another right, gets that error rather than a narrower all-clear."""
+    try:
+        await client.request("list", resources.BUDGETS, query={"limit": 1})
+    except errors.ForbiddenError:
+        return False
+    return True

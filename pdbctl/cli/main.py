@@ -8,17 +8,27 @@ import structlog
 import typer
 
 from pdbctl import __version__, logs
-from pdbctl.cli.check.command import check
-from pdbctl.cli.cleanup.command import cleanup
-from pdbctl.cli.options import SWITCHES, with_settings
-from pdbctl.cli.plan.command import plan
-from pdbctl.cli.run import run
+from pdbctl.cli import run
+from pdbctl.cli.check import command as check
+from pdbctl.cli.cleanup import command as cleanup
+from pdbctl.cli.options import SWITCHES, CommandWithSettings, with_settings
+from pdbctl.cli.plan import command as plan
 from pdbctl.errors import UserError
 from pdbctl.settings.loading import flag_for
 
-COMMANDS = {command.__name__: command for command in (run, plan, check, cleanup)}
+COMMANDS = {"run": run, "plan": plan, "check": check, "cleanup": cleanup}
 _TOP_LEVEL = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 _SWITCH_FLAGS = {flag_for(name) for name in SWITCHES}
+# Help is in no docstring, since the image runs with those stripped.
+_HELP = """\
+Budgets for replicated workloads, surge for lone ones, and the reason for any stuck drain.
+
+\b
+Examples:
+  pdbctl plan                  what the controller would do
+  pdbctl check --node node-1   what would hold up this node's drain
+  pdbctl run                   the controller; flags with no command mean this too
+"""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -26,8 +36,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-for _command in COMMANDS.values():
-    app.command()(with_settings(_command))
+for _name, _module in COMMANDS.items():
+    app.command(cls=CommandWithSettings, help=_module.HELP)(with_settings(getattr(_module, _name)))
 
 
 def _print_version(wanted: bool) -> None:
@@ -39,16 +49,9 @@ def _print_version(wanted: bool) -> None:
 _VERSION = typer.Option("--version", callback=_print_version, help="Print the version.")
 
 
-@app.callback()
+@app.callback(help=_HELP)
 def _pdbctl(version: Annotated[bool, _VERSION] = False) -> None:
-    """A PodDisruptionBudget for every replicated workload, never in the way of a drain.
-
-    \b
-    Examples:
-      pdbctl plan                  what the controller would do
-      pdbctl check --node node-1   what would hold up this node's drain
-      pdbctl run                   the controller; flags with no command mean this too
-    """
+    pass
 
 
 def normalise(arguments: list[str]) -> list[str]:

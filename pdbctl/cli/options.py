@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from pdbctl.errors import UserError
 from pdbctl.logs import printable
@@ -28,6 +29,15 @@ _RUN_ONLY = (
     "log_",
     "debug",
     "webhook_cert",
+)
+_FOR_CLEANUP = (
+    "namespace",
+    "exclude_",
+    "dry_run",
+    "kubeconfig",
+    "context",
+    "apiserver",
+    "lease_name",
 )
 
 NamespaceOption = Annotated[
@@ -59,6 +69,24 @@ AllNamespacesOption = Annotated[
 ]
 
 
+class CommandWithSettings(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {
+            "Arguments": [],
+            "Options": [],
+            "Settings": [],
+        }
+        for each in self.get_params(ctx):
+            is_setting = each.name == "config" or each.name in Settings.model_fields
+            own = f"{each.param_type_name.capitalize()}s"
+            if record := each.get_help_record(ctx):
+                sections["Settings" if is_setting else own].append(record)
+        for heading, records in sections.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+
+
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     """Replaces the command's `settings` parameter with `--config` and a flag for each setting."""
     own = dict(inspect.signature(command).parameters)
@@ -67,7 +95,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     config = typer.Option("--config", metavar="PATH", help=help_text)
     added = [_parameter("config", Annotated[str | None, config])]
     is_run = command.__name__ == "run"
-    added += [_flag(name, is_run=is_run) for name in Settings.model_fields]
+    added += [_flag(name, command.__name__) for name in Settings.model_fields]
 
     @functools.wraps(command)
     def wrapper(config: str | None, **given: Any) -> None:
@@ -94,7 +122,14 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def _flag(name: str, *, is_run: bool) -> inspect.Parameter:
+def _is_shown(setting: str, command: str) -> bool:
+    """Every command takes every setting, but its help lists only those that it reads."""
+    if command == "cleanup":
+        return setting.startswith(_FOR_CLEANUP)
+    return setting != "settings_from" if command == "run" else not setting.startswith(_RUN_ONLY)
+
+
+def _flag(name: str, command: str) -> inspect.Parameter:
     field, flag = Settings.model_fields[name], loading.flag_for(name)
     is_list = isinstance(field.default, list)
     shown = ",".join(field.default) if is_list else field.default
@@ -103,7 +138,7 @@ def _flag(name: str, *, is_run: bool) -> inspect.Parameter:
         help=f"{field.description} Default: {shown}" if shown else field.description,
         metavar=None if name in SWITCHES else "VALUE",
         show_default=False,
-        hidden=name == "settings_from" if is_run else name.startswith(_RUN_ONLY),
+        hidden=not _is_shown(name, command),
     )
     value_type: Any = bool if name in SWITCHES else list[str] if is_list else str
     return _parameter(name, Annotated[value_type | None, option])

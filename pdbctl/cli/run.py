@@ -11,16 +11,17 @@ from pdbctl import logs
 from pdbctl.settings import loading
 from pdbctl.settings.model import Settings
 
+HELP = """Run the controller.
+
+\b
+Examples:
+  pdbctl run --dry-run
+  pdbctl run --namespaces 'team-*' --non-ready-ttl 30m
+  PDBCTL_MAX_UNAVAILABLE=25% pdbctl run --config pdbctl.toml
+"""
+
 
 def run(settings: Settings) -> None:
-    """Run the controller.
-
-    \b
-    Examples:
-      pdbctl run --dry-run
-      pdbctl run --namespaces 'team-*' --non-ready-ttl 30m
-      PDBCTL_MAX_UNAVAILABLE=25% pdbctl run --config pdbctl.toml
-    """
     # Until the controller takes these over, there is nothing to finish.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))

@@ -33,7 +33,7 @@ class Sources:
         self._scopes: defaultdict[str, dict[str, Informer[ObjectKey, Any]]] = defaultdict(dict)
         self._unlisted: defaultdict[str, list[str]] = defaultdict(list)  # the required kinds
         self.synced = anyio.Event()  # any scope is, so one that fails holds up no other
-        self.scope_synced: Feed[[str]] = Feed()
+        self.first_listed: Feed[[str, list[str]]] = Feed()  # a scope, and the kinds it still lacks
         self.caught_up: Feed[[]] = Feed()  # any informer has
 
     def informer(self, kind: str, scope: str = "") -> Informer[ObjectKey, Any]:
@@ -80,7 +80,7 @@ class Sources:
                 unlisted.remove(kind)
                 if not unlisted:
                     self.synced.set()
-                    self.scope_synced.publish(scope)
+                self.first_listed.publish(scope, unlisted)
 
         informer = self._scopes[scope][kind] = Informer(source, on_failure)
         informer.listed.subscribe(on_listed)

@@ -44,13 +44,14 @@ class Stores:
         self._stores: dict[str, NamespaceStore] = {}
         self._ledgers: dict[str, Ledger] = {}  # by scope
         self._behind: set[str] = set()  # scopes where the last leader's writes may not show yet
+        self._others_listed = {scope: anyio.Event() for scope in config.read_in}
         self.changes: Feed[[NamespaceView, Change]] = Feed()
         self.opened: Feed[[NamespaceView]] = Feed()  # it has listed, perhaps long after the others
         self.any_budget: Feed[[ObjectKey, Budget]] = Feed()  # in scope or not, and as it is deleted
         for scope in config.read_in:
             self._follow(scope, interval)
         if config.namespaced:
-            sources.scope_synced.subscribe(lambda scope: self.opened.publish(self[scope]))
+            sources.first_listed.subscribe(self._on_first_list)
         metrics.blocking_budgets.set_function(
             lambda: sum(each.is_blocking for store in self for each in store.budgets.values())
         )
@@ -117,7 +118,8 @@ class Stores:
     def _follow(self, scope: str, interval: float) -> None:
         config, sources, codec = self.config, self._sources, codecs.namespaces(self.config)
         if scope:
-            by_name = NamespaceByName(Reader(self._client, codec), scope, interval)
+            reader, others_listed = Reader(self._client, codec), self._others_listed[scope]
+            by_name = NamespaceByName(reader, scope, interval, others_listed)
             namespaces = sources.add_source(NAMESPACES, by_name, scope)
         else:
             namespaces = sources.add(codec, lambda key, _: config.covers(key.name))
@@ -132,6 +134,12 @@ class Stores:
                 optional=kind is Kind.ROLLOUT,
             )
             source.changes.subscribe(partial(self._put_workload, kind))
+
+    def _on_first_list(self, scope: str, unlisted: list[str]) -> None:
+        if unlisted == [NAMESPACES.kind]:
+            self._others_listed[scope].set()
+        elif not unlisted:
+            self.opened.publish(self[scope])
 
     def _scope_of(self, namespace: str) -> str:
         return namespace if self.config.namespaced else ""

@@ -86,7 +86,8 @@ class EventSender(Loop[str]):
         return list(self._waiting)
 
     async def reconcile(self, namespace: str) -> Result:
-        waiting = self._waiting.get(namespace, Counter())
+        if (waiting := self._waiting.get(namespace)) is None:
+            return Done()
         is_quiet = await self._give_way()
         retries: list[Retry] = []
 

@@ -12,12 +12,20 @@ from pdbctl.model.objects import Namespace, ObjectKey
 from pdbctl.runtime.informer import Batch
 
 _Batch = Batch[ObjectKey, Namespace]
+_WHILE_ABSENT = 5.0
 
 log = structlog.get_logger()
 
 
 class NamespaceByName:
-    def __init__(self, reader: Reader[Namespace], name: str, interval: float) -> None:
+    """The first read waits for `others_listed`. Only then does a 403 mean that this one right is
+    withheld, and not that the whole Role has yet to arrive.
+    """
+
+    def __init__(
+        self, reader: Reader[Namespace], name: str, interval: float, others_listed: anyio.Event
+    ) -> None:
+        self._others_listed = others_listed
         self._reader = reader
         self._key = ObjectKey("", name)
         self._interval = interval
@@ -28,6 +36,7 @@ class NamespaceByName:
         return f"namespace {self._key.name}"
 
     async def list(self) -> AsyncGenerator[_Batch, None]:
+        await self._others_listed.wait()
         yield await self._read()
 
     def watch(
@@ -37,7 +46,8 @@ class NamespaceByName:
 
     async def _read_at_each_resync(self) -> AsyncIterator[_Batch]:
         while True:
-            await anyio.sleep(self._interval)
+            is_there = self._last_read and not self._last_read.deleting
+            await anyio.sleep(self._interval if is_there else min(self._interval, _WHILE_ABSENT))
             yield await self._read()
 
     async def _read(self) -> _Batch:
@@ -46,7 +56,7 @@ class NamespaceByName:
             self._last_read, self._has_warned = await self._reader.get(self._key), False
         except errors.ForbiddenError as error:
             # What was once read stays, since a 403 must not lead to a delete.
-            self._last_read = self._last_read or Namespace(name)
+            self._last_read = self._last_read or Namespace(name, is_forbidden=True)
             if not self._has_warned:
                 message = "Going on without its current labels and annotations."
                 log.warning(

@@ -61,6 +61,7 @@ class Namespace(Struct, frozen=True, gc=False):
     uid: str = ""
     deleting: bool = False
     unreadable: str = ""  # why
+    is_forbidden: bool = False  # so pdbctl does without its labels and annotations
     rule_labels: Labels = {}  # only those that a rule asks about
     misplaced_keys: tuple[str, ...] = ()
 

@@ -129,6 +129,8 @@ class Settings(BaseSettings):
         are_plain = self.namespaces and not re.search(r"[*?!\[\]]", "".join(self.namespaces))
         if self.namespaced and not are_plain:
             raise ValueError("with namespaced, expected namespaces to list names, and no globs")
+        if self.namespaced and not self.config().read_in:
+            raise ValueError("with namespaced, expected exclude_namespaces to leave a namespace")
         return self
 
     @property

@@ -6,14 +6,21 @@ from pathlib import Path
 from tests.bench.parts import PARTS
 from tests.sandbox.waiting import exit_on_signals
 
+COLD_START, BESIDE_USERS = "cold start of 5000, s", "cold start beside 1000 users' PDBs, s"
 COLD_START_CPU = "CPU of a cold start of {} with its Events, s"
-# pdbctl's figure may be at most this many times the other one.
+SCALE_DOWN, BUSY = "scale-down to deletion, median, ms", "CPU over a busy minute, s"
+MEMORY = "peak memory with 5000, MiB"
+# A figure, and the most that it may be: so many times another figure, or with none, that number.
 TARGETS = [
-    ("cold start of 5000, s", 2, ("cold start of 5000, s", "bare")),
-    ("scale-down to deletion, median, ms", 2, ("scale-down to deletion, median, ms", "bare")),
-    ("peak memory, MiB", 0.6, ("peak memory, MiB", "peer")),
-    ("CPU over a busy minute, s", 1, ("CPU over a busy minute, s", "peer")),
-    (COLD_START_CPU.format(5000), 10, (COLD_START_CPU.format(500), "pdbctl")),
+    ((COLD_START, "pdbctl"), 1.3, (COLD_START, "bare")),
+    ((SCALE_DOWN, "pdbctl"), 2, (SCALE_DOWN, "bare")),
+    ((COLD_START_CPU.format(5000), "pdbctl"), 0.5, (COLD_START_CPU.format(5000), "release")),
+    ((COLD_START_CPU.format(5000), "pdbctl"), 10, (COLD_START_CPU.format(500), "pdbctl")),
+    ((BUSY, "pdbctl"), 0.5, (BUSY, "peer")),
+    ((MEMORY, "pdbctl"), 0.6, (MEMORY, "peer")),
+    ((MEMORY, "pdbctl"), 112, None),
+    ((MEMORY, "image"), 95, None),
+    ((BESIDE_USERS, "pdbctl"), 1.2, ("cold start beside none, s", "pdbctl")),
 ]
 
 parser = argparse.ArgumentParser(prog="make bench")
@@ -21,12 +28,14 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PAR
 parser.add_argument(
     "--peer", type=lambda path: Path(path).resolve(), help="pdb-controller's binary"
 )
+parser.add_argument("--release", type=lambda path: Path(path).absolute(), help="0.1.0's pdbctl")
 parser.add_argument("--runs", type=int, default=3)
 options = parser.parse_args()
 if unknown := set(options.parts) - PARTS.keys():
     parser.error(f"no such part: {', '.join(unknown)}")
-if options.peer and not options.peer.is_file():
-    parser.error(f"no such file: {options.peer}")
+for program in filter(None, (options.peer, options.release)):
+    if not program.is_file():
+        parser.error(f"no such file: {program}")
 exit_on_signals()
 
 samples = defaultdict(list)
@@ -40,8 +49,11 @@ medians = {key: statistics.median(values) for key, values in samples.items()}
 for (measure, who), value in sorted(medians.items()):
     print(f"  {measure:<55}{who:<8}{value:10.2f}")
 print("\nTargets")
-for measure, limit, other in TARGETS:
-    if (measure, "pdbctl") in medians and other in medians:
-        ratio = medians[measure, "pdbctl"] / medians[other]
-        verdict = "met" if ratio <= limit else "MISSED"
-        print(f"  {measure:<55}{ratio:5.2f}x, at most {limit}x: {verdict}")
+for figure, limit, other in TARGETS:
+    if figure in medians and other in (None, *medians):
+        value, against = (
+            medians[figure] / medians.get(other, 1),
+            f" of {other[1]}'s" if other else "",
+        )
+        verdict = "met" if value <= limit else "MISSED"
+        print(f"  {figure[0]:<55}{figure[1]:<8}{value:7.2f}{against}, at most {limit}: {verdict}")

@@ -46,38 +46,52 @@ def cold_start(rig, launch):
 
 
 def targets(options):
+    """The programs take turns, so that a change in the machine's speed meets them all."""
     with new_rig() as rig:
-        for count in (WORKLOADS // 10, WORKLOADS):
-            rig.fill(count)
-            for _ in range(options.runs):
-                if count == WORKLOADS:
-                    yield from _run_of(rig, "bare", rig.bare)
-                yield from _run_of(rig, "pdbctl", rig.pdbctl)
+        rig.fill(WORKLOADS // 10)
+        for _ in range(options.runs):
+            yield from _run_of(rig, "pdbctl", rig.pdbctl)
+        rig.fill(WORKLOADS)
+        programs = {"bare": rig.bare, "pdbctl": rig.pdbctl}
+        if options.release:
+            programs["release"] = partial(rig.pdbctl, command=[options.release])
+        for _ in range(options.runs):
+            for who, launch in programs.items():
+                yield from _run_of(rig, who, launch, at_work=True)
+        yield from _run_of(rig, "image", rig.as_the_image())
         sample = rig.api.open("GET", "/apis/apps/v1/namespaces/ns-0/deployments/app-04999")
         yield "size of a Deployment, KB", "", len(sample.data) / 1000
         if options.peer:
             yield from _peer(rig, options)
 
 
-def _run_of(rig, who, launch):
+def small(options):
+    """One run. The peer is left to make its own PDBs, which takes it 40 s."""
+    with new_rig() as rig:
+        rig.fill(200)
+        yield from _run_of(rig, "pdbctl", rig.pdbctl)
+        yield from _run_of(rig, "image", rig.as_the_image())
+        if options.peer:
+            with cold_start(rig, partial(rig.peer, options.peer)) as (peer, _, seconds):
+                yield "cold start of 200, s", "peer", seconds
+                yield "peak memory with 200, MiB", "peer", peak_mib(peer.process)
+
+
+def _run_of(rig, who, launch, at_work=False):
     count, events_before = len(rig.workloads), rig.requests("events")["POST"]
+    scaled = rig.workloads[-SCALE_DOWNS:] if at_work else []
     with cold_start(rig, launch) as (program, watch, seconds):
         yield f"cold start of {count}, s", who, seconds
         rig.wait_for_events(events_before, count)
-        yield (
-            f"CPU of a cold start of {count} with its Events, s",
-            who,
-            cpu_seconds(program.process),
-        )
-        if count < WORKLOADS:
-            return
-        if who == "pdbctl":
+        cpu = cpu_seconds(program.process)
+        yield f"CPU of a cold start of {count} with its Events, s", who, cpu
+        if at_work and who != "bare":
             yield "CPU over a busy minute, s", who, rig.churn_for_a_minute(program.process)
-        scaled = rig.workloads[-SCALE_DOWNS:]
-        median, p99 = milliseconds(rig.scale_down_delays(watch, scaled))
-        yield "scale-down to deletion, median, ms", who, median
-        yield "scale-down to deletion, p99, ms", who, p99
-        yield "peak memory, MiB", who, peak_mib(program.process)
+        if at_work:
+            median, p99 = milliseconds(rig.scale_down_delays(watch, scaled))
+            yield "scale-down to deletion, median, ms", who, median
+            yield "scale-down to deletion, p99, ms", who, p99
+        yield f"peak memory with {count}, MiB", who, peak_mib(program.process)
     rig.restore(scaled)
 
 
@@ -97,7 +111,7 @@ def _peer(rig, options):
         time.sleep(10)  # past its first poll, so that each minute below holds one
         for _ in range(options.runs):
             yield "CPU over a busy minute, s", "peer", rig.churn_for_a_minute(peer.process)
-            yield "peak memory, MiB", "peer", peak_mib(peer.process)
+            yield f"peak memory with {WORKLOADS}, MiB", "peer", peak_mib(peer.process)
         yield QUIET_MINUTE, "peer", rig.requests_in_a_quiet_minute()
 
 
@@ -117,9 +131,14 @@ def extras(options):
             cost = rig.time_command("plan")
             assert cost.exit_code == 0
             yield "plan, s", "pdbctl", cost.seconds
+
+
+def users(options):
     with new_rig() as rig:
         rig.fill(WORKLOADS)
         for _ in range(options.runs):
+            with cold_start(rig, rig.pdbctl) as (_, _, seconds):
+                yield "cold start beside none, s", "pdbctl", seconds
             yield from _beside_users_pdbs(rig)
 
 
@@ -134,13 +153,8 @@ def rest(_options):
 def _add_pod(rig, number):
     """Pending, as nothing runs here. `check` matches and counts it all the same."""
     namespace, name = rig.workloads[number % WORKLOADS]
-    owner = {
-        "apiVersion": "apps/v1",
-        "kind": "ReplicaSet",
-        "name": f"{name}-1",
-        "uid": "1",
-        "controller": True,
-    }
+    maker = objects.manifest("ReplicaSet", f"{name}-1", uid="1")
+    owner = objects.owner_reference(maker, controller=True)
     pod = objects.pod(f"{name}-{number}", SHARED | {"app": name, "pod-template-hash": "1"})
     pod["metadata"]["ownerReferences"] = [owner]
     rig.api.create(pod, namespace)
@@ -259,5 +273,18 @@ def failover(options):
 
 PARTS = {
     part.__name__: part
-    for part in (targets, rest, extras, large, failover, tenants, files, drains, webhook, nodes)
+    for part in (
+        targets,
+        small,
+        rest,
+        users,
+        extras,
+        large,
+        failover,
+        tenants,
+        files,
+        drains,
+        webhook,
+        nodes,
+    )
 }

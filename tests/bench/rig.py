@@ -9,6 +9,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -208,8 +209,18 @@ class Rig:
     def wait_for_events(self, before, count):
         until(lambda: self.requests("events")["POST"] - before >= count, timeout=300, every=1)
 
-    def pdbctl(self, *flags):
-        return Controller(self.plane.folder, "run", "--kubeconfig", self.plane.kubeconfig, *flags)
+    def pdbctl(self, *flags, **options):
+        arguments = ("run", "--kubeconfig", self.plane.kubeconfig, *flags)
+        return Controller(self.plane.folder, *arguments, **options)
+
+    def as_the_image(self):
+        """Gives a launcher with the Dockerfile's Python settings, once all is compiled for them."""
+        dockerfile = (Path(__file__).parents[2] / "Dockerfile").read_text()
+        variables = dict(re.findall(r"(PYTHON\w+)=(\w+)", dockerfile))
+        variables["PYTHONPYCACHEPREFIX"] = str(self.plane.folder / "compiled")
+        with self.pdbctl("--dry-run", env=variables) as first:
+            first.wait_until_ready()
+        return partial(self.pdbctl, env=variables)
 
     def bare(self):
         command = [sys.executable, Path(__file__).with_name("bare.py")]

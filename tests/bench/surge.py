@@ -1,16 +1,15 @@
-"""A rolling drain under public projects' applications, and what the webhook costs."""
+"""A rolling drain under whole applications, and what the webhook costs."""
 
 import contextlib
 import json
-import os
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import yaml
 
+from tests.applications import APPLICATIONS, OWN
 from tests.bench.rig import Rig
 from tests.sandbox import objects
 from tests.sandbox.control_plane import NODES, ControlPlane, free_port
@@ -27,7 +26,7 @@ BURST = 500
 
 def _applications(folder):
     """Their workloads, less what a sandbox has no way to give them."""
-    for project in sorted(each for each in folder.iterdir() if each.is_dir()):
+    for project in sorted({each.parent for each in folder.rglob("*.yaml")}):
         found = {}
         for path in sorted(project.glob("*.yaml")):
             for each in filter(None, yaml.load_all(path.read_bytes(), yaml.CBaseLoader)):
@@ -59,12 +58,7 @@ def _runnable(workload):
 
 def drains(_options):
     """One run each way. Each node is drained, and uncordoned, in turn."""
-    folder = Path(
-        os.environ.get("REAL_MANIFESTS") or Path(__file__).parents[3] / "shared/manifests"
-    )
-    if not folder.is_dir():
-        print("  drains: skipped, since REAL_MANIFESTS names no folder of applications")
-        return
+    folder = APPLICATIONS.get("public", OWN).folder
     for who in ("without", "surge"):
         with ControlPlane() as plane:
             yield from ((measure, who, value) for measure, value in _upgrade(plane, folder, who))

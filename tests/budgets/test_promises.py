@@ -4,12 +4,11 @@
 put a pod under two PDBs. The rest is checked here, at rest. A failure shrinks to a short story.
 """
 
-import os
 import sys
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from msgspec.structs import asdict, replace
 
 from pdbctl.budgets.forecast import forecast
@@ -37,6 +36,12 @@ def chosen(among, pick):
 
 
 class Promises(RuleBasedStateMachine):
+    steps_taken = 0
+
+    @invariant()
+    def count_a_step(self):
+        Promises.steps_taken += 1
+
     @initialize(workloads=st.lists(st.fixed_dictionaries(WORKLOAD), min_size=1, max_size=5))
     def start(self, workloads):
         self.machine = Machine()
@@ -207,7 +212,7 @@ class Promises(RuleBasedStateMachine):
 
 TestPromises = Promises.TestCase
 TestPromises.settings = settings(
-    max_examples=int(os.environ.get("PROPERTY_EXAMPLES", "1000")),
+    max_examples=600,
     stateful_step_count=30,
     derandomize=True,
     deadline=None,

@@ -76,9 +76,11 @@ def test_version(tmp_path):
 
 @pytest.mark.parametrize("command", [[], ["run"], ["plan"], ["check"], ["cleanup"]], ids=str)
 def test_help_has_examples_and_does_not_import_the_client(command):
-    arguments = [sys.executable, "-X", "importtime", "-m", "pdbctl", *command, "--help"]
+    arguments = [sys.executable, "-OO", "-X", "importtime", "-m", "pdbctl", *command, "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "Examples:" in done.stdout
     assert command or "--install-completion" in done.stdout
+    own, _, settings = done.stdout.partition("\nSettings:\n")
+    assert ("--help" in own, "--kubeconfig" in settings) == (True, bool(command))
     assert "pydantic" in done.stderr
     assert "kubernetes_asyncio" not in done.stderr

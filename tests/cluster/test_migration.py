@@ -86,12 +86,11 @@ def test_a_peer_pdb_that_appears_later_gets_one_warning(space, start, settle):
     assert len(controller.logs("peer_pdb_appeared", level="warning")) == 1
 
 
-def test_public_projects_manifests(space, real_manifests, rollout_crd, start, cli, settle):
-    rollout_crd.install(
-        yaml.load((real_manifests / "argo-rollouts/rollout-crd.yaml").read_text(), yaml.CSafeLoader)
-    )
+def test_whole_applications(space, applications, rollout_crd, start, cli, settle):
+    argos_own = applications.folder.rglob("rollout-crd.yaml")
+    rollout_crd.install(*(yaml.load(each.read_text(), yaml.CSafeLoader) for each in argos_own))
     seen = set()
-    for path in sorted(real_manifests.rglob("*.yaml")):
+    for path in sorted(applications.folder.rglob("*.yaml")):
         for each in filter(None, yaml.load_all(path.read_text(), yaml.CSafeLoader)):
             key = each["kind"], each["metadata"]["name"]
             if key[0] in ("Deployment", "StatefulSet", "Rollout", PDB) and key not in seen:
@@ -105,7 +104,7 @@ def test_public_projects_manifests(space, real_manifests, rollout_crd, start, cl
                 if key[0] == "Rollout":
                     labels = each["spec"].get("selector", {}).get("matchLabels", {"app": key[1]})
                     play_argo(space, created, labels, each["spec"]["replicas"])
-                if key in (("Deployment", "argocd-server"), ("Rollout", "rollout-canary")):
+                if key in applications.with_a_peers_pdb:
                     space.create(peer_pdb(created))
     space.wait_until_quiet()
     before = space.pdbs()
@@ -116,11 +115,10 @@ def test_public_projects_manifests(space, real_manifests, rollout_crd, start, cl
     )
     assert all(uid(after[name]) == uid(each) for name, each in before.items())
     assert all(len(budgets) <= 1 for budgets in space.coverage().values())
-    space.wait_until_protected_and_evictable(
-        "rollout-ref-deployment", "rollout-ref-deployment-pdb-controller"
-    )
+    by_reference = applications.by_reference
+    space.wait_until_protected_and_evictable(by_reference, f"{by_reference}-pdb-controller")
 
     def stuck():
         return {pod.split("-")[0] for pod, status in space.evictions().items() if status != 201}
 
-    until(lambda: stuck() == {"cockroachdb", "activator", "webhook"})
+    until(lambda: stuck() == set(applications.blocking.values()))

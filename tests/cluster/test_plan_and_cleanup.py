@@ -155,9 +155,9 @@ def test_a_developer_with_one_namespace_gets_an_answer(plane, space, cli):
         assert f"-n {space.name}" in cli(*wide, expect=2, **dev).stderr
 
 
-def test_so_does_one_who_may_list_all_but_the_clusters_pods(proxy, cli):
+def test_one_who_may_list_all_but_the_clusters_pods_gets_no_all_clear(proxy, cli):
     proxy.on("list", "pods", Reply(403, "Forbidden"), when=lambda request: not request.namespace)
-    assert "only namespace default" in cli("check", "--fail-on=none", namespace=None).stderr
+    assert "cannot list pods" in cli("check", namespace=None, expect=2).stderr
 
 
 def test_plan_shows_the_live_pdb_beside_the_wanted_one(space, start, cli):

@@ -110,6 +110,14 @@ async def test_events_give_way_to_a_busy_queue_for_a_second_each(rig):
     assert rig.sent("at") == {"a": 1, "b": 2}
 
 
+async def test_none_is_lost_that_comes_while_the_sender_gives_way(rig):
+    for name, busy, pause in (("a", True, 0.1), ("b", False, 0.05), ("c", True, 5)):
+        rig.sender.emit(event(name))
+        rig.busy = busy
+        await anyio.sleep(pause)
+    assert sorted(rig.sent("at")) == ["a", "b", "c"]
+
+
 async def test_an_object_with_no_namespace_has_its_events_in_default(rig):
     rig.sender.emit(Event(resources.NODES, "", "node-1", "uid", "Reason", "message"))
     await anyio.sleep(1)

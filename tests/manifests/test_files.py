@@ -230,17 +230,13 @@ def test_text_stays_text_and_colour_needs_a_terminal(write):
     assert "\x1b" not in on_a_terminal("check", "-f", path, NO_COLOR="1")
 
 
-def test_public_projects_manifests(real_manifests):
-    for path in real_manifests.rglob("*.yaml"):
+def test_whole_applications(applications):
+    for path in applications.folder.rglob("*.yaml"):
         assert run("plan", "--enable-rollouts", "-f", path)
-    assert {
-        (code, *names) for code, names, _ in findings(real_manifests) if code != "Unprotected"
-    } == {
-        *(
-            ("NeverAllowsEviction", name)
-            for name in ("cockroachdb-budget", "activator-pdb", "webhook-pdb")
-        ),
-        *(("SelectsNothing", name) for name in ("alertmanager-main", "prometheus-k8s")),
+    found = findings(applications.folder)
+    assert {(code, *names) for code, names, _ in found if code != "Unprotected"} == {
+        *(("NeverAllowsEviction", name) for name in applications.blocking),
+        *(("SelectsNothing", name) for name in applications.without_pods),
     }
 
 

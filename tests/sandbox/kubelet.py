@@ -78,15 +78,18 @@ class Kubelet:
                 self._report(address, state)
             elif meta["uid"] not in self._started:
                 self._started.add(meta["uid"])
-                _after(annotations[START_UP], self._finish_start, address)
+                _after(annotations[START_UP], self._finish_start, address, meta["uid"])
 
     def _finish_stop(self, address, uid):
         if not self._stopped.is_set():
             self._api.delete(*address, gracePeriodSeconds=0, preconditions={"uid": uid})
 
-    def _finish_start(self, address):
-        if not self._stopped.is_set() and (pod := self._api.get(*address)):
-            self._report(address, pod["metadata"]["annotations"].get(STATE, "ready"))
+    def _finish_start(self, address, uid):
+        try:
+            if not self._stopped.is_set() and (pod := self._api.get(*address)):
+                self._report(address, pod["metadata"]["annotations"].get(STATE, "ready"))
+        except (HTTPError, ApiError):
+            self._started.discard(uid)  # the API server is restarting; the next list tries again
 
     def _report(self, address, state):
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -4,7 +4,7 @@ import base64
 import json
 import ssl
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.sandbox.objects import manifest, selector
@@ -14,16 +14,31 @@ from tests.sandbox.waiting import until
 @contextmanager
 def budget_policy(plane, space, answer):
     """Each create of a PDB in that namespace gets `answer` as its admission response."""
+    rule = {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"]}
+    with answering(plane, lambda _: answer) as port:
+        url = f"https://127.0.0.1:{port}"
+        with registered(plane, "Mutating", url, rule, space.name, sideEffects="None"):
+            yield
+
+
+@contextmanager
+def answering(plane, answer):
+    """Gives the port of a server whose response to each review is `answer(review)`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            body = json.dumps(review | {"response": {"uid": review["request"]["uid"]} | answer})
+            response = {"uid": review["request"]["uid"]} | answer(review)
+            body = json.dumps(review | {"response": response})
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body.encode())
+
+        def handle(self):
+            with suppress(OSError):  # the API server has stopped waiting
+                super().handle()
 
         def log_message(self, *_):
             pass
@@ -33,11 +48,8 @@ def budget_policy(plane, space, answer):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        rule = {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"]}
-        url = f"https://127.0.0.1:{server.server_port}"
         try:
-            with registered(plane, "Mutating", url, rule, space.name, sideEffects="None"):
-                yield
+            yield server.server_port
         finally:
             server.shutdown()
 

@@ -73,6 +73,11 @@ def test_namespaced_needs_plain_names(namespaces):
         load({"namespaced": True, "namespaces": namespaces})
 
 
+def test_namespaced_needs_a_namespace_that_is_not_excluded():
+    with pytest.raises(UserError, match="exclude_namespaces"):
+        load({"namespaced": True, "namespaces": "cart", "exclude_namespaces": "c*"})
+
+
 def test_published_settings_lie_below_ones_own_and_hold_only_policy(environment):
     environment(PDBCTL_OPT_IN="false")
     published = """

@@ -1,39 +1,52 @@
-"""Two replicas, random changes and random faults, judged from the API server's side."""
+"""Two replicas under random changes, drains and faults, judged from the API server's side."""
 
 import random
 import time
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 from tests.sandbox.control_plane import ControlPlane
 from tests.sandbox.space import Space
 from tests.soak.changes import Changes
+from tests.soak.drains import Drains
+from tests.soak.evidence import Journal, keeping_evidence
 from tests.soak.faults import Faults, Replica
 from tests.soak.referee import Referee
+from tests.soak.service import Service
 
-ROUND_SECONDS = 10
+CHANGES_IN_A_ROUND = 30
 
 
-def soak(seed, seconds):
+def soak(seed, seconds, evidence):
     """The seed fixes the choices. How they interleave with the controllers is up to the machine."""
-    dice, counts = random.Random(seed), Counter()
+    dice, journal = random.Random(seed), Journal()
     with ControlPlane() as plane, ExitStack() as stack:
         spaces = [Space(plane.api, f"soak-{number}") for number in range(2)]
         replicas = [stack.enter_context(closing(Replica(plane))) for _ in range(2)]
-        referee = stack.enter_context(closing(Referee(plane, spaces, replicas, counts)))
+        service = stack.enter_context(Service(plane, replicas, journal))
+        referee = stack.enter_context(closing(Referee(plane, spaces, replicas, journal)))
+        background = stack.enter_context(ThreadPoolExecutor(1))
+        drains = stack.enter_context(Drains(dice, plane, service, journal))
+        stack.enter_context(keeping_evidence(evidence, plane, replicas, journal))
         changes, faults = (
-            Changes(dice, spaces, counts),
-            Faults(dice, plane, replicas, spaces, counts),
+            Changes(dice, spaces, journal),
+            Faults(dice, plane, replicas, spaces, journal),
         )
-        for _ in range(max(seconds // ROUND_SECONDS, 1)):
-            faults.begin()
-            for _ in range(ROUND_SECONDS * 3):
+        drains.wait_until_ready(replicas)
+        ends = time.monotonic() + seconds
+        while time.monotonic() < ends:
+            stays_up = dice.random() < 0.5
+            journal.note("round, with pdbctl up" if stays_up else "round, with any fault")
+            faults.begin(stays_up)
+            drain = background.submit(drains.begin(stays_up))
+            for _ in range(CHANGES_IN_A_ROUND):
                 changes.make_one()
                 if dice.random() < 0.15:
                     faults.strike()
                 time.sleep(dice.random() / 2)  # the pace of the changes, not a wait for anything
             faults.end()
             referee.judge_at_rest()
-            counts["rounds"] += 1
+            drain.result()
+            drains.judge_at_rest(replicas)
         referee.judge_the_record()
-    return counts
+    return journal.counts

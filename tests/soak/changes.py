@@ -5,7 +5,7 @@ import contextlib
 from tests.sandbox import objects
 from tests.sandbox.api import PDB, ApiError
 
-WEB = {"app": "web"}
+WEB, SOLO, PRIMARY = {"app": "web"}, {"app": "solo"}, {"role": "primary"}
 # Name: kind, selector. They overlap in each way that pdbctl tells apart.
 CAST = {
     "web": ("Deployment", WEB),
@@ -13,19 +13,31 @@ CAST = {
     "canary": ("Deployment", WEB | {"track": "canary"}),
     "db": ("StatefulSet", WEB),
     "api": ("Deployment", {"app": "api"}),
-    "solo": ("Deployment", {"app": "solo"}),
+    "solo": ("Deployment", SOLO),
+    "lead": ("Deployment", {"team": "lead"}),  # whose pods may be given solo's label
 }
+RULES = [
+    {"name": "off", "selector": "tier=off", "enabled": False},
+    {"name": "large", "selector": "tier=large", "min_replicas": 3, "max_unavailable": 2},
+    {"name": "dev", "namespace_selector": "env=dev", "max_unavailable": "50%"},
+    # The first half of each minute.
+    {"name": "window", "names": "api", "schedule": "* * * * *", "duration": "30s"}
+    | {"max_unavailable": 3},
+    {"name": "lone", "namespaces": "lone", "surge": True, "surge_timeout": "10m"},
+]
 USERS_SELECTORS = [
     objects.selector({"app": "api"}),
     objects.selector({"track": "canary"}),
     {},
     None,
+    objects.selector(SOLO | PRIMARY),
+    objects.selector(SOLO | PRIMARY),
 ]
 
 
 class Changes:
-    def __init__(self, dice, spaces, counts):
-        self._dice, self._spaces, self._counts = dice, spaces, counts
+    def __init__(self, dice, spaces, journal):
+        self._dice, self._spaces, self._journal = dice, spaces, journal
         for space in spaces:
             # It never changes, so its PDB must outlive every fault.
             space.create(objects.deployment("steady"))
@@ -44,24 +56,28 @@ class Changes:
             self.opt,
             self.users_pdb,
             self.meddle,
+            self.label,
+            self.label_the_namespace,
+            self.label_a_pod,
+            self.label_a_pod,
         ]
         dice = self._dice
         move, space, name, number = (
             dice.choice(moves),
             dice.choice(self._spaces),
             dice.choice(list(CAST)),
-            dice.randrange(4),
+            dice.randrange(12),
         )
         with contextlib.suppress(ApiError):  # it is already there, or not there
             move(space, name, number)
-            self._counts[f"change: {move.__name__}"] += 1
+            self._journal.note(f"change: {move.__name__}", to=f"{space.name}/{name}", number=number)
 
-    def create(self, space, name, replicas):
+    def create(self, space, name, number):
         kind, match = CAST[name]
-        space.create(objects.workload(kind, name, replicas, match))
+        space.create(objects.workload(kind, name, number % 4, match))
 
-    def scale(self, space, name, replicas):
-        space.scale(name, replicas, CAST[name][0])
+    def scale(self, space, name, number):
+        space.scale(name, number % 4, CAST[name][0])
 
     def remove(self, space, name, _):
         space.delete(CAST[name][0], name)
@@ -70,16 +86,32 @@ class Changes:
         space.retemplate(name)
 
     def opt(self, space, name, number):
-        space.annotate(CAST[name][0], name, {"pdbctl/enabled": "false" if number == 0 else None})
+        space.annotate(CAST[name][0], name, {"pdbctl/enabled": "false" if number < 3 else None})
 
     def users_pdb(self, space, _, number):
+        selector = USERS_SELECTORS[number % len(USERS_SELECTORS)]
         if space.get(PDB, "users"):
             space.delete(PDB, "users")
-        elif USERS_SELECTORS[number] != {} or space is not self._spaces[0]:
-            space.create(objects.pdb("users", USERS_SELECTORS[number]))
+        elif selector != {} or space is not self._spaces[0]:
+            space.create(objects.pdb("users", selector))
 
     def meddle(self, space, name, number):
-        if number:
+        if number > 2:
             space.patch(PDB, f"{name}-pdb-controller", {"spec": {"maxUnavailable": 0}})
         else:
             space.delete(PDB, f"{name}-pdb-controller")
+
+    def label(self, space, name, number):
+        tier = ["large", "large", "off", None][number % 4]
+        space.patch(CAST[name][0], name, {"metadata": {"labels": {"tier": tier}}})
+
+    def label_the_namespace(self, space, _, number):
+        labels = {"env": "dev" if number < 4 else None}
+        space.api.patch("Namespace", None, space.name, {"metadata": {"labels": labels}})
+
+    def label_a_pod(self, space, _, number):
+        """As an operator does: it brings the pod under a user's PDB, or a neighbour's of ours."""
+        maker, labels = ("solo", PRIMARY) if number % 2 else ("lead", SOLO)
+        for pod in space.pods(maker)[:1]:
+            given = labels if number < 8 else dict.fromkeys(labels)
+            space.patch("Pod", pod, {"metadata": {"labels": given}})

@@ -1,11 +1,16 @@
 """What goes wrong between the replicas and the API server."""
 
+import json
 import random
 import signal
 from contextlib import ExitStack
 
+from tests.sandbox.control_plane import free_port
 from tests.sandbox.process import Controller
 from tests.sandbox.proxy import LOSE_REPLY, WRITES, Proxy, Reply
+from tests.sandbox.waiting import until
+from tests.sandbox.webhook import surge_flags
+from tests.soak.changes import RULES
 
 PDBS = "poddisruptionbudgets"
 FLAGS = (
@@ -14,6 +19,7 @@ FLAGS = (
     "--lease-renew-deadline=3s",
     "--lease-retry-period=400ms",
     "--enable-rollouts",
+    f"--rules={json.dumps(RULES)}",
 )
 BAD_REPLIES = [Reply(429, headers={"Retry-After": "1"}), Reply(500), Reply(503), LOSE_REPLY]
 
@@ -28,9 +34,15 @@ class Replica:
         return self.lives[-1]
 
     def start(self):
-        self.lives.append(
-            Controller(self.plane.folder, "run", "--kubeconfig", self.proxy.kubeconfig, *FLAGS)
-        )
+        self.port, self.is_in_service = free_port(), False
+        flags = (*surge_flags(self.plane, self.port), "--no-surge", *FLAGS)
+        arguments = ("run", "--kubeconfig", self.proxy.kubeconfig, *flags)
+        self.lives.append(Controller(self.plane.folder, *arguments))
+
+    def wait_until_current(self):
+        """Every cache but that of Rollouts, which have no CRD here."""
+        until(lambda: self.controller.metric("pdbctl_cache_synced") == 5, timeout=300, every=0.3)
+        self.is_in_service = True
 
     def close(self):
         self.controller.kill()
@@ -38,42 +50,29 @@ class Replica:
 
 
 class Faults:
-    def __init__(self, dice, plane, replicas, spaces, counts):
-        self._dice, self._plane, self._replicas, self._spaces, self._counts = (
-            dice,
-            plane,
-            replicas,
-            spaces,
-            counts,
-        )
-        self._write_dice = random.Random(
-            dice.random()
-        )  # its own, since the proxy's threads roll it
+    def __init__(self, dice, plane, replicas, spaces, journal):
+        self._dice, self._plane, self._replicas = dice, plane, replicas
+        self._spaces, self._journal = spaces, journal
+        self._write_dice = random.Random(dice.random())  # its own: the proxy's threads roll it
         self._undo = ExitStack()
 
-    def begin(self):
+    def begin(self, stays_up):
+        """With `stays_up`, the round has only faults that leave the webhook able to work."""
+        self._stays_up = stays_up
         for replica in self._replicas:
             replica.proxy.on(
                 WRITES, PDBS, self._bad_reply, when=lambda _: self._write_dice.random() < 1 / 3
             )
 
     def strike(self):
-        faults = [
-            self.cut_watches,
-            self.expire_watches,
-            self.lag_a_watch,
-            self.kill,
-            self.terminate,
-            self.freeze,
-            self.deny_writes,
-            self.garble,
-            self.refuse_the_token,
-        ]
-        fault = (
-            self.restart_the_api_server if self._dice.random() < 0.04 else self._dice.choice(faults)
-        )
-        self._counts[f"fault: {fault.__name__}"] += 1
-        fault(self._dice.choice(self._replicas))
+        faults = [self.cut_watches, self.expire_watches, self.lag_the_pdbs, self.deny_writes]
+        faults.append(self.terminate)
+        if not self._stays_up:
+            faults += [self.lag_the_deployments, self.kill, self.freeze, self.garble]
+            faults = [*faults, self.refuse_the_token] * 2 + [self.restart_the_api_server]
+        fault, number = self._dice.choice(faults), self._dice.randrange(2)
+        self._journal.note(f"fault: {fault.__name__}", replica=number)
+        fault(self._replicas[number])
 
     def end(self):
         self._undo.close()
@@ -86,14 +85,20 @@ class Faults:
     def expire_watches(self, replica):
         replica.proxy.cut_watches(expire=True)
 
-    def lag_a_watch(self, replica):
-        self._undo.enter_context(replica.proxy.holding(self._dice.choice([PDBS, "deployments"])))
+    def lag_the_pdbs(self, replica):
+        self._undo.enter_context(replica.proxy.holding(PDBS))
+
+    def lag_the_deployments(self, replica):
+        self._undo.enter_context(replica.proxy.holding("deployments"))
 
     def kill(self, replica):
         replica.controller.kill()
         replica.start()
 
     def terminate(self, replica):
+        for other in self._replicas if self._stays_up else ():
+            other.wait_until_current()  # as a rolling update would
+        replica.is_in_service = False
         replica.controller.process.send_signal(signal.SIGCONT)
         replica.controller.wait_for("started")
         assert replica.controller.stop() == 0
@@ -131,5 +136,5 @@ class Faults:
         self._plane.start_controller_manager()
 
     def _bad_reply(self, _):
-        self._counts["fault: a write refused, or its reply lost"] += 1
+        self._journal.note("fault: a write refused, or its reply lost")
         return self._write_dice.choice(BAD_REPLIES)

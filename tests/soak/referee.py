@@ -1,6 +1,8 @@
 """The promises, checked without any of pdbctl's code."""
 
 import threading
+import time
+from functools import partial
 
 from urllib3.exceptions import HTTPError
 
@@ -8,26 +10,38 @@ from tests.sandbox import oracle
 from tests.sandbox.api import PDB, ApiError, path_of
 from tests.sandbox.objects import pod
 from tests.sandbox.proxy import WRITES
-from tests.sandbox.waiting import until
 from tests.soak.changes import CAST
+from tests.soak.expectation import Expectation
+from tests.soak.patience import NotSettledError, until_right
 
 STEADY = "steady-pdb-controller"
 
 
+# A label that is set on a live pod is looked for every 30 s, and a failing write backs off to 60 s.
+PATIENCE = 120
+
+
 class Referee:
-    def __init__(self, plane, spaces, replicas, counts):
-        self._api, self._spaces, self._replicas, self._counts = plane.api, spaces, replicas, counts
+    def __init__(self, plane, spaces, replicas, journal):
+        self._api, self._spaces, self._replicas, self._journal = (
+            plane.api,
+            spaces,
+            replicas,
+            journal,
+        )
         self._steady_uids, self._doubled = set(), []
         self._stopped = threading.Event()
-        threading.Thread(target=self._follow, daemon=True).start()
+        self._follower = threading.Thread(target=self._follow, daemon=True)
+        self._follower.start()
 
     def close(self):
         self._stopped.set()
 
     def judge_at_rest(self):
         for space in self._spaces:
-            until(lambda space=space: self._is_right(space), timeout=120, every=0.3)
-        self._counts["pods judged at rest"] += sum(len(space.pods()) for space in self._spaces)
+            until_right(partial(self._judge, space), PATIENCE)
+        self._journal.counts["pods judged at rest"] += sum(len(it.pods()) for it in self._spaces)
+        assert self._follower.is_alive()
         assert not self._doubled, f"two of our PDBs overlapped: {self._doubled}"
 
     def _has_a_reason(self, space, name):
@@ -37,11 +51,11 @@ class Referee:
     def judge_the_record(self):
         for replica in self._replicas:
             writes = replica.proxy.seen(WRITES)
-            self._counts["PDB write requests"] += len(writes)
+            self._journal.counts["PDB write requests"] += len(writes)
             assert not [each for each in writes if each.name == "users"], "a user's PDB was touched"
             for life in replica.lives:
                 assert not [each for each in life.logs() if "exception" in each]
-                self._counts["terms as leader"] += len(life.logs("leadership_acquired"))
+                self._journal.counts["terms as leader"] += len(life.logs("leadership_acquired"))
         assert len(self._steady_uids) == 1, "a PDB was deleted for no reason"
         # Only the holder of the Lease may write.
         requests = sorted(
@@ -56,12 +70,11 @@ class Referee:
         for request, replica in requests:
             if request.resource == "leases":
                 holder = replica if request.status in (200, 201) else holder
-            else:
+            elif (request.body or {}).get("reason") != "SurgeStarted":  # any replica may start one
                 assert replica is holder, f"a replica that did not hold the Lease sent {request}"
 
-    def _is_right(self, space):
-        budgets, pods = space.pdbs(), space.list("Pod")
-        users = [each for each in budgets.values() if not oracle.is_ours(each)]
+    def _judge(self, space):
+        budgets, pods = list(space.pdbs().values()), space.list("Pod")
         workloads = {
             each["metadata"]["name"]: each
             for kind in ("Deployment", "StatefulSet")
@@ -71,40 +84,18 @@ class Referee:
             name: [each for each in pods if each["metadata"]["name"].startswith(f"{name}-")]
             for name in workloads
         }
-        assert sum(map(len, pods_of.values())) == len(pods)
-
-        def refuses(name):
-            opted_out = workloads[name]["metadata"].get("annotations", {}).get("pdbctl/enabled")
-            return opted_out or any(
-                oracle.selects(user, each) for user in users for each in pods_of[name]
-            )
-
-        for name, workload in workloads.items():
-            status, replicas = workload["status"], workload["spec"]["replicas"]
-            behind = f"Kubernetes' own controllers have not finished with {name}: {status}"
-            assert len(pods_of[name]) == status.get("readyReplicas", 0) == replicas, behind
-            assert status.get("observedGeneration") == workload["metadata"]["generation"], behind
+        _require_settled(workloads, pods_of, pods)
+        namespace = self._api.get("Namespace", None, space.name)
+        expected = Expectation(namespace, workloads, pods_of, budgets)
         for name in workloads:
             assert self._has_a_reason(space, name)
-            group = (
-                [each for each in ("web", "twin") if pods_of.get(each)]
-                if name in ("web", "twin")
-                else [name]
-            )
-            deserves = not any(map(refuses, group)) and any(
-                len(pods_of[each]) >= 2 for each in group
-            )
             for each in pods_of[name]:
-                ours = [
-                    pdb
-                    for pdb in budgets.values()
-                    if oracle.is_ours(pdb) and oracle.selects(pdb, each)
-                ]
-                assert [pdb["spec"].get("maxUnavailable") for pdb in ours] == [1] * deserves, (
-                    space.name,
-                    name,
-                )
-        return True
+                ours = [it for it in budgets if oracle.is_ours(it) and oracle.selects(it, each)]
+                found = [it["spec"].get("maxUnavailable") for it in ours]
+                if found not in (allowed := expected.budgets_over(name)):
+                    _have_recounted(space, budgets, pods)
+                    pod = f"{space.name}/{each['metadata']['name']}"
+                    raise AssertionError(f"{pod} is under our {found}, and not any of {allowed}")
 
     def _follow(self):
         """Sees each version of our PDBs, in the order that they were stored.
@@ -125,16 +116,41 @@ class Referee:
     def _step(self, present, kind, budget):
         meta = budget["metadata"]
         before = present.pop(meta["uid"], None)
+        if kind == "DELETED":
+            self._journal.note("PDB deletes seen", metadata=_brief(meta))
         if kind == "DELETED" or not oracle.is_ours(budget):
             return
         if (meta["namespace"], meta["name"]) == (self._spaces[0].name, STEADY):
             self._steady_uids.add(meta["uid"])
         if not before or before["spec"] != budget["spec"]:
-            self._counts["PDB writes checked"] += 1
+            self._journal.note("PDB writes checked", metadata=_brief(meta), spec=budget["spec"])
             for other in present.values():
                 if other["metadata"]["namespace"] == meta["namespace"] and _overlap(budget, other):
                     self._doubled.append((budget, other))
         present[meta["uid"]] = budget
+
+
+def _brief(meta):
+    return {key: meta[key] for key in ("namespace", "name", "uid", "resourceVersion")}
+
+
+def _require_settled(workloads, pods_of, pods):
+    if sum(map(len, pods_of.values())) != len(pods):
+        raise NotSettledError("a deleted workload still has pods")
+    for name, workload in workloads.items():
+        status, replicas = workload["status"], workload["spec"]["replicas"]
+        counts = {len(pods_of[name]), status.get("readyReplicas", 0), status.get("replicas", 0)}
+        is_current = status.get("observedGeneration") == workload["metadata"]["generation"]
+        if counts != {replicas} or not is_current:
+            raise NotSettledError(f"Kubernetes' controllers have not finished {name}: {status}")
+
+
+def _have_recounted(space, budgets, pods):
+    """Kubernetes recounts only one of a relabelled pod's PDBs: a limit that the docs state."""
+    for budget in budgets:
+        selected = sum(oracle.selects(budget, each) for each in pods)
+        if budget["status"]["currentHealthy"] != selected:
+            space.annotate(PDB, budget["metadata"]["name"], {"recount": str(int(time.time()))})
 
 
 def _overlap(one, other):

@@ -13,6 +13,15 @@ from pdbctl.model.values import without_password
 from pdbctl.policy.config import Config
 from pdbctl.settings.model import Settings
 
+HELP = """Show which pods a drain cannot evict, why, and the fix. Read-only.
+
+\b
+Examples:
+  pdbctl check
+  pdbctl check --node node-1
+  pdbctl check -k overlays/prod --fail-on warning -o sarif
+"""
+
 
 def check(
     settings: Settings,
@@ -40,14 +49,6 @@ def check(
         typer.Option(metavar="CODE", help="Waive findings with this code. Repeatable."),
     ] = None,
 ) -> None:
-    """Show which pods a drain cannot evict, why, and the fix. Read-only.
-
-    \b
-    Examples:
-      pdbctl check
-      pdbctl check --node node-1
-      pdbctl check -k overlays/prod --fail-on warning -o sarif
-    """
     from pdbctl.cli import inputs, terminal
     from pdbctl.cli.check import formats, from_files, table
     from pdbctl.cli.check.report import Report

@@ -12,6 +12,15 @@ from pdbctl.settings.model import Settings
 _ONLY = "Only this namespace, in scope or not."
 _NAMESPACE = typer.Option("--namespace", "-n", metavar="NAME", help=_ONLY)
 
+HELP = """List pdbctl's PDBs, delete them, or hand them back. Stop the controller first.
+
+\b
+Examples:
+  pdbctl cleanup
+  pdbctl cleanup --yes
+  pdbctl cleanup --hand-back --yes
+"""
+
 
 def cleanup(
     settings: Settings,
@@ -26,14 +35,6 @@ def cleanup(
         bool, typer.Option("--wait", help="First wait until no controller holds the Lease.")
     ] = False,
 ) -> None:
-    """List pdbctl's PDBs, delete them, or hand them back. Stop the controller first.
-
-    \b
-    Examples:
-      pdbctl cleanup
-      pdbctl cleanup --yes
-      pdbctl cleanup --hand-back --yes
-    """
     from pdbctl.cli import inputs, terminal
     from pdbctl.cli.cleanup import removal
     from pdbctl.cli.cluster import visit

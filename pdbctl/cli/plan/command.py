@@ -7,6 +7,15 @@ import typer
 from pdbctl.cli.options import AllNamespacesOption, FilesOption, KustomizeOption, NamespaceOption
 from pdbctl.settings.model import Settings
 
+HELP = """Show each workload's reason, and what `run` would do. Read-only.
+
+\b
+Examples:
+  pdbctl plan
+  pdbctl plan deploy/web -n shop
+  helm template . | pdbctl plan -f - -o yaml
+"""
+
 
 def plan(
     settings: Settings,
@@ -25,14 +34,6 @@ def plan(
         typer.Option("--output", "-o", case_sensitive=False, help="yaml gives PDBs to commit."),
     ] = "table",
 ) -> None:
-    """Show each workload's reason, and what `run` would do. Read-only.
-
-    \b
-    Examples:
-      pdbctl plan
-      pdbctl plan deploy/web -n shop
-      helm template . | pdbctl plan -f - -o yaml
-    """
     from pdbctl.cli.inputs import Scope
     from pdbctl.cli.plan.show import show
 

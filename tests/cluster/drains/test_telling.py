@@ -1,5 +1,8 @@
 """A stuck drain is told, under a real `kubectl drain`. Other tests' nodes may be draining too."""
 
+import json
+import time
+
 import pytest
 
 from tests.cluster.helpers import WEB
@@ -156,3 +159,12 @@ def test_with_no_permission_for_nodes_it_warns_once_and_goes_on(space, start, pr
 def test_it_can_be_turned_off(start, proxy, settle):
     settle(start("--no-watch-drains"))
     assert not proxy.seen(("list", "watch"), "nodes")
+
+
+def test_it_judges_by_the_windows_of_the_moment(plane, start, pool):
+    shut(pool, 1, pdb("web", selector(APP), minAvailable=1))
+    opens = time.strftime("%S %M %H * * *", time.gmtime(time.time() + 12))
+    rule = {"name": "no-surge", "schedule": opens, "duration": "1h", "surge": False}
+    controller = start(*surge_flags(plane, free_port()), f"--rules={json.dumps(rule)}")
+    pool.kubectl("cordon", pool.node)
+    assert controller.wait_for("drain_blocked", node=pool.node)["severity"] == "permanent"

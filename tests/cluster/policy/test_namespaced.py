@@ -50,7 +50,7 @@ def test_it_works_and_cleans_up_on_the_charts_roles_alone(
 
 
 def test_a_namespace_that_fails_holds_up_no_other_and_joins_later(space, other, start, proxy):
-    kept = other.start(deployment("web"), our_pdb(WEB, "Deployment/web", None))
+    kept = other.start(deployment("web"), deployment("api"), our_pdb(WEB, "Deployment/web", None))
     for resource in (PDBS, "statefulsets"):
         proxy.on("list", resource, FORBIDDEN, when=lambda request: request.namespace == other.name)
     election = ("--leader-election", f"--lease-namespace={space.name}")
@@ -63,6 +63,8 @@ def test_a_namespace_that_fails_holds_up_no_other_and_joins_later(space, other, 
     proxy.clear()
     other.wait_until_protected_and_evictable("web", WEB)
     assert uid(other.get(PDB, WEB)) == uid(kept)
+    other.wait_for_pdbs(WEB, "api-pdb-controller")
+    assert proxy.seen("list", "pods", other.name), "its first create went without a survey"
 
 
 def test_it_does_without_a_namespace_that_it_may_not_read(space, start, proxy):
@@ -73,13 +75,50 @@ def test_it_does_without_a_namespace_that_it_may_not_read(space, start, proxy):
     assert [each["event"] for each in controller.warnings()] == ["namespace_unavailable"]
 
 
-def test_losing_that_right_deletes_nothing(space, start, proxy):
+def test_losing_that_right_deletes_nothing_even_after_a_restart(space, start, proxy):
     space.annotate("Namespace", space.name, {"pdbctl/enabled": "true"})
-    start(*only(space), "--opt-in", "--interval=200ms")
+    flags = (*only(space), "--opt-in", "--interval=200ms")
+    first = start(*flags)
     protected_web(space)
     refusals = proxy.on("get", "namespaces", FORBIDDEN)
     until(lambda: refusals.hits > 3)
+    first.stop()
+    assert start(*flags).wait_for("reason_changed")["reason"] == "Protected"
     assert not proxy.seen("delete")
+    space.annotate("Deployment", "web", {"pdbctl/enabled": "false"})
+    space.wait_for_pdbs()
+
+
+def test_a_role_that_arrives_late_is_not_taken_for_a_withheld_right(space, start, proxy):
+    space.annotate("Namespace", space.name, {"pdbctl/max-unavailable": "2"})
+    space.start(deployment("web", 3))
+    proxy.on(("get", "list"), None, FORBIDDEN)
+    controller = start(*only(space), wait=False, errors=True)
+    controller.wait_for("cache_failed", count=6)
+    proxy.clear()
+    assert space.wait_for_pdbs(WEB)[WEB]["spec"]["maxUnavailable"] == 2
+
+
+def test_a_namespace_that_is_made_later(plane, space, start):
+    start(*only(Space.existing(plane.api, f"{space.name}-later")))
+    protected_web(Space(plane.api, f"{space.name}-later"))
+
+
+def test_a_new_leader_writes_in_a_namespace_only_once_it_has_caught_up_there(
+    space, other, start, proxy
+):
+    def is_its_catch_up(request):
+        return request.namespace == other.name and "labelSelector" in request.query
+
+    other.start(deployment("web"))
+    proxy.on("list", PDBS, Reply(503), when=is_its_catch_up)
+    controller = start(*only(space, other), "--leader-election", f"--lease-namespace={space.name}")
+    protected_web(space)
+    controller.wait_for("reason_changed", namespace=other.name, reason="Protected")
+    until(controller.is_idle)
+    assert not other.pdbs()
+    proxy.clear()
+    other.wait_for_pdbs(WEB)
 
 
 def test_more_watches_than_a_usual_pool_has_connections(plane, space, start):

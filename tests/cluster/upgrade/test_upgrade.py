@@ -1,0 +1,66 @@
+"""What an earlier release stored is read whole. Each folder here is one release's."""
+
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pdbctl.model.values import format_time, parse_time
+from pdbctl.settings.loading import load
+from tests.cluster.helpers import CLOCK, uid
+from tests.sandbox.proxy import WRITES
+from tests.sandbox.waiting import until
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/stored.yaml"))
+each_release = pytest.mark.parametrize("old", RELEASES, ids=lambda folder: folder.name)
+
+
+def documents(path):
+    return list(yaml.safe_load_all(path.read_bytes()))
+
+
+def restore(space, old):
+    """Returns the Lease."""
+    space.start(*documents(old / "workloads.yaml"))
+    *budgets, lease = documents(old / "stored.yaml")
+    for budget in budgets:
+        (owner,) = budget["metadata"]["ownerReferences"]
+        owner["uid"] = uid(space.get(owner["kind"], owner["name"]))
+    return space.create(*budgets, lease)
+
+
+@each_release
+def test_it_takes_over_and_writes_no_pdb(space, release, start, proxy, cli, old):
+    lease = restore(space, old)
+    values = documents(old / "values.yaml")[0]
+    own = {"copy_labels": ["team"], "lease_namespace": space.name, "namespaces": [space.name]}
+    release.install(**values | {"settings": values["settings"] | own})
+    config = f"--config={old / 'config.toml'}"
+    account = proxy.plane.write_kubeconfig(proxy.url, token=release.token())
+    controller = start(config, kubeconfig=account, env=release.environment())
+    controller.wait_for("reason_changed", count=7)
+    waited_from, led_from = (
+        controller.wait_for(it) for it in ("standing_by", "leadership_acquired")
+    )
+    assert parse_time(led_from["timestamp"]) - parse_time(waited_from["timestamp"]) >= 15
+    until(controller.is_idle)
+
+    assert not proxy.seen(WRITES)
+    assert not controller.warnings()
+    reasons = Counter(each["reason"] for each in controller.logs("reason_changed"))
+    assert reasons == {"Protected": 6, "SharedBudget": 1}
+    taken = space.get("Lease", "pdbctl")
+    assert (uid(taken), taken["spec"]["leaseTransitions"]) == (uid(lease), 1)
+    since = space.pdbs()["sick-pdb-controller"]["metadata"]["annotations"][CLOCK]
+    expires = format_time(parse_time(since) + 876_000 * 3600 + 1)
+    assert expires in cli("plan", "deploy/sick", config).stdout
+    assert "6 PDBs would be deleted" in cli("cleanup", config).stdout
+
+
+@each_release
+def test_its_example_config_still_gives_the_defaults(old, environment):
+    loaded = load({}, str(old / "config.toml"))
+    assert loaded.model_fields_set == tomllib.loads((old / "config.toml").read_text()).keys()
+    assert dict(loaded) == dict(load({}))

@@ -1,0 +1,48 @@
+"""Which PDB of pdbctl's each of the cast should be under, worked out from the docs."""
+
+import time
+
+from tests.sandbox import oracle
+from tests.sandbox.objects import selector
+from tests.soak.changes import PRIMARY, SOLO
+
+
+class Expectation:
+    def __init__(self, namespace, workloads, pods_of, budgets):
+        self._is_dev = namespace["metadata"]["labels"].get("env") == "dev"
+        self._workloads, self._pods_of = workloads, pods_of
+        self._users = [each for each in budgets if not oracle.is_ours(each)]
+
+    def budgets_over(self, name):
+        """The lists of `maxUnavailable` that would be right for one of its pods."""
+        twins = [each for each in ("web", "twin") if each in self._workloads]
+        group = twins if name in twins else [name]
+        running = [each for each in group if self._pods_of[each]]
+        if any(map(self._refuses, running)) or all(len(self._pods_of[it]) < 2 for it in running):
+            return [[]]
+        is_shared = sum(not self._refuses(each) for each in group) > 1
+        budget = [1 if is_shared else self._by_the_rules(name)]
+        # A PDB that may come to select its pods prevents a create, and removes nothing.
+        may_yield = any(
+            it["spec"].get("selector") == selector(SOLO | PRIMARY) for it in self._users
+        )
+        return [budget, []] if name == "solo" and may_yield else [budget]
+
+    def _refuses(self, name):
+        meta, template = (
+            self._workloads[name]["metadata"],
+            self._workloads[name]["spec"]["template"],
+        )
+        is_off = meta.get("annotations", {}).get("pdbctl/enabled") or self._tier(name) == "off"
+        pods = [*self._pods_of[name], template]
+        return bool(is_off) or any(oracle.selects(it, pod) for it in self._users for pod in pods)
+
+    def _tier(self, name):
+        return self._workloads[name]["metadata"].get("labels", {}).get("tier")
+
+    def _by_the_rules(self, name):
+        if self._tier(name) == "large" and len(self._pods_of[name]) >= 3:
+            return 2
+        if self._is_dev:
+            return "50%"
+        return 3 if name == "api" and time.time() % 60 < 30 else 1
