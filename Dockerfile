@@ -22,6 +22,8 @@ ENV PATH=/opt/pdbctl/bin:$PATH PYTHONOPTIMIZE=2 PYTHONNODEBUGRANGES=1
 RUN python3 -m compileall -q -f /opt/pdbctl/lib \
     && python3 -m compileall -q -f -x '/(tests?|lib2to3|site-packages)/' \
     "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+# The user has no passwd entry, and the Kubernetes client cannot be imported without a home.
+ENV HOME=/
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["pdbctl"]

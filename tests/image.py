@@ -75,6 +75,8 @@ def try_it(root, image):
         command = [*enter, *image["Entrypoint"]]
         assert "Examples:" in subprocess.check_output([*command, "--help"], text=True)
         with Controller(plane.folder, *image["Cmd"], command=command) as controller:
+            until(lambda: controller.log_file.stat().st_size)
+            assert controller.wait_for()["level"] == "info", controller.log_file.read_text()
             shop.start(objects.deployment("web", 3))
             assert shop.wait_for_pdbs(WEB)[WEB]["spec"]["maxUnavailable"] == 2
             assert plane.api.get("Lease", release.namespace, "pdbctl")["spec"]["holderIdentity"]
