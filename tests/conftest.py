@@ -11,6 +11,14 @@ pytest.register_assert_rewrite(
 )
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _trust_no_public_authority():
+    """No test needs one, and loading them is a sixth of each pdbctl process's start."""
+    from tests.sandbox.control_plane import EXTRA_VARIABLES
+
+    EXTRA_VARIABLES["SSL_CERT_FILE"] = os.devnull
+
+
 @pytest.fixture
 def anyio_backend():
     """Virtual time: whenever every task is asleep, trio's clock jumps to the next deadline."""

@@ -64,9 +64,7 @@ def judge(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
         subject = "It" if workload.deleting else "Its namespace"
         return Verdict(Reason.TERMINATING, f"{subject} is being deleted.")
     policy = view.policy_of(workload)
-    # An annotation that can't be read may opt it in, and a 403 must not cost it its PDB.
-    may_be_opted_in = namespace.is_forbidden and policy.enabled.source is not Source.WORKLOAD
-    if not (policy.enabled.value or (may_be_opted_in and view.own.held_by(key))):
+    if not _is_enabled(view, workload, policy):
         return _opted_out(policy)
     if (base := pods.base_selector(workload)) is None:
         return _unresolved(workload)
@@ -85,6 +83,13 @@ def past_a_limit(workload: Workload | None, why: str) -> Verdict:
     if workload and workload.replicas < 2:
         return _too_few(workload)
     return _not_judged(why)
+
+
+def _is_enabled(view: NamespaceView, workload: Workload, policy: Policy) -> bool:
+    """A Namespace that may not be read may opt it in, and a 403 must not cost it its PDB."""
+    if policy.enabled.value or policy.enabled.source is Source.WORKLOAD:
+        return policy.enabled.value
+    return bool(view.namespace and view.namespace.is_forbidden and view.own.selecting(workload))
 
 
 def _judge_with_neighbours(
@@ -146,7 +151,7 @@ def _twins_and_strangers(
     sharing = {
         key: twin
         for key, twin in twins.items()
-        if view.policy_of(twin).enabled.value and not view.users.covering(twin)
+        if _is_enabled(view, twin, view.policy_of(twin)) and not view.users.covering(twin)
     }
     if any(twin.replicas > 0 for key, twin in twins.items() if key not in sharing):
         return [workload], others

@@ -1,6 +1,5 @@
 """Reading a cluster once, for a command. Importing this imports the Kubernetes client."""
 
-import gc
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
@@ -75,6 +74,7 @@ class Cluster:
                     raise UserError(f"there is no namespace {name}")
             except errors.ForbiddenError:
                 self.note(f"namespace {name} may not be read, so its {without}")
+                found.append(Namespace(name, is_forbidden=True))
         return found
 
     async def require(self, *, node: str | None = None) -> None:
@@ -169,7 +169,6 @@ def visit(
             cluster.note(f"you may not list the whole cluster, so this covers only namespace {own}")
             return await job(cluster)
 
-    gc.set_threshold(100_000)  # what it reads is either kept or freed at once
     return anyio.run(connected)
 
 

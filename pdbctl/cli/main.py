@@ -1,5 +1,6 @@
 """The `pdbctl` command line."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -78,6 +79,7 @@ def _spell_switch(word: str) -> str:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # what a command imports or reads is kept, or freed at once
     arguments = normalise(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

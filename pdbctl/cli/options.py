@@ -37,7 +37,9 @@ _FOR_CLEANUP = (
     "kubeconfig",
     "context",
     "apiserver",
+    "workers",
     "lease_name",
+    "lease_duration",
 )
 
 NamespaceOption = Annotated[

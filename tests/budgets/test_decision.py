@@ -1,7 +1,7 @@
 import pytest
 
 from pdbctl.model import ownership
-from pdbctl.model.objects import Kind, Workload
+from pdbctl.model.objects import Kind, Namespace, Workload
 from pdbctl.model.values import format_time
 from tests.world import NOW, World, budget, select, workload
 
@@ -140,3 +140,11 @@ def test_a_canarys_extra_pods_count_against_its_headroom():
     for ready, reason in ((4, "WaitingForReady"), (6, "Protected")):
         shop = workload("shop", 4, kind=Kind.ROLLOUT, ready=ready, running=6)
         assert World(shop, kinds=tuple(Kind)).reason(shop) == reason
+
+
+def test_a_namespace_that_may_not_be_read_opts_nothing_in_and_takes_no_pdb_away():
+    twins = [workload(name, match={"app": "web"}) for name in ("blue", "green")]
+    world = World(*twins, annotations={"pdbctl/enabled": "true"}, opt_in=True)
+    assert len(world.settle()) == 1
+    world.view.put_namespace(Namespace("ns", is_forbidden=True))
+    assert world.put(workload("new")).settle() == []

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,12 @@ def test_it_does_its_job(plane, space, tmp_path, source):
         )
         target = f"git+{copy.as_uri()}"
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(*pip, "--python", venv / "bin/python", "install", "--no-compile", target)
+    install = (*pip, "--python", venv / "bin/python", "install", "--no-compile")
+    if source == "git":  # the wheel shows that the dependencies are declared, so borrow these
+        (site,) = venv.glob("lib/*/site-packages")
+        (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        install = (*install, "--no-deps", "--ignore-installed")
+    run(*install, target)
     shutil.rmtree(copy)
     flags = ("--kubeconfig", plane.kubeconfig, "--namespaces", space.name)
     with Controller(tmp_path, "run", *flags, command=[venv / "bin/pdbctl"]) as controller:

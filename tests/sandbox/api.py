@@ -78,8 +78,8 @@ class Api:
     def delete(self, kind, namespace, name, **options):
         return self.call("DELETE", path_of(kind, namespace, name), options, tolerate=[404, 409])
 
-    def watch(self, kind, version, namespace=None, seconds=30):
-        query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+    def watch(self, kind, version, namespace=None, seconds=30, **query):
+        query |= {"watch": "true", "resourceVersion": version, "timeoutSeconds": seconds}
         response = self.open("GET", path_of(kind, namespace), stream=True, **query)
         try:
             if response.status != 200:

@@ -20,6 +20,7 @@ from tests.sandbox.kubelet import Kubelet
 from tests.sandbox.waiting import until
 
 NODES = ("node-1", "node-2", "node-3")
+EXTRA_VARIABLES = {}
 _FAST_CLIENT = [
     "--kube-api-qps=1000",
     "--kube-api-burst=1000",
@@ -43,7 +44,7 @@ def free_port():
 def clean_environment(home):
     """Nothing in it can point a program at another cluster."""
     kept = {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
-    return kept | {"HOME": str(home), "LANG": "C.UTF-8"}
+    return kept | EXTRA_VARIABLES | {"HOME": str(home), "LANG": "C.UTF-8"}
 
 
 class ControlPlane:

@@ -49,10 +49,14 @@ class Darkness:
     def _follow(self, version):
         with suppress(HTTPError, ApiError):  # the control plane has gone; `seconds` would say so
             while True:
-                for event in self._api.watch("Pod", version, self._namespace):
+                for event in self._api.watch(
+                    "Pod", version, self._namespace, allowWatchBookmarks="true"
+                ):
                     if event["type"] == "ERROR":  # its test is long over; else `seconds` says so
                         return
                     version = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] == "BOOKMARK":
+                        continue
                     if event["object"]["metadata"]["name"] == _END:
                         self._has_ended = True
                         return

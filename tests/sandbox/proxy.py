@@ -45,6 +45,7 @@ class Request:
     headers: dict
     at: float
     status: int | None = None
+    answered_at: float | None = None  # by the API server
 
 
 @dataclass
@@ -171,7 +172,7 @@ class _Handler(BaseHTTPRequestHandler):
             headers=headers,
             preload_content=False,
         )
-        request.status = upstream.status
+        request.status, request.answered_at = upstream.status, time.monotonic()
         if request.verb == "watch" and upstream.status == 200:
             return self._stream(request.resource, upstream)
         body = proxy.rewrite(request.resource, upstream.data)

@@ -33,9 +33,9 @@ def soak(seed, seconds, evidence):
             Faults(dice, plane, replicas, spaces, journal),
         )
         drains.wait_until_ready(replicas)
-        ends = time.monotonic() + seconds
+        ends, stays_up = time.monotonic() + seconds, False
         while time.monotonic() < ends:
-            stays_up = dice.random() < 0.5
+            stays_up = not stays_up
             journal.note("round, with pdbctl up" if stays_up else "round, with any fault")
             faults.begin(stays_up)
             drain = background.submit(drains.begin(stays_up))
@@ -48,5 +48,6 @@ def soak(seed, seconds, evidence):
             referee.judge_at_rest()
             drain.result()
             drains.judge_at_rest(replicas)
-        referee.judge_the_record()
+        referee.judge_the_record(seconds)
+        drains.judge_the_record()
     return journal.counts

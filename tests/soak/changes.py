@@ -1,6 +1,6 @@
 """What a cluster's users get up to."""
 
-import contextlib
+from urllib3.exceptions import HTTPError
 
 from tests.sandbox import objects
 from tests.sandbox.api import PDB, ApiError
@@ -16,13 +16,14 @@ CAST = {
     "solo": ("Deployment", SOLO),
     "lead": ("Deployment", {"team": "lead"}),  # whose pods may be given solo's label
 }
+IN_THE_WINDOW = 3
 RULES = [
     {"name": "off", "selector": "tier=off", "enabled": False},
     {"name": "large", "selector": "tier=large", "min_replicas": 3, "max_unavailable": 2},
-    {"name": "dev", "namespace_selector": "env=dev", "max_unavailable": "50%"},
     # The first half of each minute.
-    {"name": "window", "names": "api", "schedule": "* * * * *", "duration": "30s"}
-    | {"max_unavailable": 3},
+    {"name": "window", "names": "api,steady", "schedule": "* * * * *", "duration": "30s"}
+    | {"max_unavailable": IN_THE_WINDOW},
+    {"name": "dev", "namespace_selector": "env=dev", "max_unavailable": "50%"},
     {"name": "lone", "namespaces": "lone", "surge": True, "surge_timeout": "10m"},
 ]
 USERS_SELECTORS = [
@@ -68,9 +69,12 @@ class Changes:
             dice.choice(list(CAST)),
             dice.randrange(12),
         )
-        with contextlib.suppress(ApiError):  # it is already there, or not there
+        about = {"to": f"{space.name}/{name}", "number": number}
+        try:
             move(space, name, number)
-            self._journal.note(f"change: {move.__name__}", to=f"{space.name}/{name}", number=number)
+            self._journal.note(f"change: {move.__name__}", **about)
+        except (ApiError, HTTPError) as error:  # mostly, it is already there or not there
+            self._journal.note("change that failed", move=move.__name__, error=str(error), **about)
 
     def create(self, space, name, number):
         kind, match = CAST[name]

@@ -19,9 +19,11 @@ from tests.sandbox.pool import Pool
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, wait_until_called
-from tests.soak.patience import NotSettledError, until_right
+from tests.soak.patience import NotSettledError, StuckControlPlaneError, until_right
 
 LONE = "lone"
+_JUDGED = "drain judged never to go dark"
+_TOO_SLOW = "drain not judged, as the control plane was too slow"
 _CLOSING_TIME = 30  # past a deadline: for a standby to take over, and for its caches
 
 
@@ -54,7 +56,7 @@ class Drains:
         """Gives the drainer, to run beside the round's changes and faults."""
         (self._app, has_room), self._next = self._next, self._add_an_app()
         moves, walks_away = self._dice.choice([1, 2]), self._dice.random() < 0.25
-        self._evicted = []
+        self._timed_out = set()  # the pods whose eviction outlasted the webhook's time
         self._darkness = Darkness(self._pool.api, LONE) if stays_up and has_room else None
         self._journal.note("drain with room" if has_room else "drain with no room", app=self._app)
 
@@ -68,18 +70,23 @@ class Drains:
         for replica in replicas:
             replica.wait_until_current()
         until_right(self._surge_has_ended, _CLOSING_TIME)
-        assert not self._service.held_too_long, self._service.held_too_long
+        assert not self._service.faults, self._service.faults
         self._cordon(self._pool.nodes, False)
         for app in (self._app, self._next[0]):
             until_right(lambda app=app: self._pod_of(app), 0)
         if self._darkness:
             went_dark = (LONE, self._app) in self._darkness.seconds()
-            if went_dark and self._service.unanswered.intersection(self._evicted):
-                self._journal.note("drain not judged, as the control plane was too slow")
+            if went_dark and self._timed_out - self._service.let_go:
+                self._journal.note(_TOO_SLOW)
             else:
                 assert not went_dark, f"{self._app} went dark"
-                self._journal.note("drain judged never to go dark")
+                self._journal.note(_JUDGED)
         self._space.delete("Deployment", self._app)
+
+    def judge_the_record(self):
+        counts = self._journal.counts
+        if counts[_TOO_SLOW] > counts[_JUDGED]:
+            raise StuckControlPlaneError("it was too slow for most drains to be judged")
 
     def _add_an_app(self):
         """A round ahead, so that both replicas know of it. A rule turns its surge on."""
@@ -87,6 +94,7 @@ class Drains:
         name, has_room = f"lone-{self._rounds}", self._dice.random() < 0.7
         annotations = {} if has_room else {"pdbctl/surge-timeout": "5s"}
         self._space.create(self._pool.app(name, metadata={"annotations": annotations}))
+        self._service.timeouts[name] = 600 if has_room else 5
         return name, has_room
 
     def _drain(self, has_room, walks_away):
@@ -94,11 +102,12 @@ class Drains:
         name = pod["metadata"]["name"]
         nodes = [pod["spec"]["nodeName"]] if has_room else self._pool.nodes
         self._cordon(nodes, True)
-        self._evicted.append(name)
 
         def is_done():
             with suppress(HTTPError):
-                status = api.really_evict(LONE, name).status
+                started, status = time.monotonic(), api.really_evict(LONE, name).status
+                if status == 201 and time.monotonic() - started >= 4:
+                    self._timed_out.add(name)
                 return status in (201, 404) or walks_away or self._stopped.is_set()
 
         until(is_done, timeout=900, every=0.3)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import time
 import traceback
 from collections import Counter
@@ -12,7 +13,17 @@ from urllib3.exceptions import HTTPError
 
 from tests.sandbox.api import PDB, ApiError
 
-KINDS = ("Namespace", "Node", "Deployment", "StatefulSet", "ReplicaSet", "Pod", PDB, "Event")
+KINDS = (
+    "Namespace",
+    "Node",
+    "Deployment",
+    "StatefulSet",
+    "ReplicaSet",
+    "Pod",
+    PDB,
+    "Event",
+    "Lease",
+)
 
 
 def _timestamp(monotonic):
@@ -36,7 +47,7 @@ class Journal:
 def keeping_evidence(folder, plane, replicas, journal):
     try:
         yield
-    except Exception as error:
+    except BaseException:
         folder.mkdir(parents=True)
         (folder / "failure.txt").write_text(traceback.format_exc())
         _write_lines(folder / "journal.jsonl", journal.entries)
@@ -53,7 +64,7 @@ def keeping_evidence(folder, plane, replicas, journal):
         for kind in KINDS:
             with suppress(HTTPError, ApiError):
                 _write_lines(folder / f"{kind.lower()}s.jsonl", plane.api.list(kind))
-        error.add_note(f"The evidence is in {folder}.")
+        print(f"The evidence is in {folder}.", file=sys.stderr)
         raise
 
 

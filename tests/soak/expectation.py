@@ -4,7 +4,7 @@ import time
 
 from tests.sandbox import oracle
 from tests.sandbox.objects import selector
-from tests.soak.changes import PRIMARY, SOLO
+from tests.soak.changes import IN_THE_WINDOW, PRIMARY, SOLO
 
 
 class Expectation:
@@ -14,19 +14,20 @@ class Expectation:
         self._users = [each for each in budgets if not oracle.is_ours(each)]
 
     def budgets_over(self, name):
-        """The lists of `maxUnavailable` that would be right for one of its pods."""
+        """Each list that would be right for one of its pods: whose PDB, and `maxUnavailable`."""
         twins = [each for each in ("web", "twin") if each in self._workloads]
         group = twins if name in twins else [name]
         running = [each for each in group if self._pods_of[each]]
         if any(map(self._refuses, running)) or all(len(self._pods_of[it]) < 2 for it in running):
             return [[]]
         is_shared = sum(not self._refuses(each) for each in group) > 1
-        budget = [1 if is_shared else self._by_the_rules(name)]
+        budget = 1 if is_shared else self._by_the_rules(name)
+        right = [[(holder, budget)] for holder in group if len(self._pods_of[holder]) >= 2]
         # A PDB that may come to select its pods prevents a create, and removes nothing.
         may_yield = any(
             it["spec"].get("selector") == selector(SOLO | PRIMARY) for it in self._users
         )
-        return [budget, []] if name == "solo" and may_yield else [budget]
+        return [*right, []] if name == "solo" and may_yield else right
 
     def _refuses(self, name):
         meta, template = (
@@ -43,6 +44,6 @@ class Expectation:
     def _by_the_rules(self, name):
         if self._tier(name) == "large" and len(self._pods_of[name]) >= 3:
             return 2
-        if self._is_dev:
-            return "50%"
-        return 3 if name == "api" and time.time() % 60 < 30 else 1
+        if name in ("api", "steady") and time.time() % 60 < 30:
+            return IN_THE_WINDOW
+        return "50%" if self._is_dev else 1

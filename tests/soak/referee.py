@@ -1,5 +1,6 @@
 """The promises, checked without any of pdbctl's code."""
 
+import itertools
 import threading
 import time
 from functools import partial
@@ -10,7 +11,7 @@ from tests.sandbox import oracle
 from tests.sandbox.api import PDB, ApiError, path_of
 from tests.sandbox.objects import pod
 from tests.sandbox.proxy import WRITES
-from tests.soak.changes import CAST
+from tests.soak.changes import CAST, IN_THE_WINDOW
 from tests.soak.expectation import Expectation
 from tests.soak.patience import NotSettledError, until_right
 
@@ -29,7 +30,7 @@ class Referee:
             replicas,
             journal,
         )
-        self._steady_uids, self._doubled = set(), []
+        self._steady_uids, self._was_in_the_window, self._doubled = set(), [], []
         self._stopped = threading.Event()
         self._follower = threading.Thread(target=self._follow, daemon=True)
         self._follower.start()
@@ -48,7 +49,7 @@ class Referee:
         lives = (replica.controller for replica in self._replicas)
         return any(each.reason(name, namespace=space.name) for each in lives)
 
-    def judge_the_record(self):
+    def judge_the_record(self, seconds):
         for replica in self._replicas:
             writes = replica.proxy.seen(WRITES)
             self._journal.counts["PDB write requests"] += len(writes)
@@ -57,12 +58,15 @@ class Referee:
                 assert not [each for each in life.logs() if "exception" in each]
                 self._journal.counts["terms as leader"] += len(life.logs("leadership_acquired"))
         assert len(self._steady_uids) == 1, "a PDB was deleted for no reason"
+        edges = sum(one != other for one, other in itertools.pairwise(self._was_in_the_window))
+        self._journal.counts["window edges seen"] = edges
+        assert edges >= seconds // 100, "the window does not move its PDB"
         # Only the holder of the Lease may write.
         requests = sorted(
             (
                 (each, replica)
                 for replica in self._replicas
-                for each in replica.proxy.seen(WRITES, None)
+                for each in replica.proxy.seen((*WRITES, "patch"), None)
             ),
             key=lambda pair: pair[0].at,
         )
@@ -70,7 +74,7 @@ class Referee:
         for request, replica in requests:
             if request.resource == "leases":
                 holder = replica if request.status in (200, 201) else holder
-            elif (request.body or {}).get("reason") != "SurgeStarted":  # any replica may start one
+            elif not _any_replica_may_send(request):
                 assert replica is holder, f"a replica that did not hold the Lease sent {request}"
 
     def _judge(self, space):
@@ -87,30 +91,39 @@ class Referee:
         _require_settled(workloads, pods_of, pods)
         namespace = self._api.get("Namespace", None, space.name)
         expected = Expectation(namespace, workloads, pods_of, budgets)
+        ours = list(filter(oracle.is_ours, budgets))
         for name in workloads:
             assert self._has_a_reason(space, name)
             for each in pods_of[name]:
-                ours = [it for it in budgets if oracle.is_ours(it) and oracle.selects(it, each)]
-                found = [it["spec"].get("maxUnavailable") for it in ours]
-                if found not in (allowed := expected.budgets_over(name)):
-                    _have_recounted(space, budgets, pods)
+                found = [_summary(it) for it in ours if oracle.selects(it, each)]
+                if found not in (right := expected.budgets_over(name)):
+                    _require_counted(space, budgets, pods)
                     pod = f"{space.name}/{each['metadata']['name']}"
-                    raise AssertionError(f"{pod} is under our {found}, and not any of {allowed}")
+                    raise AssertionError(f"{pod} is under our {found}, and not any of {right}")
+        for budget in ours:
+            assert any(oracle.selects(budget, each) for each in pods), f"{budget} is left over"
 
     def _follow(self):
         """Sees each version of our PDBs, in the order that they were stored.
 
         A user's PDB may race one of ours, so those are judged at rest.
         """
+        version = None
         while not self._stopped.is_set():
             try:
-                listed = self._api.call("GET", path_of(PDB))
-                ours = filter(oracle.is_ours, listed["items"])
-                present = {each["metadata"]["uid"]: each for each in ours}
-                for event in self._api.watch(PDB, listed["metadata"]["resourceVersion"]):
+                if version is None:
+                    listed, present = self._api.call("GET", path_of(PDB)), {}
+                    for each in listed["items"]:
+                        self._step(present, "ADDED", each)
+                    version = listed["metadata"]["resourceVersion"]
+                for event in self._api.watch(PDB, version):
+                    version = event["object"]["metadata"].get(
+                        "resourceVersion"
+                    )  # an error has none
                     if event["type"] != "ERROR":
                         self._step(present, event["type"], event["object"])
             except (HTTPError, ApiError):
+                version = None
                 self._stopped.wait(0.2)
 
     def _step(self, present, kind, budget):
@@ -122,6 +135,7 @@ class Referee:
             return
         if (meta["namespace"], meta["name"]) == (self._spaces[0].name, STEADY):
             self._steady_uids.add(meta["uid"])
+            self._was_in_the_window.append(budget["spec"]["maxUnavailable"] == IN_THE_WINDOW)
         if not before or before["spec"] != budget["spec"]:
             self._journal.note("PDB writes checked", metadata=_brief(meta), spec=budget["spec"])
             for other in present.values():
@@ -145,12 +159,27 @@ def _require_settled(workloads, pods_of, pods):
             raise NotSettledError(f"Kubernetes' controllers have not finished {name}: {status}")
 
 
-def _have_recounted(space, budgets, pods):
+def _require_counted(space, budgets, pods):
     """Kubernetes recounts only one of a relabelled pod's PDBs: a limit that the docs state."""
     for budget in budgets:
-        selected = sum(oracle.selects(budget, each) for each in pods)
+        name, selected = budget["metadata"]["name"], sum(oracle.selects(budget, it) for it in pods)
         if budget["status"]["currentHealthy"] != selected:
-            space.annotate(PDB, budget["metadata"]["name"], {"recount": str(int(time.time()))})
+            space.annotate(PDB, name, {"recount": str(int(time.time()))})
+            raise NotSettledError(f"Kubernetes has not counted the pods of {name}")
+
+
+def _summary(budget):
+    holder = budget["metadata"]["annotations"]["pdbctl/workload"].partition("/")[2]
+    return holder, budget["spec"].get("maxUnavailable")
+
+
+def _any_replica_may_send(request):
+    """The start of a surge, and its Event."""
+    body = request.body or {}
+    if request.resource == "deployments":
+        record = body["metadata"]["annotations"]["pdbctl/surge-state"]
+        return record is not None and "failed" not in record
+    return request.resource == "events" and body.get("reason") in ("SurgeStarted", None)
 
 
 def _overlap(one, other):

@@ -16,10 +16,12 @@ class Service:
     def __init__(self, plane, replicas, journal):
         self._replicas, self._journal = replicas, journal
         context = ssl.create_default_context(cafile=plane.ca_file)
-        self._pool = urllib3.PoolManager(ssl_context=context, retries=False, timeout=5)
+        self._pool = urllib3.PoolManager(ssl_context=context, retries=False, timeout=4.5)
         self._serving = answering(plane, self._pass_on)
         self._deadlines = {}  # by pod: the first that pdbctl recorded
-        self.held_too_long, self.unanswered = [], set()
+        self.timeouts = {}  # by Deployment
+        self.faults = []
+        self.let_go = set()  # the pods that pdbctl did not hold, though the API server was quick
 
     def __enter__(self):
         self.port = self._serving.__enter__()
@@ -30,24 +32,33 @@ class Service:
         self._pool.clear()
 
     def _pass_on(self, review):
-        pod, asked_at = review["request"]["name"], time.time()
+        pod, asked_at, started = review["request"]["name"], time.time(), time.monotonic()
         ready = [each for each in self._replicas if each.is_in_service]
         replica = random.choice(ready or self._replicas)
         try:
             url = f"https://127.0.0.1:{replica.port}/evictions"
             answer = self._pool.request("POST", url, body=json.dumps(review)).json()["response"]
-        except urllib3.exceptions.HTTPError as error:
-            self._journal.note("eviction unanswered", pod=pod, error=str(error))
-            self.unanswered.add(pod)
-            return {"allowed": True}  # as failurePolicy: Ignore has it
-        took, said = time.time() - asked_at, answer.get("status", {}).get("message", "")
+            outcome = "eviction allowed" if answer["allowed"] else "eviction held"
+        except urllib3.exceptions.HTTPError:
+            answer, outcome = {"allowed": True}, "eviction unanswered"  # as failurePolicy has it
+        took, said = time.monotonic() - started, answer.get("status", {}).get("message", "")
         number = self._replicas.index(replica)
-        outcome = "eviction allowed" if answer["allowed"] else "eviction held"
         self._journal.note(outcome, pod=pod, replica=number, seconds=took, message=said)
-        if took >= 4:  # pdbctl gives up on a slow API server
-            self.unanswered.add(pod)
-        if named := re.search(r"or at (\S+) at the latest", said):
-            self._deadlines.setdefault(pod, datetime.fromisoformat(named[1]).timestamp())
-        if said and asked_at > self._deadlines.get(pod, asked_at):
-            self.held_too_long.append((pod, said))
+        if answer["allowed"] and _waited_on_the_server(replica, since=started) < 2:
+            self.let_go.add(pod)
+        if not answer["allowed"]:
+            self._check_the_hold(pod, asked_at, said)
         return answer
+
+    def _check_the_hold(self, pod, asked_at, said):
+        if not (named := re.search(r"(or at|until) (\S+Z)", said)):
+            self.faults.append(f"the hold on {pod} names no deadline: {said}")
+        elif named[1] == "or at":  # otherwise it lost a race, and recorded nothing
+            deadline = self._deadlines.setdefault(pod, datetime.fromisoformat(named[2]).timestamp())
+            if not asked_at <= deadline <= time.time() + self.timeouts[pod.rsplit("-", 2)[0]]:
+                self.faults.append(f"{pod} is held past its deadline or its timeout: {said}")
+
+
+def _waited_on_the_server(replica, since):
+    reads = (it for it in replica.proxy.seen(("get", "patch"), None) if it.resource != "leases")
+    return sum((it.answered_at or time.monotonic()) - it.at for it in reads if it.at >= since)

@@ -1,5 +1,6 @@
 """What an earlier release stored is read whole. Each folder here is one release's."""
 
+import shutil
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -10,6 +11,7 @@ import yaml
 from pdbctl.model.values import format_time, parse_time
 from pdbctl.settings.loading import load
 from tests.cluster.helpers import CLOCK, uid
+from tests.sandbox.helm import CHART
 from tests.sandbox.proxy import WRITES
 from tests.sandbox.waiting import until
 
@@ -57,6 +59,16 @@ def test_it_takes_over_and_writes_no_pdb(space, release, start, proxy, cli, old)
     expires = format_time(parse_time(since) + 876_000 * 3600 + 1)
     assert expires in cli("plan", "deploy/sick", config).stdout
     assert "6 PDBs would be deleted" in cli("cleanup", config).stdout
+
+
+@each_release
+def test_an_upgrade_that_reuses_its_values(release, old, tmp_path):
+    """Helm then takes the old chart's defaults in place of the new one's."""
+    shutil.copy(old / "values.yaml", shutil.copytree(CHART, tmp_path / "chart"))
+    release.install(chart=tmp_path / "chart")
+    assert release.home.get("ConfigMap", "pdbctl")
+    release.upgrade(chart=tmp_path / "chart", surge={"enabled": True})
+    assert release.environment()["PDBCTL_WEBHOOK_ADDRESS"]
 
 
 @each_release
