@@ -157,7 +157,8 @@ def visit(
         async with Client(credentials, retry_reads=True) as client:
             adopted, source = await published.adopt(client, settings)
             config = configure(adopted)
-            if namespace or config.namespaced or await _may_list_everywhere(client):
+            is_named = namespace or (config.namespaced and not may_narrow)
+            if is_named or await _may_list(client, config.read_in):
                 return await job(Cluster(client, config, namespace, source))
             own = client.namespace
             if not may_narrow:
@@ -172,10 +173,11 @@ def visit(
     return anyio.run(connected)
 
 
-async def _may_list_everywhere(client: Client) -> bool:
+async def _may_list(client: Client, namespaces: list[str]) -> bool:
     """One who may, but lacks another right, gets that error rather than a narrower all-clear."""
     try:
-        await client.request("list", resources.BUDGETS, query={"limit": 1})
+        for each in namespaces:
+            await client.request("list", resources.BUDGETS, each, query={"limit": 1})
     except errors.ForbiddenError:
         return False
     return True

@@ -96,7 +96,9 @@ class Stores:
         """
 
         async def read(scope: str) -> None:
-            reader = Reader(self._client, codecs.BUDGETS, scope, self._keeps_budget, True)
+            reader = Reader(
+                self._client, codecs.BUDGETS, scope, self._keeps_budget, retry_on_429=True
+            )
             async for budget in reader.each(Selector.of({ownership.MANAGED_BY: ownership.MANAGER})):
                 self._ledgers[scope].saw(budget)
             self._behind.remove(scope)

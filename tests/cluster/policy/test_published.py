@@ -4,6 +4,7 @@ import pytest
 
 from tests.cluster.helpers import protected_web
 from tests.sandbox.objects import deployment, manifest, pdb, selector
+from tests.sandbox.process import pdbctl
 from tests.sandbox.proxy import Reply
 from tests.sandbox.waiting import until
 
@@ -69,6 +70,18 @@ def test_plan_takes_the_scope_and_check_only_goes_by_it(space, other, cli, publi
         return {each["namespace"]: each["severity"] for each in found}
 
     until(lambda: severities() == {space.name: "temporary", other.name: "permanent"})
+
+
+def test_a_developer_with_one_of_a_namespaced_releases_namespaces(space, other, proxy, publish):
+    space.start(deployment("web"))
+    theirs = publish(f'namespaced = true\nnamespaces = ["{space.name}", "{other.name}"]')
+    proxy.on("list", None, Reply(403), when=lambda request: request.namespace != space.name)
+    context = ("config", "set-context", "--current", f"--namespace={space.name}")
+    proxy.plane.run("kubectl", f"--kubeconfig={proxy.kubeconfig}", *context)
+    done = pdbctl(
+        proxy.plane.folder, "plan", "deploy/web", theirs, f"--kubeconfig={proxy.kubeconfig}"
+    )
+    assert (done.returncode, f"only namespace {space.name}" in done.stderr) == (0, True)
 
 
 def test_cleanup_never_reads_it(proxy, cli):
