@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -11,15 +12,12 @@ import structlog
 from structlog.stdlib import ProcessorFormatter
 from structlog.typing import EventDict, Processor
 
+_ENCODER = msgspec.json.Encoder(enc_hook=str)
+
 
 def configure(level: str = "info", style: str = "auto") -> None:
     console = style == "console" or (style == "auto" and sys.stderr.isatty())
-    common: list[Processor] = [
-        structlog.contextvars.merge_contextvars,
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso", utc=True),
-        structlog.processors.format_exc_info,
-    ]
+    common: list[Processor] = [structlog.contextvars.merge_contextvars, _with_time_and_level]
     render: list[Processor] = [_escape_controls, _console()] if console else [_json]
     threshold = logging.getLevelNamesMapping()[level.upper()]
     structlog.configure(
@@ -44,6 +42,16 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def _with_time_and_level(logger: Any, method: str, event: EventDict) -> EventDict:
+    """structlog's three processors for this cost more than the rest of a line does."""
+    now = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    level = "error" if method == "exception" else method
+    line = {"timestamp": now, "level": level, "event": None, **event}
+    return (
+        structlog.processors.format_exc_info(logger, method, line) if "exc_info" in line else line
+    )
+
+
 def _console() -> Processor:
     return structlog.dev.ConsoleRenderer(
         colors=sys.stderr.isatty() and not os.environ.get("NO_COLOR"),
@@ -61,8 +69,7 @@ def _escape_controls(_logger: Any, _method: str, event: EventDict) -> EventDict:
 
 
 def _json(_logger: Any, _method: str, event: EventDict) -> str:
-    first = {key: event[key] for key in ("timestamp", "level", "event")}
     try:
-        return msgspec.json.encode(first | dict(event), enc_hook=str).decode()
+        return _ENCODER.encode(event).decode()
     except UnicodeEncodeError:  # a path or a variable that is not UTF-8
-        return json.dumps(first | dict(event), default=str)
+        return json.dumps(event, default=str)

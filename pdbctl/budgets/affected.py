@@ -18,8 +18,20 @@ from pdbctl.model.selectors import Selector
 
 def workloads(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
     """The workloads to decide on again. Where too many are related, it raises `TooComplexError`."""
+    if isinstance(change, changes.WorkloadChanged) and _is_unread(view, change.old, change.new):
+        return set()  # by far the commonest change
     with limits.bounded():
         return _readers(view, change)
+
+
+def _is_unread(view: NamespaceView, old: Workload | None, new: Workload | None) -> bool:
+    """Whether only the status has changed, and no decision reads it."""
+    return bool(
+        old
+        and new
+        and not readiness.matters(view, new)
+        and readiness.differ_only_in_status(old, new)
+    )
 
 
 def _readers(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
@@ -54,8 +66,8 @@ def _readers(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
 def _by_workload(
     view: NamespaceView, key: WorkloadKey, old: Workload | None, new: Workload | None
 ) -> set[WorkloadKey]:
-    if old and new and readiness.without_status(old) == readiness.without_status(new):
-        return {key} | neighbours(view, [new]) if readiness.matters(view, new) else set()
+    if old and new and readiness.differ_only_in_status(old, new):
+        return {key} | neighbours(view, [new])
     keys = {key} | neighbours(view, (old, new))
     for each in (old, new):
         if each and each.selector:

@@ -122,13 +122,14 @@ def warnings_for(view: NamespaceView, key: WorkloadKey, verdict: Verdict) -> lis
 
 def _free_name(view: NamespaceView, key: WorkloadKey, now: float) -> str:
     suffix, kinds = view.config.suffix, view.config.kinds
-    # Between namesakes the kind decides, not the order of passes, so that `plan` can tell.
-    senior = (key._replace(kind=kind) for kind in kinds[: kinds.index(key.kind)])
-    yields = any(
-        view.workloads.get(other) and not view.own.of(other) and judge(view, other, now).desired
-        for other in senior
-    )
-    reserved = {it.name for kind in kinds if (it := view.own.pending(key._replace(kind=kind)))}
-    reserved |= {naming.plain_name(key.name, suffix)} if yields else set()
+    reserved = set()
+    for kind in kinds:
+        other = WorkloadKey(key.namespace, kind, key.name)
+        if pending := view.own.pending(other):
+            reserved.add(pending.name)
+        # Between namesakes the kind decides, not the order of passes, so that `plan` can tell.
+        is_senior = kinds.index(kind) < kinds.index(key.kind) and view.workloads.get(other)
+        if is_senior and not view.own.of(other) and judge(view, other, now).desired:
+            reserved.add(naming.plain_name(key.name, suffix))
     names = naming.candidate_names(key, suffix)
     return next(name for name in names if name not in view.budgets and name not in reserved)

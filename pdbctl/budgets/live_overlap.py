@@ -28,10 +28,11 @@ def exclusions(
             return False
         return all(map(exclusion.matches, ours))
 
-    held = view.own.held_by(workload.key)
+    held, seen = view.own.held_by(workload.key), view.own.strangers.get(workload.key, ())
+    if not (seen or (held and ownership.KEPT_OUT in held.annotations)):
+        return [], []
     chosen = list(filter(is_usable, ownership.kept_out(held)[:MOST_STRANGERS] if held else ()))
     inseparable = []
-    seen = view.own.strangers.get(workload.key, ())
     strangers = [it for it in seen if it.workload is None or view.workloads.get(it.workload)]
     for stranger in strangers:
         if not _keeps_out(selector.plus(*chosen), stranger):

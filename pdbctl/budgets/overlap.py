@@ -32,9 +32,11 @@ def narrow(
             excluded.setdefault(usable[0].key, set()).update(usable[0].values)
         elif stranger.replicas > 0:
             inseparable.append(str(stranger.key))
+    if not excluded:
+        return base, inseparable
     in_order = sorted((key, tuple(sorted(values))) for key, values in excluded.items())
     exclusions = (Requirement(key, Operator.NOT_IN, values) for key, values in in_order)
-    return base.plus(*exclusions) if excluded else base, inseparable
+    return base.plus(*exclusions), inseparable
 
 
 def in_the_way(

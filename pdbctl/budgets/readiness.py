@@ -23,8 +23,14 @@ def matters(view: NamespaceView, workload: Workload) -> bool:
     return bool(view.policy_of(workload).non_ready_ttl.value)
 
 
-def without_status(workload: Workload) -> Workload:
-    return replace(workload, ready=0, running=0, status_is_current=False, rolled_out=True)
+def differ_only_in_status(old: Workload, new: Workload) -> bool:
+    return new == replace(
+        old,
+        ready=new.ready,
+        running=new.running,
+        status_is_current=new.status_is_current,
+        rolled_out=new.rolled_out,
+    )
 
 
 def headroom(members: list[Workload], spec: BudgetSpec) -> bool | None:

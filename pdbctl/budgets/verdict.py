@@ -137,8 +137,14 @@ def _judge_with_neighbours(
     desired = Desired(
         workload.key, workload.uid, spec, workload.labels, clock.since, tuple(kept_out)
     )
-    protected = Verdict(Reason.PROTECTED, message, desired, user_budgets=possible)
-    return replace(protected, relaxed=relaxed, expires_at=clock.expires_at)
+    return Verdict(
+        Reason.PROTECTED,
+        message,
+        desired,
+        user_budgets=possible,
+        relaxed=relaxed,
+        expires_at=clock.expires_at,
+    )
 
 
 def _twins_and_strangers(
@@ -146,7 +152,8 @@ def _twins_and_strangers(
 ) -> tuple[list[Workload], list[Workload]]:
     """Those that share one PDB with it, itself included, and others whose pods it would select."""
     selected = view.workloads.selected_by(pods.base_selector(workload))
-    others = [each for each in selected if each is not workload]
+    if not (others := [each for each in selected if each is not workload]):
+        return [workload], []
     twins = {each.key: each for each in others if pods.are_twins(workload, each)}
     sharing = {
         key: twin

@@ -47,7 +47,7 @@ class Metrics:
         blocking = "PDBs, anyone's, that have pods and allow no eviction."
         self.blocking_budgets = add(Gauge, "pdbctl_blocking_budgets", blocking)
         self.refused = add(Gauge, "pdbctl_refused_budgets", "PDBs whose write keeps being refused.")
-        self.writes = add(Counter, "pdbctl_writes_total", "Writes to PDBs.", "action", "result")
+        writes = add(Counter, "pdbctl_writes_total", "Writes to PDBs.", "action", "result")
         self.conflicts = add(Counter, "pdbctl_conflicts_total", "Writes that met a conflict.")
         self.passes = add(Histogram, "pdbctl_reconcile_duration_seconds", "Time for one pass.")
         self.cache_synced = add(Gauge, "pdbctl_cache_synced", "1 while a cache is current.", "kind")
@@ -79,9 +79,11 @@ class Metrics:
         # Series that exist from the start let `rate` see the first failure.
         for result in ("finished", "failed"):
             self.surges.labels(result)
-        for action in ACTIONS.values():
-            for result in ("success", "error"):
-                self.writes.labels(action, result)
+        self.writes = {
+            (action, result): writes.labels(word, result)
+            for action, word in ACTIONS.items()
+            for result in ("success", "error")
+        }
 
     def family(self, kind: type[M], name: str, meaning: str, *labels: str) -> M:
         """Registers a metric, or returns the one of that name."""

@@ -165,6 +165,8 @@ class Stores:
 
     def _put_budget(self, key: ObjectKey, budget: Budget | None) -> None:
         store = self[key.namespace]
+        if budget and store.budgets.get(key.name) is budget:
+            return  # the watch's echo of our own write
         is_new = key.name not in store.budgets
         store.put_budget(key.name, budget)
         if budget and ownership.is_from_a_later_release(budget):

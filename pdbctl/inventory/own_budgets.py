@@ -1,6 +1,7 @@
 """One namespace's PDBs that are pdbctl's, and the writes to them that may yet land."""
 
 from collections.abc import Iterator, Mapping, Set
+from operator import attrgetter
 from typing import NamedTuple
 
 from pdbctl.inventory.memory import Memory, PendingWrite, Stranger
@@ -9,6 +10,8 @@ from pdbctl.model.index import LabelIndex, SelectorIndex
 from pdbctl.model.objects import Budget, Workload, WorkloadKey
 from pdbctl.model.selectors import Labels, Requirement, Selector, Terms
 
+_AGE = attrgetter("created", "name")
+
 
 class Coverage(NamedTuple):
     """The pods that one of our PDBs selects, or will select when a pending write lands."""
@@ -16,11 +19,10 @@ class Coverage(NamedTuple):
     workload: WorkloadKey
     name: str
     selector: Selector
-    pending: bool = False
 
 
 class OwnBudgets:
-    """Read-only. Each PDB with a selector, and each pending write, is indexed as a `Coverage`."""
+    """Read-only. Each selector of a PDB or of a pending write is indexed as a `Coverage`."""
 
     def __init__(self, memory: Memory) -> None:
         self._pending = memory.pending_writes
@@ -51,6 +53,12 @@ class OwnBudgets:
     def pending(self, workload: WorkloadKey) -> PendingWrite | None:
         return self._pending.get(workload)
 
+    def has_landed(self, coverage: Coverage) -> bool:
+        for budget in self._of.get(coverage.workload, ()):
+            if budget.name == coverage.name:
+                return budget.spec.selector == coverage.selector
+        return False
+
     def selecting(self, workload: Workload) -> list[Coverage]:
         return self._by_selector.selecting(workload)
 
@@ -76,22 +84,28 @@ class OwnBudgetStore(OwnBudgets):
         if budget:
             budgets[name], self._workload_of[name] = budget, workload
         if budgets:
-            oldest_first = sorted(budgets.values(), key=lambda each: (each.created, each.name))
-            self._of[workload] = tuple(oldest_first)
+            self._of[workload] = tuple(sorted(budgets.values(), key=_AGE))
         before, after = (each.spec.selector if each else None for each in (old, budget))
-        for selector in filter(None, (before, after) if before != after else ()):
-            self._index(Coverage(workload, name, selector), present=selector is after)
+        if before != after:
+            self._reindex(workload, name, before)
+            self._reindex(workload, name, after)
 
     def put_pending(self, workload: WorkloadKey, write: PendingWrite | None) -> None:
-        if old := self._pending.pop(workload, None):
-            self._index(Coverage(workload, old.name, old.desired.selector, True), present=False)
+        old = self._pending.pop(workload, None)
         if write:
             self._pending[workload] = write
-            self._index(Coverage(workload, write.name, write.desired.selector, True), present=True)
+        for each in filter(None, (old, write)):
+            self._reindex(workload, each.name, each.desired.selector)
 
-    def _index(self, coverage: Coverage, *, present: bool) -> None:
-        selector = coverage.selector
-        self._by_selector.put(coverage, selector if present else None)
-        update = self._by_exclusion.add if present else self._by_exclusion.discard
-        for exclusion in selector.exclusions():
-            update(coverage, {**pods.selector_terms(selector), exclusion.key: exclusion.values})
+    def _reindex(self, workload: WorkloadKey, name: str, selector: Selector | None) -> None:
+        """A pending write and the PDB that it becomes share one entry."""
+        if selector is None:
+            return
+        coverage, write = Coverage(workload, name, selector), self._pending.get(workload)
+        is_pending = write and write.name == name and write.desired.selector == selector
+        present = bool(is_pending) or self.has_landed(coverage)
+        if present != (coverage in self._by_selector.selectors):
+            self._by_selector.put(coverage, selector if present else None)
+            update = self._by_exclusion.add if present else self._by_exclusion.discard
+            for each in selector.exclusions():
+                update(coverage, {**pods.selector_terms(selector), each.key: each.values})

@@ -35,7 +35,7 @@ class NamespaceView:
 
     def budgets_selecting(self, labels: Labels) -> list[Budget]:
         """Everyone's, but no more than `MOST_BUDGETS_NAMED`."""
-        ours = (each.name for each in self.own.selecting_pod(labels) if not each.pending)
+        ours = (each.name for each in self.own.selecting_pod(labels) if self.own.has_landed(each))
         names = islice(chain(ours, self.users.selecting_pod(labels)), MOST_BUDGETS_NAMED)
         return [self.budgets[name] for name in sorted(names)]
 

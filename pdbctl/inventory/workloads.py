@@ -13,6 +13,7 @@ from pdbctl.model.objects import Workload, WorkloadKey
 from pdbctl.model.selectors import Labels, Selector, Terms
 
 PARENT_RESOURCE_HASH = "parent-resource-hash"
+_NOTHING: tuple[None, list[Workload]] = None, []
 
 
 class Workloads:
@@ -22,6 +23,8 @@ class Workloads:
         self._all: dict[WorkloadKey, Workload] = {}
         self._by_pods: LabelIndex[WorkloadKey] = LabelIndex()
         self._by_selector: LabelIndex[WorkloadKey] = LabelIndex()
+        # One decision asks this several times. Any change to a workload forgets it.
+        self._last_selected: tuple[Selector | None, list[Workload]] = _NOTHING
 
     def __iter__(self) -> Iterator[WorkloadKey]:
         return iter(self._all)
@@ -36,8 +39,11 @@ class Workloads:
         """Those with a pod, old or new, that the selector selects."""
         if selector is None:
             return []
-        found = self._sorted(self._by_pods.containing(pods.selector_terms(selector)))
-        return [each for each in found if pods.selects_old_or_new(selector, each)]
+        if self._last_selected[0] != selector:
+            found = self._sorted(self._by_pods.containing(pods.selector_terms(selector)))
+            selected = [each for each in found if pods.selects_old_or_new(selector, each)]
+            self._last_selected = selector, selected
+        return list(self._last_selected[1])
 
     def each_selected_by(self, selector: Selector) -> Iterator[Workload]:
         """Lazily and in no order, for a caller that can stop early."""
@@ -53,20 +59,20 @@ class Workloads:
         return [each for each in found if pods.may_select_later(selector, each)]
 
     def any_selectable_only_later(self, selector: Selector) -> bool:
-        near = map(
-            self._all.__getitem__, self._by_pods.each_agreeing(pods.selector_terms(selector))
-        )
-        return any(
-            not pods.selects(selector, each) and pods.may_select_later(selector, each)
-            for each in near
-        )
+        selected = {each.key for each in self.selected_by(selector) if not each.former_pod_labels}
+        for key in self._by_pods.each_agreeing(pods.selector_terms(selector)):
+            each = self._all[key]
+            if (
+                key not in selected
+                and pods.may_select_later(selector, each)
+                and not pods.selects(selector, each)
+            ):
+                return True
+        return False
 
     def selecting(self, workload: Workload) -> list[Workload]:
         """Those whose PDB would select a pod of this one, unless narrowed."""
-        keys = {
-            key for terms in pods.pod_terms(workload) for key in self._by_selector.within(terms)
-        }
-        found = self._sorted(keys)
+        found = self._sorted(set().union(*map(self._by_selector.within, pods.pod_terms(workload))))
         return [it for it in found if pods.selects_old_or_new(pods.base_selector(it), workload)]
 
     def selecting_pod(self, labels: Labels) -> list[Workload]:
@@ -104,7 +110,7 @@ class WorkloadStore(Workloads):
         return list(map(self._refresh, affected))
 
     def _refresh(self, key: WorkloadKey) -> WorkloadChanged:
-        old, new = self._all.pop(key, None), None
+        old, new, self._last_selected = self._all.pop(key, None), None, _NOTHING
         if written := self.as_written.get(key):
             new = self._all[key] = memory.with_former_templates(old, self._resolve(written))
         if not pods.match_alike(old, new):

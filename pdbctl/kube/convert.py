@@ -40,7 +40,9 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
     labels = (meta.labels or _NONE).items() if config.copy_labels else ()
     try:
         own_selector, pod_labels = selector(spec.selector), template_labels(spec.template)
-        copied = _shared({name: value for name, value in labels if config.copies(name)})
+        copied = (
+            _shared({it: value for it, value in labels if config.copies(it)}) if labels else _NONE
+        )
     except TooComplexError as error:
         return objects.Workload(key, intern(meta.uid), replicas=replicas, unreadable=str(error))
     template_from, rule_labels, owner = None, _NONE, None
@@ -208,7 +210,7 @@ def _amount(amount: Amount | None) -> Amount | None:
 
 
 def _is_current(kind: Kind, observed: int | str | None, generation: int) -> bool:
-    number = whole_number(str(observed))
+    number = whole_number(observed) if isinstance(observed, str) else observed
     return kind is Kind.ROLLOUT if number is None else number >= generation
 
 
@@ -244,7 +246,7 @@ def _shared(labels: Labels | None) -> Labels:
 
 
 def _relevant(found: Labels | None) -> Labels:
-    return _interned(found and annotations.relevant(found))
+    return _interned(annotations.relevant(found)) if found else _NONE
 
 
 def _interned(labels: Labels | None) -> Labels:

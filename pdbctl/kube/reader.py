@@ -134,7 +134,7 @@ def _unwrap(line: bytes) -> tuple[str, Json]:
 async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
     """aiohttp's own `readline` has a limit that a legal object can pass."""
     unfinished = bytearray()
-    async for chunk in content.iter_chunked(2**18):
+    while chunk := await content.read(2**18):
         *lines, rest = chunk.split(b"\n")
         if lines and unfinished:
             lines[0] = b"".join((unfinished, lines[0]))

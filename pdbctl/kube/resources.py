@@ -1,9 +1,12 @@
 """Where each kind of object lives in the API."""
 
+from functools import lru_cache, partial
 from typing import NamedTuple
 from urllib.parse import quote
 
 from pdbctl.model.objects import Kind
+
+_quoted = lru_cache(maxsize=64)(partial(quote, safe=""))
 
 
 class Resource(NamedTuple):
@@ -13,8 +16,8 @@ class Resource(NamedTuple):
 
     def path(self, namespace: str = "", name: str = "") -> str:
         root = "/apis" if "/" in self.api_version else "/api"
-        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
-        item = f"/{quote(name, safe='')}" if name else ""
+        scope = f"/namespaces/{_quoted(namespace)}" if namespace else ""
+        item = f"/{_quoted(name)}" if name else ""
         return f"{root}/{self.api_version}{scope}/{self.plural}{item}"
 
     def __str__(self) -> str:

@@ -75,16 +75,18 @@ class Transports:
 
 def _inputs(configuration: Configuration, tls: Tls) -> object:
     """Differs whenever a pool would be built differently."""
-    versions = [_version(pem) for pem in (tls.authority, tls.certificate, tls.key)]
+    versions = _version(tls.authority), _version(tls.certificate), _version(tls.key)
     return versions, configuration.proxy, configuration.verify_ssl, configuration.tls_server_name
 
 
 def _version(pem: Pem) -> object:
-    if isinstance(pem, Path):
-        with suppress(OSError):
-            status = pem.stat()
-            return pem, status.st_ino, status.st_size, status.st_ctime_ns
-    return pem
+    if not isinstance(pem, Path):
+        return pem
+    try:
+        status = pem.stat()
+    except OSError:
+        return pem
+    return pem, status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def _build(configuration: Configuration, tls: Tls) -> RESTClientObject:

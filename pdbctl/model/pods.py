@@ -139,10 +139,13 @@ def workload_of(pod: Pod) -> WorkloadKey | None:
 
 @lru_cache(maxsize=256)  # a pass asks many times over
 def selector_terms(selector: Selector) -> Terms:
-    present: dict[str, tuple[str, ...]] = {
-        key: ANY for key in selector.sample() if key not in SET_BY_CONTROLLERS
-    }
-    return _indexable(present | selector.required_labels())
+    terms: dict[str, tuple[str, ...]] = {}
+    for each in selector.requirements:
+        if each.requires_a_value:
+            terms[each.key] = each.values
+        elif each.operator is Operator.EXISTS and each.key not in SET_BY_CONTROLLERS:
+            terms.setdefault(each.key, ANY)
+    return terms if SET_BY_CONTROLLERS.isdisjoint(terms) else _indexable(terms)
 
 
 def label_terms(labels: Labels) -> Terms:

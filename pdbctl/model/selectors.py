@@ -70,11 +70,11 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
         return True
 
     def required_labels(self) -> dict[str, tuple[str, ...]]:
-        return {each.key: each.values for each in self.requirements if each.requires_a_value}
+        return {it.key: it.values for it in self.requirements if it.operator in _WITH_A_VALUE}
 
     def check_size(self) -> None:
-        values = (value for each in self.requirements for value in each.values)
-        limits.check_selector([each.key for each in self.requirements], list(values))
+        values = [value for each in self.requirements for value in each.values]
+        limits.check_selector([each.key for each in self.requirements], values)
 
     def exclusions(self) -> list[Requirement]:
         return [each for each in self.requirements if each.operator is Operator.NOT_IN]

@@ -115,10 +115,10 @@ def misplaced(places: Mapping[str, Iterable[str] | None]) -> tuple[str, ...]:
 
 def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:
     annotations = tuple(workload.annotations.items()), tuple(namespace.annotations.items())
-    rules = [
+    rules = config.rules and tuple(
         it for it in config.rules if config.is_in_force(it) and it.matches(workload, namespace)
-    ]
-    return _resolve(*annotations, namespace.name, tuple(rules), config)
+    )
+    return _resolve(*annotations, namespace.name, rules, config)
 
 
 def longest_surge_timeout(policy: Policy, config: Config) -> float:

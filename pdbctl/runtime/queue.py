@@ -14,6 +14,7 @@ from collections.abc import Hashable
 from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
+import anyio.lowlevel
 
 from pdbctl.runtime.backoff import Backoff
 
@@ -36,7 +37,7 @@ class WorkQueue(Generic[K]):
         self._observer = observer
         self._fresh: OrderedDict[K, float] = OrderedDict()  # key -> when it was added
         self._backlog: OrderedDict[K, float] = OrderedDict()
-        self._waiting = anyio.Semaphore(0)  # counts the keys in both lanes
+        self._waiting = anyio.Semaphore(0, fast_acquire=True)  # counts the keys in both lanes
         self._turn = itertools.cycle(range(_BACKLOG_GETS_ONE_IN))
         self._processing: dict[K, float] = {}
         self._dirty: set[K] = set()
@@ -68,7 +69,7 @@ class WorkQueue(Generic[K]):
             self._waiting.release()
 
     def add_after(self, key: K, delay: float) -> None:
-        due = anyio.current_time() + delay
+        due = delay if delay == math.inf else anyio.current_time() + delay
         if due < self._due.get(key, math.inf):
             self._due[key] = due
             heapq.heappush(self._timers, (due, next(self._tiebreak), key))
@@ -89,6 +90,7 @@ class WorkQueue(Generic[K]):
 
     async def get(self) -> K:
         """The caller must call `done`. It yields to the loop, so no run of passes can hog it."""
+        await anyio.lowlevel.checkpoint()
         await self._waiting.acquire()
         backlogs_turn = next(self._turn) == _BACKLOG_GETS_ONE_IN - 1 and self._backlog
         lane = self._backlog if backlogs_turn or not self._fresh else self._fresh

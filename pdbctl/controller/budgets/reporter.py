@@ -52,8 +52,9 @@ class Reporter:
             found = warnings_for(view, key, verdict)
             if self._is_refused(key):
                 found.append(WorkloadWarning("BudgetRefused", self._refusals[key][-1]))
-            self._warn(workload, key, {each for each in found if not each.about_namespace})
-            self._warn(workload, key.namespace, {each for each in found if each.about_namespace})
+            if found or self._warned:
+                self._warn(workload, key, {it for it in found if not it.about_namespace})
+                self._warn(workload, key.namespace, {it for it in found if it.about_namespace})
 
     def wrote(
         self,

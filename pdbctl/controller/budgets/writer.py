@@ -8,7 +8,6 @@ from pdbctl.budgets import manifest
 from pdbctl.budgets.decision import Create, Delete, Update, Write
 from pdbctl.controller.budgets.pacing import Pacer
 from pdbctl.controller.context import Context
-from pdbctl.controller.metrics import ACTIONS
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.kube.budgets import BudgetWriter, Outcome
 from pdbctl.kube.errors import KubeError
@@ -40,7 +39,7 @@ class Writer:
             written, now, before = await self._send(store, key, write)
         except KubeError as error:
             if not error.is_expected_race:
-                self._metrics.writes.labels(ACTIONS[write.action], "error").inc()
+                self._metrics.writes[write.action, "error"].inc()
             if not error.may_have_landed:
                 store.end_write(key)
             raise
@@ -51,7 +50,7 @@ class Writer:
         store.end_write(key)
         if not written:
             return None
-        self._metrics.writes.labels(ACTIONS[write.action], "success").inc()
+        self._metrics.writes[write.action, "success"].inc()
         if isinstance(write, Update) and before:
             return manifest.differences(before, write.desired)
         return []
