@@ -18,20 +18,15 @@ from pdbctl.model.selectors import Selector
 
 def workloads(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
     """The workloads to decide on again. Where too many are related, it raises `TooComplexError`."""
-    if isinstance(change, changes.WorkloadChanged) and _is_unread(view, change.old, change.new):
-        return set()  # by far the commonest change
     with limits.bounded():
         return _readers(view, change)
 
 
-def _is_unread(view: NamespaceView, old: Workload | None, new: Workload | None) -> bool:
-    """Whether only the status has changed, and no decision reads it."""
-    return bool(
-        old
-        and new
-        and not readiness.matters(view, new)
-        and readiness.differ_only_in_status(old, new)
-    )
+def is_an_unread_status(view: NamespaceView, old: Workload | None, new: Workload | None) -> bool:
+    """Whether only the status has changed, and no decision reads it: the commonest change."""
+    if old is None or new is None:
+        return False
+    return not readiness.matters(view, new) and readiness.differ_only_in_status(old, new)
 
 
 def _readers(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
@@ -66,6 +61,8 @@ def _readers(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
 def _by_workload(
     view: NamespaceView, key: WorkloadKey, old: Workload | None, new: Workload | None
 ) -> set[WorkloadKey]:
+    if is_an_unread_status(view, old, new):
+        return set()
     if old and new and readiness.differ_only_in_status(old, new):
         return {key} | neighbours(view, [new])
     keys = {key} | neighbours(view, (old, new))

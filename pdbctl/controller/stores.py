@@ -7,10 +7,11 @@ import anyio
 import structlog
 from msgspec.structs import replace
 
+from pdbctl.budgets import affected
 from pdbctl.controller.ledger import Ledger
 from pdbctl.controller.metrics import Metrics
 from pdbctl.controller.sources import Sources
-from pdbctl.inventory.changes import Change
+from pdbctl.inventory.changes import Change, WorkloadChanged
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube import codecs
@@ -153,6 +154,13 @@ class Stores:
         return not self.config.namespaced or self._sources.is_synced(namespace)
 
     def _on_change(self, namespace: str, store: NamespaceStore, change: Change) -> None:
+        # Only surge reads a status that no decision does.
+        if (
+            isinstance(change, WorkloadChanged)
+            and not (change.new and change.new.rolling)
+            and affected.is_an_unread_status(store, change.old, change.new)
+        ):
+            return
         self._stores[namespace] = store
         if store.is_empty():
             del self._stores[namespace]

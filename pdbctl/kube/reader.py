@@ -14,7 +14,7 @@ from pdbctl.kube.codecs import Codec, Json, T, parse
 from pdbctl.model.objects import ObjectKey
 from pdbctl.model.selectors import Selector
 from pdbctl.runtime.informer import Batch, ExpiredError
-from pdbctl.runtime.turns import Turn, in_turns
+from pdbctl.runtime.turns import in_turns
 
 _PAGE_DEADLINE = 60
 _THROTTLED_ATTEMPTS = 5
@@ -134,13 +134,14 @@ def _unwrap(line: bytes) -> tuple[str, Json]:
 async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
     """aiohttp's own `readline` has a limit that a legal object can pass."""
     unfinished = bytearray()
-    while chunk := await content.read(2**18):
+    while chunk := await content.readany():
         *lines, rest = chunk.split(b"\n")
         if lines and unfinished:
             lines[0] = b"".join((unfinished, lines[0]))
             unfinished.clear()
         unfinished += rest
-        turn = Turn()
-        for line in filter(None, lines):
-            yield line
-            await turn.pause_if_over()
+        if len(lines) > 1:
+            async for line in in_turns(filter(None, lines)):
+                yield line
+        elif lines and lines[0]:  # the usual case, and too little work to take turns over
+            yield lines[0]

@@ -69,7 +69,7 @@ def _check_size(what: str, keys: Collection[str], values: Collection[str], most_
         limit = f"{most_keys} keys"
     elif len(values) > _MOST_VALUES:
         limit = f"{_MOST_VALUES} values"
-    elif sum(map(len, keys)) + sum(map(len, values)) > _MOST_CHARACTERS:
+    elif sum(map(len, (*keys, *values))) > _MOST_CHARACTERS:
         limit = f"{_MOST_CHARACTERS:,} characters"
     else:
         return

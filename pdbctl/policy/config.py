@@ -67,5 +67,6 @@ class Config(Struct, frozen=True, cache_hash=True):
         return matches_any(label, self.copy_labels) and label not in NEVER_COPIED
 
     def covers(self, namespace: str) -> bool:
-        included = not self.namespaces or matches_any(namespace, self.namespaces)
-        return included and not matches_any(namespace, self.exclude_namespaces)
+        if self.exclude_namespaces and matches_any(namespace, self.exclude_namespaces):
+            return False
+        return not self.namespaces or matches_any(namespace, self.namespaces)
