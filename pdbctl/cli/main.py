@@ -31,15 +31,6 @@ Examples:
   pdbctl run                   the controller; flags with no command mean this too
 """
 
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
-)
-for _name, _module in COMMANDS.items():
-    app.command(cls=CommandWithSettings, help=_module.HELP)(with_settings(getattr(_module, _name)))
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -50,9 +41,23 @@ def _print_version(wanted: bool) -> None:
 _VERSION = typer.Option("--version", callback=_print_version, help="Print the version.")
 
 
-@app.callback(help=_HELP)
 def _pdbctl(version: Annotated[bool, _VERSION] = False) -> None:
     pass
+
+
+def application(*commands: str) -> typer.Typer:
+    """Each command has a flag for every setting, so one that is not needed is left out."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+    )
+    app.callback(help=_HELP)(_pdbctl)
+    for name in commands or COMMANDS:
+        function = with_settings(getattr(COMMANDS[name], name))
+        app.command(cls=CommandWithSettings, help=COMMANDS[name].HELP)(function)
+    return app
 
 
 def normalise(arguments: list[str]) -> list[str]:
@@ -86,7 +91,7 @@ def main() -> None:
     is_run = arguments[:1] == ["run"]
     logs.configure("info" if is_run else "warning", "auto" if is_run else "console")
     try:
-        app(arguments, prog_name="pdbctl")
+        application(*COMMANDS.keys() & arguments[:1])(arguments, prog_name="pdbctl")
     except UserError as error:
         if is_run and not sys.stderr.isatty():
             structlog.get_logger().error("cannot_start", error=str(error))

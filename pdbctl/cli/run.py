@@ -36,4 +36,4 @@ def run(settings: Settings) -> None:
     gc.freeze()
     gc.set_threshold(10_000)  # a pass leaves few cycles, so looking for them often is waste
     gc.enable()
-    anyio.run(app.run, settings)
+    anyio.run(app.run, settings, backend_options={"use_uvloop": True})

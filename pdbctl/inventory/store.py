@@ -96,6 +96,7 @@ class NamespaceStore(NamespaceView):
         if budget.unreadable or not (managed or ownership.has_peer_label(budget)):
             return None
         if named := ownership.named_workload(budget):
+            named = known.key if (known := self.workloads.get(named)) else named  # one copy of it
             return named if managed or named.kind in self.config.kinds else None
         stem = naming.workload_name_in(budget.name, self.config.suffix) or ""
         keys = (WorkloadKey(budget.namespace, kind, stem) for kind in self.config.kinds)

@@ -16,7 +16,7 @@ from pdbctl.model import limits, objects, ownership
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Kind, Owner, WorkloadKey
 from pdbctl.model.placement import CORDON
-from pdbctl.model.selectors import Labels, Operator, Requirement, Selector
+from pdbctl.model.selectors import Labels, Operator, Requirement, Selector, shared_selector
 from pdbctl.model.values import Amount, whole_number
 from pdbctl.policy import annotations
 from pdbctl.policy.config import Config
@@ -125,7 +125,9 @@ def namespace(source: wire.Namespace, config: Config) -> objects.Namespace:
         uid=meta.uid,
         deleting=meta.deletion_timestamp is not None,
         rule_labels=_only(asked_by(config.rules).namespace_labels, meta.labels),
-        misplaced_keys=annotations.misplaced({"a label": meta.labels}),
+        misplaced_keys=annotations.misplaced(
+            {"a label": meta.labels} if config.reads_details else {}
+        ),
     )
 
 
@@ -183,7 +185,7 @@ def selector(source: wire.Selector | None) -> Selector | None:
     found = [_requirement(key, Operator.EQUALS, (labels[key],)) for key in sorted(labels)]
     for each in expressions:
         found.append(_requirement(each.key, each.operator, each.values or ()))
-    return Selector(tuple(found))
+    return shared_selector(tuple(found))
 
 
 def wider_selector(source: wire.Selector | None) -> Selector:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -61,7 +62,7 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
         return cls((*equalities, *expressions))
 
     def plus(self, *requirements: Requirement) -> "Selector":
-        return Selector(tuple(dict.fromkeys((*self.requirements, *requirements))))
+        return shared_selector(tuple(dict.fromkeys((*self.requirements, *requirements))))
 
     def matches(self, labels: Labels) -> bool:
         for requirement in self.requirements:  # noqa: SIM110 (the hottest loop; `all` doubles it)
@@ -125,3 +126,7 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
     def __str__(self) -> str:
         """The `labelSelector` query syntax."""
         return ",".join(map(str, self.requirements))
+
+
+# A PDB that we have just written is decoded with the selector that we asked for: one copy will do.
+shared_selector = lru_cache(maxsize=256)(Selector)

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from pdbctl.cli.main import app
+from pdbctl.cli.main import application
 from pdbctl.errors import UserError
 from tests.sandbox import binaries
 from tests.sandbox.objects import deployment, job, manifest, pdb, pod, selector, stateful_set
@@ -31,7 +31,9 @@ def write(tmp_path):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, ["check", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(
+        application(), ["check", *map(str, arguments)], catch_exceptions=False
+    )
 
 
 def report(*arguments):

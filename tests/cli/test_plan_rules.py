@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from pdbctl.cli.main import app
+from pdbctl.cli.main import application
 from pdbctl.errors import UserError
 from tests.sandbox.objects import deployment, manifest
 
@@ -23,7 +23,7 @@ def plan(tmp_path):
     def plan(*arguments, objects=(WEB, PROD)):
         (path := tmp_path / "input.json").write_text("".join(map(json.dumps, objects)))
         command = ["plan", f"-f{path}", f"--rules={json.dumps(RULES)}", *arguments]
-        return CliRunner().invoke(app, command, catch_exceptions=False)
+        return CliRunner().invoke(application(), command, catch_exceptions=False)
 
     return plan
 

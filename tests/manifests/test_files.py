@@ -11,7 +11,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from pdbctl.cli.main import app
+from pdbctl.cli.main import application
 from pdbctl.errors import UserError
 from pdbctl.manifests import files
 from tests.sandbox.objects import deployment, job, manifest, pdb, pod, selector, stateful_set
@@ -116,7 +116,9 @@ def write(tmp_path):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return (
+        CliRunner().invoke(application(), list(map(str, arguments)), catch_exceptions=False).stdout
+    )
 
 
 def findings(*arguments):
