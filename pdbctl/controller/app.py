@@ -15,6 +15,7 @@ from pdbctl.controller import leadership, probes, windows
 from pdbctl.controller.budgets.loop import BudgetLoop
 from pdbctl.controller.context import Context
 from pdbctl.controller.drains.loop import DrainLoop
+from pdbctl.controller.freshness import Freshness
 from pdbctl.controller.metrics import Metrics, QueueMetrics
 from pdbctl.controller.pod_lookups import PodLookupLoop
 from pdbctl.controller.sources import Sources
@@ -50,7 +51,8 @@ class Controller:
         sources = Sources(client, metrics)
         stores = Stores(client, settings.config(), sources, metrics, settings.interval)
         events = EventSender(client, QueueMetrics(metrics, "events"), self._is_busy)
-        self._context = Context(settings, client, metrics, sources, stores, events)
+        freshness = Freshness(client, sources, stores)
+        self._context = Context(settings, client, metrics, sources, stores, events, freshness)
         self._loops = [loop(self._context) for loop in LOOPS]
         self._leading = False
         self._stopped_at = math.inf
@@ -60,7 +62,7 @@ class Controller:
         metrics.leader.set_function(lambda: self._leading and client.may_write())
 
     async def run(self) -> None:
-        settings, client, metrics, sources, stores, _ = self._context
+        settings, client, metrics, sources, stores, *_ = self._context
         async with AsyncExitStack() as stack:
             signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
             if settings.http_address:
@@ -102,7 +104,7 @@ class Controller:
     async def _take_over(self) -> None:
         begun = anyio.Event()
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._context.stores.catch_up_on_own_budgets, begun)
+            tasks.start_soon(self._context.freshness.catch_up_on_own_budgets, begun)
             await begun.wait()
             await self._lead()
             tasks.cancel_scope.cancel()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import structlog
 
 from pdbctl.controller import failures
+from pdbctl.controller.freshness import Freshness
 from pdbctl.controller.metrics import Metrics, QueueMetrics
 from pdbctl.controller.sources import Sources
 from pdbctl.controller.stores import Stores
@@ -29,6 +30,7 @@ class Context(NamedTuple):
     sources: Sources
     stores: Stores
     events: EventSender
+    freshness: Freshness
 
 
 class ControlLoop(Loop[K]):

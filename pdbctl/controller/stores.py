@@ -18,13 +18,11 @@ from pdbctl.kube import codecs
 from pdbctl.kube.client import Client
 from pdbctl.kube.namespaces import NamespaceByName
 from pdbctl.kube.reader import Reader
-from pdbctl.kube.resources import BUDGETS, NAMESPACES
+from pdbctl.kube.resources import NAMESPACES
 from pdbctl.model import ownership
 from pdbctl.model.objects import Budget, Kind, ObjectKey, Workload, WorkloadKey
-from pdbctl.model.selectors import Selector
 from pdbctl.policy.config import Config
 from pdbctl.runtime.feed import Feed
-from pdbctl.runtime.informer import RECONNECT
 from pdbctl.runtime.turns import in_turns
 
 log = structlog.get_logger()
@@ -44,7 +42,6 @@ class Stores:
         self._sources = sources
         self._stores: dict[str, NamespaceStore] = {}
         self._ledgers: dict[str, Ledger] = {}  # by scope
-        self._behind: set[str] = set()  # scopes where the last leader's writes may not show yet
         self._others_listed = {scope: anyio.Event() for scope in config.read_in}
         self.changes: Feed[[NamespaceView, Change]] = Feed()
         self.opened: Feed[[NamespaceView]] = Feed()  # it has listed, perhaps long after the others
@@ -68,49 +65,7 @@ class Stores:
         return store
 
     def ledger(self, namespace: str) -> Ledger:
-        return self._ledgers[self._scope_of(namespace)]
-
-    def are_current_for(self, key: WorkloadKey) -> bool:
-        """Whether the informers that a write for this workload rests on are up to date."""
-        sources, scope = self._sources, self._scope_of(key.namespace)
-        own_kind = sources.informer(key.kind, scope)
-        # A workload's absence is checked by reading it, which works even as its CRD goes.
-        absent = own_kind.has_listed and ObjectKey(key.namespace, key.name) not in own_kind.store
-        return (
-            (own_kind.is_current or absent)
-            and sources.informer(NAMESPACES.kind, scope).is_current
-            and sources.informer(BUDGETS.kind, scope).is_current
-            and not (scope in self._behind or sources.has_missed_a_change_in(scope, key.namespace))
-        )
-
-    async def agree_with_server_on(self, key: WorkloadKey) -> bool:
-        """Whether a fresh read of the workload gives what the cache holds."""
-        address = ObjectKey(key.namespace, key.name)
-        fresh = await Reader(self._client, codecs.workloads(key.kind, self.config)).get(address)
-        cache = self._sources.informer(key.kind, self._scope_of(key.namespace))
-        return fresh == cache.store.get(address) and not (fresh and fresh.unreadable)
-
-    async def catch_up_on_own_budgets(self, begun: anyio.Event) -> None:
-        """Reads what the last leader wrote, which a lagging watch may not have shown yet.
-
-        `begun` is set once one scope is done. Writes in the others wait for theirs.
-        """
-
-        async def read(scope: str) -> None:
-            reader = Reader(
-                self._client, codecs.BUDGETS, scope, self._keeps_budget, retry_on_429=True
-            )
-            async for budget in reader.each(Selector.of({ownership.MANAGED_BY: ownership.MANAGER})):
-                self._ledgers[scope].saw(budget)
-            self._behind.remove(scope)
-            self._sources.caught_up.publish()
-            begun.set()
-
-        self._behind = set(self._ledgers)
-        async with anyio.create_task_group() as tasks:
-            for scope in self._ledgers:
-                on_failure = partial(self._sources.report, BUDGETS.kind, scope)
-                tasks.start_soon(RECONNECT.retry, partial(read, scope), on_failure)
+        return self._ledgers[self.config.scope_of(namespace)]
 
     async def put_open_windows(self, rules: frozenset[str]) -> None:
         self.config = replace(self.config, open_windows=rules)
@@ -144,11 +99,8 @@ class Stores:
         elif not unlisted:
             self.opened.publish(self[scope])
 
-    def _scope_of(self, namespace: str) -> str:
-        return namespace if self.config.namespaced else ""
-
     def _is_synced(self, namespace: str) -> bool:
-        return self._sources.is_synced(self._scope_of(namespace))
+        return self._sources.is_synced(self.config.scope_of(namespace))
 
     def _is_open(self, namespace: str) -> bool:
         return not self.config.namespaced or self._sources.is_synced(namespace)

@@ -60,6 +60,10 @@ class Config(Struct, frozen=True, cache_hash=True):
         """The namespaces to send lists and watches to. An empty name is the whole cluster."""
         return sorted(filter(self.covers, set(self.namespaces))) if self.namespaced else [""]
 
+    def scope_of(self, namespace: str) -> str:
+        """The one of `read_in` that has this namespace's objects."""
+        return namespace if self.namespaced else ""
+
     def manages(self, namespace: str) -> bool:
         return (self.scope_of_run or self).covers(namespace)
 

@@ -5,6 +5,7 @@ import pytest
 
 from pdbctl.budgets.decision import decide
 from pdbctl.controller import sources
+from pdbctl.controller.freshness import Freshness
 from pdbctl.controller.metrics import Metrics
 from pdbctl.controller.stores import Stores
 from pdbctl.model import pods
@@ -25,6 +26,7 @@ async def test_a_change_that_crashes_half_way_pauses_its_namespace_and_then_arri
     )
     watched = sources.Sources(Mock(), Metrics())
     stores = Stores(Mock(), Config(), watched, Metrics(), 600)
+    freshness = Freshness(Mock(), watched, stores)
     theirs = budget("theirs", select({"app": "web"}))
     working = pods.selector_terms
 
@@ -36,9 +38,9 @@ async def test_a_change_that_crashes_half_way_pauses_its_namespace_and_then_arri
         await feeds["Deployment"].send(Batch(2, [(ObjectKey("ns", "web"), web)]))
         monkeypatch.setattr(pods, "selector_terms", broken)
         await feeds["PodDisruptionBudget"].send(Batch(2, [(theirs.key, theirs)]), then_wait=60)
-        assert not stores.are_current_for(web.key)
-        assert stores.are_current_for(WorkloadKey("other", web.key.kind, "web"))
+        assert not freshness.is_current_for(web.key)
+        assert freshness.is_current_for(WorkloadKey("other", web.key.kind, "web"))
         monkeypatch.setattr(pods, "selector_terms", working)
         await anyio.sleep(6)
-        assert stores.are_current_for(web.key)
+        assert freshness.is_current_for(web.key)
     assert decide(stores["ns"], web.key, NOW).verdict.reason == "UserBudget"

@@ -32,7 +32,7 @@ class Result(NamedTuple):
     error: str | None = None
 
 
-class Outcome(NamedTuple):
+class Removal(NamedTuple):
     results: list[Result]
     outside: list[Budget]  # out of scope, so they may be another release's
     unread: list[str]  # the errors of namespaces that could not be listed
@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 async def remove_all(
     settings: Settings, cluster: Cluster, *, hand_back: bool, acts: bool, wait: bool
-) -> Outcome:
+) -> Removal:
     await cluster.require()
     if wait:
         with anyio.move_on_after(settings.lease_duration * _LEASES_TO_WAIT) as patience:
@@ -59,7 +59,7 @@ async def remove_all(
     ours = [each for each in managed if cluster.config.covers(each.namespace)]
     outside = [each for each in managed if not cluster.config.covers(each.namespace)]
     if not acts:
-        return Outcome([Result(budget, "kept") for budget in ours], outside, unread)
+        return Removal([Result(budget, "kept") for budget in ours], outside, unread)
     writer, results, waiting = BudgetWriter(cluster.client), [], iter(ours)
     with terminal.progress("Handing back" if hand_back else "Deleting") as advance:
 
@@ -71,7 +71,7 @@ async def remove_all(
         async with anyio.create_task_group() as tasks:
             for _ in range(settings.workers):
                 tasks.start_soon(work)
-    return Outcome(results, outside, unread)
+    return Removal(results, outside, unread)
 
 
 async def _remove(writer: BudgetWriter, budget: Budget, hand_back: bool) -> Result:

@@ -107,7 +107,7 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
         # In a dry run, what is in the way never moves.
         if decision.in_the_way and not self.context.settings.dry_run:
             return Done()
-        if not self.context.stores.are_current_for(key):
+        if not self.context.freshness.is_current_for(key):
             self._parked.add(key)
             return Done()
         seconds = self._pacer.wait_before(key, view.workloads.get(key), decision.write, now)
@@ -121,8 +121,8 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
             await self._preflight.look(
                 store, before.write.desired, only_its_own=before.needs_a_read
             )
-        stores = self.context.stores
-        agreed = [await stores.agree_with_server_on(each) for each in before.verdict.rests_on]
+        freshness = self.context.freshness
+        agreed = [await freshness.agrees_with_server_on(each) for each in before.verdict.rests_on]
         decision = decide(store, key, time.time())
         if not all(agreed):
             return decision, Done(_WHILE_CACHE_LAGS)

@@ -18,6 +18,7 @@ class Writer:
     def __init__(self, context: Context, pacer: Pacer) -> None:
         self._client = context.client
         self._stores = context.stores
+        self._freshness = context.freshness
         self._metrics = context.metrics
         self._pacer = pacer
 
@@ -69,7 +70,7 @@ class Writer:
             return await writer.create(address, overwrite(manifest.blank(*address)))
 
         def needs_edit(fresh: Budget) -> bool:
-            may_write = store.workload_for(fresh) == key and self._stores.are_current_for(key)
+            may_write = store.workload_for(fresh) == key and self._freshness.is_current_for(key)
             return may_write and bool(manifest.differences(fresh, write.desired))
 
         return await writer.update(write.seen, needs_edit, overwrite)
