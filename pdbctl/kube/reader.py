@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import Generic
 
@@ -93,8 +93,11 @@ class Reader(Generic[T]):
             "timeoutSeconds": seconds,
         }
         stream = partial(self._client.stream, query=query, timeout=seconds + _WATCH_GRACE)
-        async with stream("watch", self._codec.resource, self._namespace) as content:
-            yield (self._event(line) async for line in _lines(content))
+        async with (
+            stream("watch", self._codec.resource, self._namespace) as content,
+            aclosing(_each_line(content, self._event)) as events,
+        ):
+            yield events
 
     async def _page(self, query: dict[str, object], accept: str) -> tuple[Batch[ObjectKey, T], str]:
         kept = []
@@ -131,7 +134,9 @@ def _unwrap(line: bytes) -> tuple[str, Json]:
     return event.type, event.object
 
 
-async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+async def _each_line(
+    content: aiohttp.StreamReader, decode: Callable[[bytes], T]
+) -> AsyncGenerator[T, None]:
     """aiohttp's own `readline` has a limit that a legal object can pass."""
     unfinished = bytearray()
     while chunk := await content.readany():
@@ -142,6 +147,6 @@ async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
         unfinished += rest
         if len(lines) > 1:
             async for line in in_turns(filter(None, lines)):
-                yield line
+                yield decode(line)
         elif lines and lines[0]:  # the usual case, and too little work to take turns over
-            yield lines[0]
+            yield decode(lines[0])

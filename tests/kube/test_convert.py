@@ -80,3 +80,21 @@ def test_a_workload_past_the_limit_still_loses_its_pdb_at_one_replica():
     for replicas, writes in ((3, []), (1, [("delete", "web-pdb-controller")])):
         huge = deployment("web", replicas, pod_labels=MANY, uid="uid")
         assert world.put(decoded(WORKLOADS, huge)).settle() == writes
+
+
+def test_what_cannot_be_decoded_at_all_is_taken_at_its_widest():
+    web = decoded(WORKLOADS, deployment("web"))
+    theirs = decoded(codecs.BUDGETS, pdb("odd", {"matchLabels": 1}))
+    assert World(web, theirs).reason(web) == "Unresolved"
+    world, odd = World(web), {"metadata": {"name": "ns", "annotations": 1}}
+    world.view.put_namespace(decoded(codecs.namespaces(Config()), odd))
+    assert world.reason(web) == "Unresolved"
+
+
+def test_a_canarys_extra_pods_are_read_from_its_status():
+    status = {"replicas": 6, "readyReplicas": 4}
+    counts = [
+        decoded(codec, deployment("web", 4) | {"status": status}).pod_count
+        for codec in (ROLLOUTS, WORKLOADS)
+    ]
+    assert counts == [6, 4]

@@ -7,6 +7,7 @@ import pytest
 import trio
 from structlog.testing import capture_logs
 
+from pdbctl.runtime import turns
 from pdbctl.runtime.informer import Batch, ExpiredError, Informer
 from tests.virtual_time import now, running
 
@@ -191,3 +192,15 @@ async def test_an_event_from_before_what_it_has_seen_leads_to_a_list():
         await rig.send(Batch(1000, []))
         await rig.send(Batch(11, [("b", 1)]))
     assert (rig.seen, rig.count("list")) == ({"a": 1}, 2)
+
+
+async def test_a_long_list_gives_other_tasks_their_turns(monkeypatch):
+    monkeypatch.setattr(turns, "_LONGEST_TURN", -1)
+    rig, seen_by_another = Rig(**{f"key-{number}": "x" for number in range(50)}), set()
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(rig.informer.run)
+        while not rig.informer.has_listed:
+            seen_by_another.add(len(rig.seen))
+            await anyio.lowlevel.checkpoint()
+        tasks.cancel_scope.cancel()
+    assert len(seen_by_another) > 10

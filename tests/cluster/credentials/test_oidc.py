@@ -147,3 +147,12 @@ def test_a_controller_refreshes_each_token_as_it_expires(
     assert len({each.headers["Authorization"] for each in proxy.requests}) > 1
     assert "eyJ" not in controller.log_file.read_text()
     assert not controller.warnings()
+
+
+def test_an_unusable_authority_or_answer_is_named(pdbctl, issuer, login):
+    for data in ("bm8gUEVN", "="):
+        broken = login({"idp-certificate-authority-data": data})
+        assert "cannot load idp-certificate-authority" in pdbctl.fails(broken)
+    assert not issuer.refreshes
+    issuer.answer = lambda _: (200, {"access_token": "unused"})
+    assert "no id_token" in pdbctl.fails(login())
