@@ -7,6 +7,7 @@ import pytest
 
 from pdbctl import __version__
 from pdbctl.cli.main import normalise
+from tests.sandbox.control_plane import free_port
 from tests.sandbox.process import pdbctl
 
 # Python 3.14 refuses so long a key itself.
@@ -84,3 +85,9 @@ def test_help_has_examples_and_does_not_import_the_client(command):
     assert ("--help" in own, "--kubeconfig" in settings) == (True, bool(command))
     assert "pydantic" in done.stderr
     assert "kubernetes_asyncio" not in done.stderr
+
+
+def test_the_webhook_needs_a_certificate_folder(tmp_path):
+    flags = ("--http-address=", "--webhook-address=127.0.0.1:0")
+    done = pdbctl(tmp_path, "run", *flags, f"--apiserver=http://127.0.0.1:{free_port()}")
+    assert (done.returncode, "webhook_cert_dir" in json.loads(done.stderr)["error"]) == (2, True)

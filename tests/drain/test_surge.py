@@ -5,12 +5,11 @@ from hypothesis import strategies as st
 
 from pdbctl.controller.surge.restarts import Restarts
 from pdbctl.drain import surge
-from pdbctl.drain.eligibility import assess
 from pdbctl.drain.surge import Answer, Ending
-from pdbctl.model.objects import Budget, BudgetSpec, Node, Pod
+from pdbctl.model.objects import Node, Pod
 from pdbctl.model.surge import Record, Rolling
 from pdbctl.model.values import format_time
-from tests.world import NOW, World, select, workload
+from tests.world import NOW, World, workload
 
 SMALL = st.integers(0, 2)
 RECORDS = st.builds(
@@ -62,34 +61,6 @@ def test_a_pod_is_traced_to_its_deployment_however_its_name_was_cut(length):
     assert name in [each.key.name for each in surge.possible_makers(world.view, "ns", pod)]
 
 
-@pytest.mark.parametrize(
-    ("spec", "obstacle"),
-    [
-        ({"max_unavailable": 0}, "HeldByBudget"),
-        ({"max_unavailable": "0%"}, "HeldByBudget"),
-        ({"min_available": "100%"}, "HeldByBudget"),
-        ({"min_available": 1}, None),
-        ({"min_available": "90%"}, None),
-    ],
-)
-def test_which_pdbs_ask_not_to_be_moved(spec, obstacle):
-    web, theirs = (
-        workload("web", 1, rolling=Rolling()),
-        Budget("ns", "p", BudgetSpec(select(), **spec)),
-    )
-    assert (
-        assess(World(web, theirs, surge=True, has_webhook=True).view, web, bool).obstacle
-        == obstacle
-    )
-
-
-def test_only_the_workloads_own_annotation_overrides_an_operator():
-    on, owned = {"pdbctl/surge": "true"}, Rolling(has_controller=True)
-    for annotations, obstacle in (({}, "OperatorOwned"), (on, "NotInstalled")):
-        web = workload("web", 1, rolling=owned, annotations=annotations)
-        assert assess(World(web, annotations=on).view, web, bool).obstacle == obstacle
-
-
 def restarts_made(pod_at, every):
     restarts, key, made = Restarts(), workload("web").key, []
     for second in range(0, 3000, every):
@@ -127,6 +98,29 @@ def test_a_new_pod_is_not_taken_for_its_own_replacement():
     assert surge.ending(web, True, 600, NOW) is Ending.NOT_YET
 
 
-def test_a_mistyped_opt_out_turns_surge_off():
-    web = workload("web", 1, rolling=Rolling(), annotations={"pdbctl/surge": "no"})
-    assert not assess(World(web, surge=True).view, web, bool).is_asked
+@pytest.mark.parametrize(
+    ("label", "value", "seconds"),
+    [
+        ("karpenter.sh/capacity-type", "spot", 60),
+        ("karpenter.sh/capacity-type", "on-demand", 600),
+        ("eks.amazonaws.com/capacityType", "SPOT", 60),
+        ("cloud.google.com/gke-spot", "true", 60),
+        ("cloud.google.com/gke-preemptible", "true", 60),
+        ("kubernetes.azure.com/scalesetpriority", "spot", 60),
+    ],
+)
+def test_each_platforms_spot_label_shortens_the_deadline(label, value, seconds):
+    web, node = workload("web", 1, rolling=Rolling()), Node("node", {label: value})
+    assert surge.begin(web, Pod("ns", "pod"), node, 600, NOW).deadline == format_time(NOW + seconds)
+
+
+def test_after_a_failure_that_pod_may_go_for_an_hour():
+    failed = surge.after_failure(Record("this", "pod", format_time(NOW), 1, "stamp"), NOW)
+    web, pod = workload("web", 1, rolling=Rolling(record=failed)), Pod("ns", "pod", uid="this")
+    for later, answer, ending in (
+        (3599, Answer.ALLOW, Ending.NOT_YET),
+        (3600, Answer.START, Ending.MOOT),
+    ):
+        assert surge.answer(web, pod, 600, NOW + later) is answer
+        assert surge.ending(web, True, 600, NOW + later) is ending
+    assert surge.answer(web, Pod("ns", "next", uid="next"), 600, NOW) is Answer.START

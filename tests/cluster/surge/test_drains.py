@@ -82,7 +82,9 @@ def test_an_hpa_at_one_replica_that_scales_to_two_in_mid_surge(shop, space):
 
 def test_the_drainer_walks_away(shop, space):
     pod = shop.open()
-    assert shop.evict(pod) == 429
+    refusal = shop.api.really_evict(space.name, pod).json()
+    assert refusal["code"] == 429
+    assert shop.controller.wait_for("surge_started")["deadline"] in refusal["message"]
     shop.wait_until_closed()
     assert (shop.went_dark(), pod in space.pods(), bool(shop.restarted_at())) == ([], False, True)
 

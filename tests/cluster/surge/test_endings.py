@@ -1,5 +1,6 @@
 """Every surge ends, and leaves no stuck rollout behind."""
 
+import json
 import time
 
 import pytest
@@ -139,3 +140,25 @@ def test_a_restart_that_is_taken_back_is_not_made_again(shop, space):
     space.patch("Deployment", "web", {"spec": {"template": stripped}})
     assert "took the restart back" in shop.event("SurgeFailed")["message"]
     assert (shop.evict(pod), shop.restarted_at()) == (201, None)
+
+
+def test_a_failed_surge_puts_the_last_ones_annotation_back(shop):
+    body = shop.app(metadata={"annotations": {"pdbctl/surge-timeout": "2s"}})
+    body["spec"]["template"]["metadata"]["annotations"]["pdbctl/restarted-at"] = "earlier"
+    shop.space.start(body)
+    pod = shop.watch()
+    shop.kubectl("cordon", *shop.nodes)
+    assert shop.evict(pod) == 429
+    assert shop.controller.wait_for("surge_failed")["undone"]
+    assert shop.restarted_at() == "earlier"
+
+
+def test_a_surge_keeps_its_deadline_when_its_rule_stops_matching(shop, space, settle):
+    rule = {"name": "lone", "max_replicas": 1, "surge_timeout": "1h"}
+    shop.hold_the_replacement(pod := shop.open(f"--rules={json.dumps(rule)}"))
+    space.scale("web", 2)
+    until(
+        lambda: shop.web()["status"]["observedGeneration"] == shop.web()["metadata"]["generation"]
+    )
+    settle(shop.controller)
+    assert (shop.evict(pod), shop.record().get("failed")) == (429, None)

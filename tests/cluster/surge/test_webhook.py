@@ -104,3 +104,9 @@ def test_a_replica_that_is_being_evicted_itself_goes_on_answering(shop):
     shop.controller.process.terminate()
     shop.controller.wait_for("stopping")
     assert (shop.evict(pod), shop.controller.process.wait(30)) == (429, 0)
+
+
+def test_whoever_loses_the_race_for_the_patch_holds_the_pod_and_restarts_nothing(shop, proxy):
+    pod = shop.open()
+    proxy.on("patch", "deployments", lambda _: shop.space.annotate("Deployment", "web", {"a": "b"}))
+    assert (shop.evict(pod), shop.record(), shop.restarted_at()) == (429, None, None)
