@@ -1,5 +1,7 @@
+import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from trio.testing import MockClock
@@ -30,11 +32,22 @@ def applications(request):
     return APPLICATIONS[request.param]
 
 
+def _missing(why):
+    """For what `.ci/run` provides."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
 @pytest.fixture
 def promtool():
-    if not (path := shutil.which("promtool")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("promtool is not on PATH")
-    return path
+    return shutil.which("promtool") or _missing("promtool is not on PATH")
+
+
+@pytest.fixture
+def sarif_schema():
+    path = os.environ.get("SARIF_SCHEMA") or _missing(
+        "SARIF_SCHEMA does not name the schema's file"
+    )
+    return json.loads(Path(path).read_bytes())
 
 
 @pytest.fixture

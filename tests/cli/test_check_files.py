@@ -3,8 +3,8 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 import yaml
@@ -18,16 +18,6 @@ from tests.sandbox.process import PDBCTL
 
 APP, DB, TEAM = {"app": "web"}, {"app": "db"}, {"team": "a"}
 BLOCKED = [deployment("web", 2), pdb("web", selector(APP), minAvailable=2)]
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(*objects, name="input.yaml"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(yaml.safe_dump_all(json.loads(json.dumps(objects))))
-        return tmp_path / name
-
-    return write
 
 
 def run(*arguments):
@@ -140,6 +130,35 @@ def test_a_kustomization_is_built_and_never_read_as_plain_files(write, tmp_path,
         run("-k", tmp_path / "prod")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"patches": [{"path": "web.yaml"}]},
+        {"replicas": [{"name": "web", "count": 1}]},
+        {"components": ["part"]},
+        {"labels": [{"pairs": TEAM}]},
+        {"resources": ["../input.yaml"]},
+    ],
+    ids=lambda content: next(iter(content)),
+)
+def test_each_thing_that_makes_a_kustomization_need_building(write, content):
+    write(*BLOCKED), write(*BLOCKED, name="prod/web.yaml")
+    with pytest.raises(UserError, match=f"has {next(iter(content))}.*use `-k"):
+        run("-f", write(content, name="prod/kustomization.yaml").parent)
+
+
+def test_plan_builds_one_too_and_says_what_it_skipped(write, monkeypatch):
+    write(deployment("web", 1), custom("argoproj.io/v1alpha1", "Application"), name="web.yaml")
+    scaled = {"resources": ["web.yaml"], "replicas": [{"name": "web", "count": 2}]}
+    command = ["plan", "-k", str(write(scaled, name="kustomization.yaml").parent)]
+    monkeypatch.setenv("PATH", str(binaries.folder()))
+    done = CliRunner().invoke(application(), command, catch_exceptions=False)
+    assert ("Protected" in done.stdout, "skipped 1 Application" in done.stderr) == (True, True)
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UserError, match="needs kustomize or kubectl"):
+        CliRunner().invoke(application(), command, catch_exceptions=False)
+
+
 def test_a_charts_folder(write, tmp_path):
     write({"name": "shop"}, name="Chart.yaml")
     with pytest.raises(UserError, match="helm template"):
@@ -236,27 +255,6 @@ def test_with_the_controller(write):
     ]
 
 
-def test_sarif_and_junit(write):
-    path = write(*BLOCKED, deployment("<odd>\x1b", 1, {"app": "odd"}), name="my file.yaml")
-    (sarif,) = json.loads(run("-f", path, "-osarif").stdout)["runs"]
-    assert [(each["ruleId"], each["level"]) for each in sarif["results"]] == [
-        ("NeverAllowsEviction", "error"),
-        ("GoesDark", "note"),
-    ]
-    assert sarif["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"][
-        "uri"
-    ].endswith("my%20file.yaml")
-    (suite,) = ElementTree.fromstring(run("-f", path, "-ojunit").stdout)
-    assert [case[0].tag for case in suite.iter("testcase")] == ["failure", "skipped"]
-    assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
-
-
-def test_a_name_is_no_link_in_sarif(write):
-    path = write(pdb("[a](b)", selector(APP)))
-    (result,) = json.loads(run("-f", path, "-osarif").stdout)["runs"][0]["results"]
-    assert r"\[a\](b)" in result["message"]["text"]
-
-
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no /dev/full")
 def test_a_full_disk_is_not_a_verdict(write):
     with Path("/dev/full").open("w") as full:
@@ -273,6 +271,13 @@ def test_a_closed_pipe_is_not_a_verdict(write):
     )
     os.close(writer)
     assert (done.returncode, done.stderr) == (2, b"")
+
+
+def test_a_crash_is_not_a_verdict(write):
+    crashing = "from pdbctl.cli import inputs, main; inputs.read_files = None; main.main()"
+    command = [sys.executable, "-c", crashing, "check", "-f", write(*BLOCKED)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "crashed" in done.stderr) == (2, True)
 
 
 def test_the_pre_commit_hook(write, tmp_path):

@@ -50,3 +50,12 @@ def test_it_says_when_the_files_lack_a_namespaces_labels(plan):
 def test_a_time_that_is_ambiguous_or_none(plan, time):
     with pytest.raises(UserError, match="--at: expected a time with its zone"):
         plan(f"--at={time}")
+
+
+@pytest.mark.parametrize(
+    ("replicas", "outcome"), [(2, "pdbctl covers it"), (1, "it would still have no PDB")]
+)
+def test_advice_to_overrule_a_rule_is_tried_first(plan, replicas, outcome):
+    off = json.dumps({"name": "off", "enabled": False})
+    text = plan("deploy/web", f"--rules={off}", objects=[deployment("web", replicas)]).stdout
+    assert f'pdbctl/enabled: "true", and {outcome}' in " ".join(text.split())

@@ -167,3 +167,19 @@ def test_plan_shows_the_live_pdb_beside_the_wanted_one(space, start, cli):
     text = cli("plan", "deploy/web").stdout
     assert f"PDB      {WEB} (pdbctl's): maxUnavailable: 25%" in text
     assert f"Wanted   {WEB} (pdbctl's): maxUnavailable: 1" in text
+
+
+def test_plan_says_what_it_may_not_read_and_gives_up_only_where_that_leaves_a_doubt(
+    space, proxy, cli
+):
+    lone = deployment("lone", 1)
+    claim = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+    lone["spec"]["template"]["spec"]["volumes"] = [claim]
+    space.create(lone)
+    for resource in ("pods", "persistentvolumeclaims", "namespaces"):
+        proxy.on(("get", "list"), resource, Reply(403, "Forbidden"))
+    notes = cli("plan", "--surge").stderr
+    for words in ("by templates alone", "claims may not be read", f"{space.name} may not be read"):
+        assert words in notes
+    space.create(pdb("stray", selector({"role": "primary"})))
+    assert "cannot list pods" in cli("plan", expect=2).stderr

@@ -110,3 +110,8 @@ def test_a_drain_knows_no_scope(space, findings):
     for flags, is_found in (([], False), ([f"--node={node}"], True), (["-A"], True)):
         found = findings(f"--exclude-namespaces={space.name}", *flags, **excluded)
         assert any(each["namespace"] == space.name for each in found) == is_found
+
+
+def test_a_namespace_with_nothing_but_a_bare_pod(space, findings):
+    space.start(pod("bare", {}, nodeName="node-3"))
+    assert [each["code"] for each in findings("--node=node-3", of="notices")] == ["BarePod"]
