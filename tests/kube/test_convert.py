@@ -6,9 +6,10 @@ import pickle
 import pytest
 from msgspec.structs import replace
 
-from pdbctl.kube import codecs
+from pdbctl.kube import codecs, drains
 from pdbctl.model.objects import Kind
 from pdbctl.policy.config import Config
+from pdbctl.settings.loading import load
 from tests.sandbox.objects import deployment, our_pdb, pdb, pod, selector
 from tests.world import World
 
@@ -98,3 +99,16 @@ def test_a_canarys_extra_pods_are_read_from_its_status():
         for codec in (ROLLOUTS, WORKLOADS)
     ]
     assert counts == [6, 4]
+
+
+@pytest.mark.parametrize(
+    ("taint", "settings", "is_draining"),
+    [
+        ("ToBeDeletedByClusterAutoscaler", {}, True),
+        ("mine", {}, False),
+        ("mine", {"drain_taints": "mine"}, True),
+    ],
+)
+def test_which_taints_mean_a_drain(taint, settings, is_draining):
+    node = {"metadata": {"name": "node"}, "spec": {"taints": [{"key": taint}]}}
+    assert decoded(drains.nodes(load(settings).drain_taints), node).is_draining == is_draining

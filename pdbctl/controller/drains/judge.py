@@ -27,17 +27,16 @@ _MOST_READ_SINGLY = 10
 class Judge:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._config = context.settings.config()
 
     @property
-    def _detailed(self) -> Config:
-        return self._context.stores.config.for_check()  # with the windows of the moment
+    def _config(self) -> Config:
+        return self._context.stores.config  # which has the windows of the moment
 
     async def view_of(self, namespace: str) -> NamespaceView:
         """A drain knows no scope, so PDBs that are not cached are listed."""
         if self._config.covers(namespace):
             return self._context.stores[namespace]
-        store = NamespaceStore(self._detailed)
+        store = NamespaceStore(self._config.for_check())
         with suppress(errors.ForbiddenError):
             reader = Reader(self._context.client, codecs.DETAILED_BUDGETS, namespace)
             async for budget in reader.each():
@@ -48,7 +47,7 @@ class Judge:
         self, view: NamespaceView, budgets: list[Budget], refused: list[Pod], *, expects_surge: bool
     ) -> list[Finding]:
         """`refused` are of one node and namespace, and under these budgets."""
-        namespace, store = refused[0].namespace, NamespaceStore(self._detailed)
+        namespace, store = refused[0].namespace, NamespaceStore(self._config.for_check())
         store.put_namespace(view.namespace or Namespace(namespace))
         found = await self._pods(namespace, {each.spec.selector for each in budgets})
         blocked = set(filter(None, map(pods.workload_of, refused)))
@@ -57,7 +56,7 @@ class Judge:
             makers.update(key for key in view.workloads if not view.workloads[key].replicas)
         async for key in in_turns(sorted(makers)):
             cached = None if key in blocked else view.workloads.get(key)
-            codec = codecs.workloads(key.kind, self._detailed)
+            codec = codecs.workloads(key.kind, store.config)
             store.put_workload(key, cached or await self._get(codec, namespace, key.name))
         found |= await self._pods(namespace, _partly_selected(store, blocked, budgets))
         names: set[str] = set()

@@ -15,7 +15,7 @@ from pdbctl.controller.drains.judge import Judge
 from pdbctl.controller.drains.teller import Teller
 from pdbctl.drain import eviction
 from pdbctl.drain.findings import Finding
-from pdbctl.drain.patience import Hold, Patience
+from pdbctl.drain.patience import Block, Hold, Patience
 from pdbctl.inventory.changes import Change, WorkloadChanged
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube import codecs, drains
@@ -23,6 +23,7 @@ from pdbctl.kube.errors import KubeError, UnreadableError
 from pdbctl.kube.reader import Reader
 from pdbctl.model import limits, ownership
 from pdbctl.model.objects import Budget, ObjectKey, Pod
+from pdbctl.model.pods import workload_of
 from pdbctl.model.selectors import Labels
 from pdbctl.runtime.loop import Done, Result
 
@@ -141,7 +142,7 @@ class DrainLoop(ControlLoop[str]):
             _Case(
                 tuple((budgets[name].key, budgets[name].version) for name in names),
                 tuple(pod.uid for pod in theirs),
-                self._expects_surge(drain, budgets[names[0]].key),
+                self._expects_surge(view, theirs, drain.patience.blocks.get(budgets[names[0]].key)),
             ): names
             for names, theirs in refused.items()
         }
@@ -159,11 +160,12 @@ class DrainLoop(ControlLoop[str]):
             for budget in map(budgets.__getitem__, finding.pdbs)
         }
 
-    def _expects_surge(self, drain: _Drain, key: ObjectKey) -> bool:
+    def _expects_surge(self, view: NamespaceView, pods: list[Pod], block: Block | None) -> bool:
         """Not for ever, since the webhook may be out of the API server's reach."""
-        settings, block = self.context.settings, drain.patience.blocks.get(key)
+        makers = filter(None, map(view.workloads.get, filter(None, map(workload_of, pods))))
+        timeout = max((view.policy_of(each).surge_timeout.value for each in makers), default=0)
         waited = anyio.current_time() - block.since if block else 0
-        return waited < settings.surge_timeout + settings.drain_patience
+        return waited < timeout + self.context.settings.drain_patience
 
     def _nodes_under(self, key: ObjectKey, budget: Budget) -> list[str]:
         near = {name: it for name, it in self._drains.items() if key.namespace in it.labels}

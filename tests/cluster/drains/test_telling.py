@@ -62,9 +62,10 @@ def test_a_permanent_block_is_told_as_check_tells_it_and_clears(plane, space, st
 
 
 @pytest.mark.parametrize("end", [["uncordon"], ["delete", "node"]], ids=" ".join)
-def test_it_clears_with_the_node(start, pool, end):
+def test_it_clears_with_the_node(start, pool, proxy, settle, end):
     shut(pool)
-    controller = start()
+    settle(controller := start())
+    assert not [each for each in proxy.seen("list", "pods") if pool.node in str(each.query)]
     pool.kubectl("cordon", pool.node)
     controller.wait_for("drain_blocked", node=pool.node)
     pool.kubectl(*end, pool.node)

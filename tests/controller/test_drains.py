@@ -1,0 +1,155 @@
+"""When the drain loop looks, and when it tells, in virtual time."""
+
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import anyio
+import pytest
+from msgspec.structs import replace
+from structlog.testing import capture_logs
+
+from pdbctl.controller.drains import judge, loop
+from pdbctl.controller.metrics import Metrics
+from pdbctl.controller.stores import Stores
+from pdbctl.kube.drains import NodeState
+from pdbctl.kube.errors import ApiError
+from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Namespace, ObjectKey, Owner, Pod
+from pdbctl.model.surge import Rolling
+from pdbctl.runtime.feed import Feed
+from pdbctl.settings.loading import load
+from tests.virtual_time import now, running
+from tests.world import select, workload
+
+pytestmark = pytest.mark.anyio
+
+NODE, APP = ObjectKey("", "node"), {"app": "web"}
+NEVER = BudgetSpec(select(APP), max_unavailable=0)
+ONE_AT_A_TIME = BudgetSpec(select(APP), max_unavailable=1)
+
+
+class Rig:
+    """A cordoned node with pods of `web` on it. The rig is also each of the loop's readers."""
+
+    def __init__(self, monkeypatch, replicas, on_node, **settings):
+        self.looks, self.is_failing, self.versions = [], False, iter(range(1, 1000))
+        settings, self.metrics = load(settings), Metrics()
+        self.stores = Stores(Mock(), settings.config(), Mock(), self.metrics, 600)
+        self.store = self.stores["ns"]
+        self.store.put_namespace(Namespace("ns"))
+        self.store.put_workload((web := workload("web", replicas, rolling=Rolling())).key, web)
+        made_by, labels = Owner(kind="ReplicaSet", name="web-1"), APP | {"pod-template-hash": "1"}
+        self.pods = [Pod("ns", f"{n}", labels, made_by, "node", uid=f"{n}") for n in range(on_node)]
+        nodes = SimpleNamespace(store={NODE: NodeState("uid", True)}, changes=Feed())
+        context = Mock(settings=settings, stores=self.stores, metrics=self.metrics)
+        context.sources.add.return_value = nodes
+        self.loop, self.events = loop.DrainLoop(context), context.events.emit
+        for module in (loop, judge):
+            monkeypatch.setattr(module, "Reader", self._reader)
+
+    def _reader(self, _client, codec, _namespace="", on_node=""):
+        async def each(_selector=None):
+            if on_node:
+                self.looks.append(now())
+            elif self.is_failing:
+                raise ApiError(503, "away")
+            for pod in self.pods:
+                yield pod
+
+        async def get(key):
+            is_budget = codec.resource.kind == "PodDisruptionBudget"
+            return (
+                self.store.budgets[key.name]
+                if is_budget
+                else self.store.workloads[workload("web").key]
+            )
+
+        return SimpleNamespace(each=each, get=get)
+
+    def put_budget(self, spec, name="web"):
+        """As it is once Kubernetes has found that it allows no eviction."""
+        status = BudgetStatus(1, len(self.pods), len(self.pods), len(self.pods))
+        budget = Budget("ns", name, spec, version=next(self.versions), generation=1, status=status)
+        self.stores.any_budget.publish(budget.key, budget)
+        self.store.put_budget(name, budget)
+
+    @asynccontextmanager
+    async def running(self):
+        with capture_logs() as self._logs:
+            async with running(self.loop.run):
+                yield
+
+    def logged(self, event="drain_blocked"):
+        return sum(each["event"] == event for each in self._logs)
+
+
+async def test_a_permanent_block_is_told_at_once_and_looked_at_less_and_less_often(monkeypatch):
+    rig = Rig(monkeypatch, 2, on_node=2, interval="1h")
+    rig.put_budget(NEVER)
+    async with rig.running():
+        assert (now(), rig.logged()) == (0, 1)
+        await anyio.sleep(1000)
+    assert (rig.looks, rig.logged()) == ([0, 5, 10, 20, 40, 80, 160, 320, 620, 920], 1)
+    about = [call.args[0].resource.kind for call in rig.events.call_args_list]
+    assert about == ["Node", "PodDisruptionBudget"] * len(rig.looks)
+
+
+async def test_only_a_pdb_over_its_pods_brings_the_next_look_forward(monkeypatch):
+    rig = Rig(monkeypatch, 2, on_node=2)
+    async with rig.running():
+        await anyio.sleep(200)
+        rig.put_budget(replace(NEVER, selector=select({"app": "other"})), "other")
+        await anyio.sleep(10)
+        rig.put_budget(NEVER)
+        await anyio.sleep(10)
+    assert (rig.looks[-2:], rig.logged()) == ([160, 211], 1)
+
+
+async def test_a_drain_that_lets_a_pod_go_now_and_then_is_told_only_once_it_stops(monkeypatch):
+    rig = Rig(monkeypatch, 7, on_node=6)
+    rig.put_budget(ONE_AT_A_TIME)
+    async with rig.running():
+        for _ in range(4):
+            await anyio.sleep(100)
+            rig.pods.pop()
+            rig.put_budget(ONE_AT_A_TIME)
+        await anyio.sleep(120)
+        assert not rig.logged()
+        await anyio.sleep(2)
+        assert rig.logged() == 1
+
+
+async def test_a_failed_read_neither_ends_a_block_nor_waits_for_the_slow_pace(monkeypatch):
+    rig = Rig(monkeypatch, 2, on_node=2)
+    rig.put_budget(NEVER)
+    async with rig.running():
+        await anyio.sleep(200)
+        rig.is_failing = True
+        await anyio.sleep(132)
+    assert (rig.looks[-3:], rig.logged("pass_failed")) == ([320, 325, 330], 3)
+    assert (rig.logged(), rig.logged("drain_unblocked")) == (1, 0)
+
+
+@pytest.mark.parametrize(("timeout", "minutes"), [("1m", 1), ("1h", 60)])
+async def test_a_surge_that_never_starts_is_waited_for_as_long_as_its_own_timeout(
+    monkeypatch, timeout, minutes
+):
+    rule = {"name": "web", "surge": True, "surge_timeout": timeout}
+    rig = Rig(monkeypatch, 1, on_node=1, rules=[rule], webhook_address=":1")
+    rig.put_budget(BudgetSpec(select(APP), min_available=1))
+    async with rig.running():
+        await anyio.sleep(60 * minutes + 119)
+        assert not rig.logged()
+        await anyio.sleep(302)
+        assert rig.logged() == 1
+
+
+async def test_no_more_than_a_thousand_series(monkeypatch):
+    rig = Rig(monkeypatch, 2, on_node=2)
+    for number in range(1001):
+        rig.store.put_budget(
+            f"{number}", Budget("ns", f"{number}", BudgetSpec(), status=BudgetStatus(1, 2))
+        )
+    async with rig.running():
+        (family,) = rig.metrics.budget_blocking.collect()
+    assert len(family.samples) == 1000
