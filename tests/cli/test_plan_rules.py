@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from pdbctl.cli.main import application
 from pdbctl.errors import UserError
 from tests.sandbox.objects import deployment, manifest
+from tests.sandbox.process import pdbctl
 
 RULES = [
     {"name": "night", "schedule": "0 22 * * sat", "duration": "6h", "max_unavailable": "50%"},
@@ -59,3 +60,10 @@ def test_advice_to_overrule_a_rule_is_tried_first(plan, replicas, outcome):
     off = json.dumps({"name": "off", "enabled": False})
     text = plan("deploy/web", f"--rules={off}", objects=[deployment("web", replicas)]).stdout
     assert f'pdbctl/enabled: "true", and {outcome}' in " ".join(text.split())
+
+
+def test_a_time_zone_needs_none_of_the_systems_files(write, tmp_path):
+    rule = json.dumps(RULES[0] | {"time_zone": "Asia/Tokyo"})
+    flags = ("-f", write(WEB), f"--rules={rule}", "--at=2026-12-26T13:00Z", "-ojson")
+    done = pdbctl(tmp_path, "plan", *flags, env={"PYTHONTZPATH": ""})
+    assert json.loads(done.stdout)["workloads"][0]["rules"] == {"budget": "night"}

@@ -28,6 +28,7 @@ def test_its_permissions_are_enough(space, rollout_crd, release, start_as_instal
         peer_pdb(space.start(deployment("old")), owned=False), pdb("stray", selector({"a": "b"}))
     )
     controller = start_as_installed()
+    until(lambda: controller.metric("pdbctl_cache_synced", kind="Node"))
     running_rollout(space, "shop")
     protected_web(space)
     space.patch(PDB, WEB, DRIFT)

@@ -59,6 +59,12 @@ def test_an_operators_pods(pods, budget, severity):
     assert severity == "permanent" or "patch" not in str(finding.commands)
 
 
+def test_a_helm_hooks_pod_is_no_replica():
+    hook = Pod("ns", "probe", APP, is_helm_hook=True)
+    (finding,) = checked([*replicas(), hook], DB, shut(4, 4, min_available=3)).blocks()
+    assert finding.code == "NeverAllowsEviction"
+
+
 def test_a_pod_that_kubernetes_still_counts_as_evicted():
     (finding,) = checked(replicas(), DB, shut(2, evicting=1)).blocks()
     assert (finding.severity, finding.commands) == ("temporary", ())

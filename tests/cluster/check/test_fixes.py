@@ -158,6 +158,7 @@ def test_an_operators_closed_pdb_gets_no_command(space, findings):
     )
     (finding,) = findings()
     assert (finding["managed_by"], finding["commands"]) == ("ServiceAccount/cluster", [])
+    assert "restart" not in finding["fix"]
 
 
 def test_a_fix_that_lets_the_last_pod_go_says_so(space, findings):

@@ -58,6 +58,10 @@ def test_one_that_cannot_be_used_is_an_error_that_names_it(space, cli, publish):
     assert f"max_unavailable (from ConfigMap {space.name}/release)" in complaint
 
 
+def test_so_is_one_with_no_settings_in_it(cli, publish):
+    assert "has no config.toml" in cli("plan", publish("", key="other"), expect=2).stderr
+
+
 def test_plan_takes_the_scope_and_check_only_goes_by_it(space, other, cli, publish):
     for each in (space, other):
         each.start(deployment("web", 1), pdb("web", selector({"app": "web"}), minAvailable=1))
