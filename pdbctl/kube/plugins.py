@@ -5,14 +5,15 @@ import json
 import math
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import FileIO
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import DEVNULL
 from typing import Any
 
 import anyio
 import msgspec
-from anyio.abc import ByteReceiveStream
 from kubernetes_asyncio.config.dateutil import parse_rfc3339
 
 from pdbctl.errors import UserError
@@ -108,24 +109,27 @@ async def _output(
 ) -> bytes:
     is_attended = os.isatty(2)  # a person may take any time over a login, or interrupt it
     stdout, stderr = bytearray(), bytearray()
-    process = await anyio.open_process(
-        [plugin.command, *plugin.args],
-        env=environment,
-        stdin=None if interactive else DEVNULL,
-        stderr=None if share_stderr or is_attended else PIPE,
-    )
-    try:
-        with anyio.move_on_after(None if is_attended else _UNATTENDED_DEADLINE) as patience:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_collect, process.stderr, stderr)
-                await _collect(process.stdout, stdout)
-            await process.wait()
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
-        with anyio.move_on_after(1, shield=True):
-            await process.aclose()
+    with _pipe() as (from_stdout, to_stdout), _pipe() as (from_stderr, to_stderr):
+        with to_stdout, to_stderr:
+            process = await anyio.open_process(
+                [plugin.command, *plugin.args],
+                env=environment,
+                stdin=None if interactive else DEVNULL,
+                stdout=to_stdout,
+                stderr=None if share_stderr or is_attended else to_stderr,
+            )
+        try:
+            with anyio.move_on_after(None if is_attended else _UNATTENDED_DEADLINE) as patience:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(_collect, from_stderr, stderr)
+                    await _collect(from_stdout, stdout)
+                await process.wait()
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    process.kill()
+            with anyio.move_on_after(1, shield=True):
+                await process.aclose()
     if patience.cancelled_caught:
         problem = f"gave no answer in {_UNATTENDED_DEADLINE} s"
     elif process.returncode:
@@ -136,10 +140,20 @@ async def _output(
     raise UserError(f"{problem}: {said[-_STDERR_IN_AN_ERROR:]}" if said else problem)
 
 
-async def _collect(stream: ByteReceiveStream | None, into: bytearray) -> None:
-    if stream:
-        async for chunk in stream:
-            into += chunk
+@contextmanager
+def _pipe() -> Iterator[tuple[FileIO, FileIO]]:
+    """uvloop's own would be a socket, which a script cannot open as /dev/stdout or /dev/stderr."""
+    reading, writing = os.pipe()
+    with FileIO(reading) as source, FileIO(writing, "w") as sink:
+        yield source, sink
+
+
+async def _collect(pipe: FileIO, into: bytearray) -> None:
+    while True:
+        await anyio.wait_readable(pipe)
+        if not (chunk := pipe.read(2**16)):
+            return
+        into += chunk
 
 
 def _without_secrets(

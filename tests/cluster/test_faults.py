@@ -100,6 +100,21 @@ def test_nothing_is_written_while_the_pdb_cache_is_broken(space, proxy, start):
     assert [each.name for each in proxy.seen("create")] == ["api-pdb-controller"]
 
 
+@pytest.mark.parametrize("kind", ["Deployment", "Namespace"])
+def test_nor_while_the_cache_of_its_workload_or_namespace_is(space, proxy, start, kind):
+    controller, resource = start(), f"{kind.lower()}s"
+    protected_web(space)
+    proxy.on("watch", resource, Reply(500))
+    proxy.cut_watches(resource)
+    until(lambda: controller.metric("pdbctl_cache_synced", kind=kind) == 0)
+    space.create(pdb("theirs", selector({"app": "web"})))
+    controller.wait_for(workload="web", reason="UserBudget")
+    until(controller.is_idle)
+    assert not proxy.seen("delete")
+    proxy.clear()
+    space.wait_for_pdbs("theirs")
+
+
 def test_the_api_server_is_killed_and_restarted():
     with (
         ControlPlane() as plane,

@@ -41,7 +41,7 @@ class Tool:
 
 
 class Pdbctl(Tool):
-    """Unless it is given a stdin, its client runs in this process, which saves the imports."""
+    """Unless it is given a stdin, its client runs in this process, on the controller's event loop."""
 
     def error(self, kubeconfig, env=None, **options):
         async def read():
@@ -52,7 +52,7 @@ class Pdbctl(Tool):
             return super().error(kubeconfig, env=env, **options)
         with mock.patch.dict(os.environ, clean_environment(self._home) | (env or {}), clear=True):
             try:
-                return anyio.run(read)
+                return anyio.run(read, backend_options={"use_uvloop": True})
             except UserError as error:
                 return str(error)
 

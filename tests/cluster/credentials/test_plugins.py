@@ -167,3 +167,8 @@ def test_a_bad_answer_is_named_and_not_quoted(plane, pdbctl, kubeconfig, plugin,
     error = pdbctl.fails(kubeconfig(exec=plugin(does)))
     assert says in error
     assert plane.token not in error
+
+
+def test_a_plugin_may_open_its_streams_by_name(tool, kubeconfig, plugin):
+    does = 'open("/dev/stderr", "w").write("hello"); sys.stdout = open("/dev/stdout", "w")'
+    tool.works(kubeconfig(exec=plugin(does)))
