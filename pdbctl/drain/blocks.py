@@ -19,7 +19,10 @@ def finding(survey: Survey, planner: Fixes, names: tuple[str, ...], groups: list
     """For the blocked pods of these groups, which are under just these PDBs."""
     found = _explain(survey, planner, names, groups)
     if survey.is_left_to_surge(groups):
-        fix = "Nothing: surge starts a replacement when the pod is evicted."
+        fix = (
+            "Nothing: surge starts a replacement when the pod is evicted. "
+            "If a drain is stuck on it, the API server is not reaching pdbctl's webhook."
+        )
         overlap = found if len(names) > 1 else replace(found, fix=fix, commands=())
         found = replace(overlap, ends_by_itself=True, is_left_to_surge=True)
     return replace(

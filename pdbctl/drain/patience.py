@@ -15,6 +15,7 @@ class Hold(NamedTuple):
     finding: Finding
     pods: frozenset[str]  # the UIDs of all its pods there, blocked or not
     budget_uid: str = ""
+    time_for_surge: float = 0  # seconds more to wait, if surge is to move the pods
 
 
 @dataclass
@@ -49,14 +50,14 @@ class Patience:
         return min(map(self._due_at, self.blocks.values()), default=math.inf)
 
     def _due_at(self, block: Block) -> float:
-        finding = block.hold.finding
-        if block.is_told or finding.is_left_to_surge:
+        if block.is_told:
             return math.inf
-        return block.since + self._seconds * (finding.severity is not Severity.PERMANENT)
+        may_end = block.hold.finding.severity is not Severity.PERMANENT
+        return block.since + self._seconds * may_end + block.hold.time_for_surge
 
 
 def _has_ended(block: Block, hold: Hold | None) -> bool:
-    if hold is None or (block.is_told and hold.finding.is_left_to_surge):
-        return True
+    if hold is None or (block.is_told and hold.time_for_surge > block.hold.time_for_surge):
+        return True  # it has gone, or surge has since been turned on or has started
     # A pod that leaves past a permanent block was deleted, which is no sign of the drain's pace.
     return bool(block.hold.pods - hold.pods) and hold.finding.severity is not Severity.PERMANENT

@@ -21,7 +21,6 @@ class Circumstances(NamedTuple):
     minimums: Minimums = MappingProxyType({})
     is_claim_shared: Callable[[str, str], bool] = lambda namespace, name: False
     unseen_kinds: tuple[str, ...] = ()  # of skipped objects that may hold workloads
-    expects_surge: bool = True  # to start, where it has yet to
 
 
 class Survey:
@@ -83,7 +82,7 @@ class Survey:
             return False
         if rolling.record:
             return not rolling.record.failed
-        return self.circumstances.expects_surge and (workload.rolled_out or not rolling.is_stuck)
+        return workload.rolled_out or not rolling.is_stuck
 
     def _has_pods(self, workload: Workload) -> bool:
         return any(each.alive for each in self.groups_of.get(str(workload.key), ()))

@@ -15,7 +15,7 @@ from pdbctl.controller.stores import Stores
 from pdbctl.kube.drains import NodeState
 from pdbctl.kube.errors import ApiError
 from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Namespace, ObjectKey, Owner, Pod
-from pdbctl.model.surge import Rolling
+from pdbctl.model.surge import Record, Rolling
 from pdbctl.runtime.feed import Feed
 from pdbctl.settings.loading import load
 from tests.virtual_time import now, running
@@ -40,7 +40,7 @@ class Rig:
         self.store.put_workload((web := workload("web", replicas, rolling=Rolling())).key, web)
         made_by, labels = Owner(kind="ReplicaSet", name="web-1"), APP | {"pod-template-hash": "1"}
         self.pods = [Pod("ns", f"{n}", labels, made_by, "node", uid=f"{n}") for n in range(on_node)]
-        nodes = SimpleNamespace(store={NODE: NodeState("uid", True)}, changes=Feed())
+        self.nodes = nodes = SimpleNamespace(store={NODE: NodeState("uid", True)}, changes=Feed())
         context = Mock(settings=settings, stores=self.stores, metrics=self.metrics)
         context.sources.add.return_value = nodes
         self.loop, self.events = loop.DrainLoop(context), context.events.emit
@@ -140,8 +140,35 @@ async def test_a_surge_that_never_starts_is_waited_for_as_long_as_its_own_timeou
     async with rig.running():
         await anyio.sleep(60 * minutes + 119)
         assert not rig.logged()
-        await anyio.sleep(302)
+        await anyio.sleep(2)
         assert rig.logged() == 1
+
+
+async def test_a_surge_under_way_is_told_only_once_it_has_failed(monkeypatch):
+    rig = Rig(monkeypatch, 1, on_node=1, surge=True, webhook_address=":1")
+    rig.put_budget(BudgetSpec(select(APP), min_available=1))
+    async with rig.running():
+        for failed, then_wait in ((False, 1000), (True, 2)):
+            web = workload("web", 1, rolling=Rolling(record=Record("0", "0", "", 1, failed=failed)))
+            rig.store.put_workload(web.key, web)
+            await anyio.sleep(then_wait)
+            assert rig.logged() == failed
+
+
+async def test_the_gauges_count_only_what_is_in_trouble_and_only_on_the_leader(monkeypatch):
+    def gauges():
+        (blocking,) = rig.metrics.budget_blocking.collect()
+        return rig.metrics.registry.get_sample_value("pdbctl_draining_nodes"), len(blocking.samples)
+
+    rig = Rig(monkeypatch, 2, on_node=2)
+    rig.put_budget(NEVER)
+    assert gauges() == (0, 0)
+    async with rig.running():
+        assert gauges() == (1, 1)
+        rig.nodes.store.clear()
+        allowing = BudgetStatus(1, 2, 2, 1, disruptions_allowed=1)
+        rig.store.put_budget("web", replace(rig.store.budgets["web"], status=allowing))
+        assert gauges() == (0, 0)
 
 
 async def test_no_more_than_a_thousand_series(monkeypatch):

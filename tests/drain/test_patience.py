@@ -28,8 +28,15 @@ def test_each_pod_that_leaves_restarts_the_clock():
     assert changes(patience, hold(Code.NO_HEADROOM, "a"), 221) == ([], ["pdb"])
 
 
-def test_a_pod_that_surge_will_move_is_never_due():
-    patience = Patience(0)
-    surged = hold(Code.NEVER_ALLOWS_EVICTION, ends_by_itself=True, is_left_to_surge=True)
-    assert (changes(patience, surged, 0), patience.next_due()) == (([], []), math.inf)
-    assert changes(patience, {}, 1) == ([], [])
+def test_a_told_block_ends_when_surge_takes_it_on_and_again_when_that_starts():
+    def left_to_surge(seconds):
+        finding = Finding(Code.NEVER_ALLOWS_EVICTION, "", "", ends_by_itself=True)
+        return {"pdb": Hold(finding, frozenset("abc"), time_for_surge=seconds)}
+
+    patience = Patience(120)
+    assert changes(patience, hold(Code.NEVER_ALLOWS_EVICTION), 0) == (["pdb"], [])
+    assert changes(patience, left_to_surge(600), 10) == ([], ["pdb"])
+    assert changes(patience, left_to_surge(600), 730) == (["pdb"], [])
+    assert changes(patience, left_to_surge(600), 731) == ([], [])
+    assert changes(patience, left_to_surge(math.inf), 732) == ([], ["pdb"])
+    assert patience.next_due() == math.inf

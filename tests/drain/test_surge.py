@@ -124,3 +124,19 @@ def test_after_a_failure_that_pod_may_go_for_an_hour():
         assert surge.answer(web, pod, 600, NOW + later) is answer
         assert surge.ending(web, True, 600, NOW + later) is ending
     assert surge.answer(web, Pod("ns", "next", uid="next"), 600, NOW) is Answer.START
+
+
+def test_a_paused_deployment_may_have_a_new_template_so_it_is_left_as_it_is():
+    record = Record("this", "pod", format_time(NOW), 1, "stamp")
+    for paused in (False, True):
+        rolling = Rolling(paused=paused, revision=2, restarted_at="stamp", record=record)
+        assert surge.is_undisturbed(rolling) != paused
+
+
+def test_a_rollout_that_gets_stuck_is_waited_for_no_longer():
+    waiting, pod = Record("this", "pod", format_time(NOW + 30), 1), Pod("ns", "pod", uid="this")
+    for is_stuck, answer in ((False, Answer.HOLD), (True, Answer.ALLOW)):
+        web = workload(
+            "web", 1, rolled_out=False, rolling=Rolling(record=waiting, is_stuck=is_stuck)
+        )
+        assert surge.answer(web, pod, 600, NOW) is answer

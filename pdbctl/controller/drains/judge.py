@@ -44,7 +44,7 @@ class Judge:
         return store
 
     async def blocks(
-        self, view: NamespaceView, budgets: list[Budget], refused: list[Pod], *, expects_surge: bool
+        self, view: NamespaceView, budgets: list[Budget], refused: list[Pod]
     ) -> list[Finding]:
         """`refused` are of one node and namespace, and under these budgets."""
         namespace, store = refused[0].namespace, NamespaceStore(self._config.for_check())
@@ -70,7 +70,6 @@ class Judge:
             time.time(),
             refused[0].node,
             is_claim_shared=lambda _, name: name in shared,
-            expects_surge=expects_surge,
         )
         check = DrainCheck(store, namespace, circumstances)
         async for pod in in_turns(found.values()):

@@ -15,7 +15,7 @@ from pdbctl.controller.drains.judge import Judge
 from pdbctl.controller.drains.teller import Teller
 from pdbctl.drain import eviction
 from pdbctl.drain.findings import Finding
-from pdbctl.drain.patience import Block, Hold, Patience
+from pdbctl.drain.patience import Hold, Patience
 from pdbctl.inventory.changes import Change, WorkloadChanged
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube import codecs, drains
@@ -37,7 +37,6 @@ class _Case(NamedTuple):
 
     versions: tuple[tuple[ObjectKey, int], ...]  # of the PDBs
     refused: tuple[str, ...]  # the pods' UIDs
-    expects_surge: bool
 
 
 @dataclass
@@ -142,30 +141,26 @@ class DrainLoop(ControlLoop[str]):
             _Case(
                 tuple((budgets[name].key, budgets[name].version) for name in names),
                 tuple(pod.uid for pod in theirs),
-                self._expects_surge(view, theirs, drain.patience.blocks.get(budgets[names[0]].key)),
             ): names
             for names, theirs in refused.items()
         }
-        for expects_surge in (True, False):
-            new = [it for it in cases if it not in judged and it.expects_surge is expects_surge]
-            if theirs := [pod for case in new for pod in refused[cases[case]]]:
-                over = [budgets[name] for case in new for name in cases[case]]
-                found = await self._judge.blocks(view, over, theirs, expects_surge=expects_surge)
-                judged |= {case: [it for it in found if it.pdbs == cases[case]] for case in new}
+        new = [case for case in cases if case not in judged]
+        if theirs := [pod for case in new for pod in refused[cases[case]]]:
+            over = [budgets[name] for case in new for name in cases[case]]
+            found = await self._judge.blocks(view, over, theirs)
+            judged |= {case: [it for it in found if it.pdbs == cases[case]] for case in new}
         findings = (finding for case in cases for finding in judged[case])
         worst_last = sorted(findings, key=lambda it: (not it.is_left_to_surge, -it.severity.rank))
         return {
-            budget.key: Hold(finding, frozenset(under[budget.key]), budget.uid)
+            budget.key: Hold(
+                finding,
+                frozenset(under[budget.key]),
+                budget.uid,
+                _time_for_surge(view, refused[finding.pdbs]) if finding.is_left_to_surge else 0,
+            )
             for finding in worst_last
             for budget in map(budgets.__getitem__, finding.pdbs)
         }
-
-    def _expects_surge(self, view: NamespaceView, pods: list[Pod], block: Block | None) -> bool:
-        """Not for ever, since the webhook may be out of the API server's reach."""
-        makers = filter(None, map(view.workloads.get, filter(None, map(workload_of, pods))))
-        timeout = max((view.policy_of(each).surge_timeout.value for each in makers), default=0)
-        waited = anyio.current_time() - block.since if block else 0
-        return waited < timeout + self.context.settings.drain_patience
 
     def _nodes_under(self, key: ObjectKey, budget: Budget) -> list[str]:
         near = {name: it for name, it in self._drains.items() if key.namespace in it.labels}
@@ -200,3 +195,11 @@ class DrainLoop(ControlLoop[str]):
     def _blocking_budgets(self) -> Iterator[tuple[ObjectKey, float]]:
         for store in self.context.stores if self.running else ():
             yield from ((each.key, 1) for each in store.budgets.values() if each.is_blocking)
+
+
+def _time_for_surge(view: NamespaceView, pods: list[Pod]) -> float:
+    """One that is under way has its own deadline. One that has yet to start may never do so."""
+    makers = list(filter(None, map(view.workloads.get, filter(None, map(workload_of, pods)))))
+    if any(each.rolling and each.rolling.record for each in makers):
+        return math.inf
+    return max((view.policy_of(each).surge_timeout.value for each in makers), default=0)

@@ -117,12 +117,16 @@ def test_a_held_eviction_is_told_only_once_surge_gives_up(plane, space, start, p
             assert controller.wait_for("surge_failed")["timestamp"] < told["timestamp"]
 
 
-def test_a_surge_that_never_starts_is_not_waited_for_without_end(plane, start, pool):
+def test_a_surge_that_never_starts_is_not_waited_for_without_end(plane, start, pool, cli):
     shut(pool, 1, pdb("web", selector(APP), minAvailable=1))
     never_called = surge_flags(plane, free_port())
     controller = start(*never_called, "--surge-timeout=1s", "--drain-patience=0s")
     with pool.draining():
-        assert controller.wait_for("drain_blocked", node=pool.node)["severity"] == "permanent"
+        told = controller.wait_for("drain_blocked", node=pool.node)
+    checked = cli("check", *never_called, "--node", pool.node, "-o", "json", expect=1)
+    (found,) = checked.json["findings"]
+    assert (told["severity"], told["fix"], told["commands"]) == ("temporary", found["fix"], [])
+    assert "webhook" in told["fix"]
 
 
 def test_many_overlaps_in_a_namespace_are_judged_together(space, start, pool, proxy):

@@ -14,9 +14,9 @@ from tests.sandbox.waiting import until
 from tests.sandbox.webhook import issue_certificate, surge_flags
 
 
-def post(shop, body, ca_file=None):
+def post(shop, body, ca_file=None, port=None):
     with urllib3.PoolManager(ca_certs=str(ca_file or shop.plane.ca_file), retries=False) as pool:
-        return pool.request("POST", f"https://127.0.0.1:{shop.port}/evictions", body=body)
+        return pool.request("POST", f"https://127.0.0.1:{port or shop.port}/evictions", body=body)
 
 
 def review(shop, pod, **fields):
@@ -70,10 +70,13 @@ def test_requests_that_no_api_server_would_send_change_nothing(shop, proxy):
     assert (shop.web(), proxy.seen("patch", "deployments")) == (before, [])
 
 
-def test_restarts_are_limited(shop, space):
+def test_restarts_are_limited_whichever_replica_made_them(shop, space, start):
     shop.open(start_up=0)
-    for _ in range(3):
-        assert shop.evict(space.pods()[0]) == 429
+    start(*surge_flags(shop.plane, other_port := free_port())).wait_for("webhook_listening")
+    for port in (shop.port, other_port, other_port):
+        assert not post(shop, review(shop, space.pods()[0]), port=port).json()["response"][
+            "allowed"
+        ]
         shop.wait_until_closed()
     assert (shop.evict(space.pods()[0]), shop.revision()) == (201, 4)
     assert shop.controller.logs("surge_skipped")
