@@ -71,23 +71,25 @@ def read_files(
     config: Config,
     *,
     at_minimum: bool = False,
-) -> tuple[Stores, Manifests]:
+) -> tuple[Stores, Manifests, list[str]]:
+    """Also returns notes of what was left out, which it has printed."""
+    notes = []
     manifests = Manifests(paths or [], kustomizations or [], namespace or "default", config)
     workloads = list(manifests.workloads(at_minimum=at_minimum))
     managed = [workload for workload in workloads if workload.key.kind in config.kinds]
     if count := len(workloads) - len(managed):
-        terminal.note(f"note: skipped {terminal.counted(count, 'Rollout')}; see --enable-rollouts")
+        notes.append(f"skipped {terminal.counted(count, 'Rollout')}; see --enable-rollouts")
     built = build_stores(config, manifests.namespaces.values(), managed, manifests.budgets.values())
     wanted = {name: built[name] for name in built if name == namespace or config.covers(name)}
     if left_out := built.keys() - wanted.keys():
-        terminal.note(f"note: left out, as out of scope: {', '.join(sorted(left_out))}; see -A")
+        notes.append(f"left out, as out of scope: {', '.join(sorted(left_out))}; see -A")
     unseen = [name for name in wanted if name not in manifests.namespaces]
     if unseen and asked_by(config.rules).namespace_labels - {NAME_LABEL}:
         names = ", ".join(unseen[:10])
-        terminal.note(
-            f"note: no Namespace in these files for {names}, so rules see no labels on it"
-        )
-    return wanted, manifests
+        notes.append(f"no Namespace in these files for {names}, so rules see no labels on it")
+    for each in notes:
+        terminal.note(f"note: {each}")
+    return wanted, manifests, notes
 
 
 def describe_skipped(skipped: Mapping[str, int]) -> str:

@@ -107,6 +107,8 @@ def _no_headroom(survey: Survey, tally: Tally, groups: list[Group]) -> Finding:
         fix = "Wait: Kubernetes counts a pod as evicted, for two minutes at most."
         return Finding(Code.NO_HEADROOM, message, fix)
     fix = "Wait for the missing pods, or find out why they don't come, before any change."
+    if tally.unknown:
+        fix += " If their controller was scaled down for good, none will, and the PDB must follow."
     events = ("get", "events", "--field-selector=type=Warning")
     return Finding(Code.NO_HEADROOM, message, fix, (events,))
 

@@ -60,7 +60,9 @@ class DrainCheck:
 
     def findings(self, room: Room | None = None) -> list[Finding]:
         """The blocks, the warnings and the notices."""
-        survey, found = self._survey, self.blocks()
+        survey, found = self._survey, self._try(self._nowhere_to_go, room) if room else []
+        survey.makers_with_no_room = {maker for each in found for maker in each.workloads}
+        found += self.blocks()
         found += self._try(warnings.of_namespace, survey)
         for key in survey.view.workloads:
             found += self._try(warnings.of_workload, survey, survey.view.workloads[key])
@@ -71,7 +73,6 @@ class DrainCheck:
             found += self._try(notices.goes_dark, survey, groups)
         for pod in self._on_node:
             found += self._try(notices.of_pod, pod)
-        found += self._try(self._nowhere_to_go, room) if room else []
         return [] if self._is_abandoned else found
 
     def paced(self) -> Iterator[Paced]:

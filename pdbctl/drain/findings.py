@@ -68,6 +68,7 @@ class Finding(Struct, frozen=True):
     ends_by_itself: bool = False  # though its code is one of the permanent ones
     awaits_the_scheduler: bool = False  # so waiting helps only if room is made
     is_left_to_surge: bool = False
+    obstacle: str | None = None  # why surge, though it is on, would not help
 
     @property
     def severity(self) -> Severity:

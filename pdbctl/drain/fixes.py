@@ -28,7 +28,6 @@ class Edit:
     deletes: bool = False
     spec: dict[str, Any] = field(default_factory=dict)  # a merge patch
     steps: list[str] = field(default_factory=list)  # in words
-    last_pods: list[str] = field(default_factory=list)  # workloads whose only pod it lets go
 
     @property
     def command(self) -> Command:
@@ -85,6 +84,15 @@ class Plan:
     def edits(self) -> list[Edit]:
         """Patches first, so that no pod is without a PDB even between two commands."""
         return sorted(self._edits.values(), key=lambda each: (each.deletes, each.name))
+
+    @property
+    def last_pods(self) -> list[str]:
+        """The workloads whose only pod the edits let go, with no surge to replace it first."""
+        groups = (it for name in self.names for it in self._survey.tallies[name].replicas)
+        lone = (it for it in groups if it.alive and self._is_lone(it) and self._is_freed(it))
+        return sorted(
+            {it.maker or "a bare pod" for it in lone if not self._survey.is_left_to_surge([it])}
+        )
 
     def budgets_over(self, group: Group) -> list[str]:
         return [it for it in group.budgets if it in self._after and group in self._after[it].groups]
@@ -204,15 +212,25 @@ class Plan:
         elif fewest == usual and not (keeps_its_field and spec.max_unavailable is not None):
             new = replace(spec, min_available=max(fewest - 1, 0), max_unavailable=None)
             why = f"which lets one of its {fewest} go" if fewest > 1 else "which lets its pod go"
+        elif not keeps_its_field:
+            new = replace(spec, min_available=max(fewest - 1, 0), max_unavailable=None)
+            why = f"which lets one go at the autoscaler's minimum, but {usual - fewest + 1} now"
         else:
             return
         tally.budget, tally.now = replace(tally.budget, spec=new), None
         edit = self._edit_of(tally)
         edit.spec |= {"minAvailable": new.min_available, "maxUnavailable": new.max_unavailable}
         edit.steps.append(f"Give {edit.name} {new.describe()}, {why}.")
-        edit.last_pods = sorted(
-            {it.maker or "a bare pod" for it in tally.replicas if self._is_lone(it)}
+
+    def _is_freed(self, group: Group) -> bool:
+        """Whether its pods could not go before the edits, and can after them."""
+        minimums = self._survey.circumstances.minimums
+        was_held = len(group.budgets) > 1 or any(
+            tally.budget.status.sync_failure is not None or tally.never_allows(minimums)
+            for tally in map(self._survey.tallies.__getitem__, group.budgets)
         )
+        over, is_edited = self.budgets_over(group), any(it in self._edits for it in group.budgets)
+        return was_held and is_edited and len(over) <= 1 and not any(map(self.still_blocks, over))
 
     def _is_lone(self, group: Group) -> bool:
         if workload := group.workload:

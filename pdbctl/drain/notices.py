@@ -29,7 +29,8 @@ def goes_dark(survey: Survey, groups: list[Group]) -> Iterator[Finding]:
         message += f" Surge won't prevent it ({surge.obstacle}): {surge.obstacle.explanation}."
     fix = "Run two replicas or more under a PDB, or for a Deployment's lone replica, use surge."
     names = tuple(sorted(name for each in serving for name in each.leaving))
-    yield Finding(Code.GOES_DARK, message, fix, workloads=(str(first.maker),), pods=names)
+    makers, obstacle = (str(first.maker),), surge.obstacle
+    yield Finding(Code.GOES_DARK, message, fix, workloads=makers, pods=names, obstacle=obstacle)
 
 
 def protects_nothing(survey: Survey, tally: Tally) -> Iterator[Finding]:

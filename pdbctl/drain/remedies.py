@@ -7,6 +7,7 @@ from pdbctl.drain.fixes import Plan
 from pdbctl.drain.groups import Group
 from pdbctl.drain.survey import Survey
 from pdbctl.model.objects import Workload
+from pdbctl.policy.annotations import SURGE
 
 _WITHOUT_AN_OUTAGE = (
     "To avoid that, run two replicas, turn surge on, or restart it once the node is cordoned."
@@ -21,7 +22,7 @@ class Remedy(NamedTuple):
 def remedy(survey: Survey, plan: Plan, names: tuple[str, ...], groups: list[Group]) -> Remedy:
     sentences = [step for edit in plan.edits for step in edit.steps]
     commands = [edit.command for edit in plan.edits]
-    if lone := sorted({maker for edit in plan.edits for maker in edit.last_pods}):
+    if lone := plan.last_pods:
         sentences.append(f"That lets the last pod of {', '.join(lone)} go. {_WITHOUT_AN_OUTAGE}")
     for edit in plan.edits:
         manager = survey.manager_of(edit.name)
@@ -34,15 +35,27 @@ def remedy(survey: Survey, plan: Plan, names: tuple[str, ...], groups: list[Grou
         sentences.append(_at_its_source(survey, name, overlaps=len(names) > 1))
     managers = [survey.manager_of(name) for name in left]
     if left and not any(each and each.is_operator for each in managers):
-        if movable := sorted({it.name for it in groups if _survives_a_restart(it.workload)}):
-            sentences.append(
-                "Or leave it: cordon the node, and a restart moves the pods with no outage."
-            )
-            commands += [("cordon", node)] if (node := survey.circumstances.node) else []
-            commands += [("rollout", "restart", f"deployment/{name}") for name in movable]
-        if any(it.workload and it.workload.rolling and it.workload.replicas == 1 for it in groups):
-            sentences.append("Surge can do that for a lone replica, at each drain.")
+        words, restarts = _by_a_restart(survey, groups)
+        sentences, commands = sentences + words, commands + restarts
     return Remedy(" ".join(sentences), tuple(commands))
+
+
+def _by_a_restart(survey: Survey, groups: list[Group]) -> tuple[list[str], list[Command]]:
+    """With no node to cordon first, a restart would free nothing, so it is not offered to paste."""
+    with_room = (each for each in groups if each.maker not in survey.makers_with_no_room)
+    workloads = filter(None, (each.workload for each in with_room))
+    if not (movable := {each.key.name: each for each in workloads if _survives_a_restart(each)}):
+        return [], []
+    sentences = [
+        "Or leave it: cordon the node, and a restart moves the pods with no outage, "
+        "if they fit another node."
+    ]
+    if any(each.replicas == 1 for each in movable.values()):
+        sentences.append(f'Surge does that at each drain for a lone replica with {SURGE}: "true".')
+    if (node := survey.circumstances.node) is None:
+        return sentences, []
+    restarts = (("rollout", "restart", f"deployment/{name}") for name in sorted(movable))
+    return sentences, [("cordon", node), *restarts]
 
 
 def _is_unfixed(survey: Survey, plan: Plan, name: str, groups: list[Group]) -> bool:
@@ -70,8 +83,8 @@ def _at_its_source(survey: Survey, name: str, *, overlaps: bool) -> str:
     return f"Change {name} {where}: {change}."
 
 
-def _survives_a_restart(workload: Workload | None) -> bool:
-    if workload is None or (rolling := workload.rolling) is None:
+def _survives_a_restart(workload: Workload) -> bool:
+    if (rolling := workload.rolling) is None:
         return False
     may_hang = rolling.paused or rolling.claims or rolling.has_controller or rolling.stays_on_node
     return rolling.starts_before_stopping and not may_hang

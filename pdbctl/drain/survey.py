@@ -35,6 +35,7 @@ class Survey:
             name: Tally(it, [], self.groups_of, now) for name, it in view.budgets.items()
         }
         self.has_crowded_pods = False  # some of whose PDBs went uncounted
+        self.makers_with_no_room: set[str] = set()  # on any other node, where that is known
 
     def add(self, pod: Pod) -> None:
         budgets = self.view.budgets_selecting(pod.labels)

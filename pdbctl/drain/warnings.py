@@ -22,8 +22,7 @@ def of_workload(survey: Survey, workload: Workload) -> Iterator[Finding]:
     problems = [
         it.value for it in survey.view.policy_of(workload).problems if it.source is Source.WORKLOAD
     ]
-    problems += _ignored(workload.misplaced_keys)
-    problems += (f"{IGNORE}: {it!r} is no code." for it in workload.waives if it not in _CODES)
+    problems += [*_ignored(workload.misplaced_keys), *_unknown_codes(workload.waives)]
     if problems:
         fix = "Correct it, among the workload's own annotations. `pdbctl plan KIND/NAME` checks it."
         yield Finding(Code.INVALID_ANNOTATION, " ".join(problems), fix, workloads=(name,))
@@ -47,6 +46,9 @@ def of_namespace(survey: Survey) -> Iterator[Finding]:
 
 def of_budget(survey: Survey, planner: Fixes, tally: Tally) -> Iterator[Finding]:
     name, (_, node, minimums, *_) = tally.budget.name, survey.circumstances
+    if not node and (problems := _unknown_codes(tally.budget.waives)):
+        fix = "Correct it, among the PDB's annotations."
+        yield Finding(Code.INVALID_ANNOTATION, " ".join(problems), fix, pdbs=(name,))
     if not (tally.groups or node or survey.has_crowded_pods):
         yield _selects_nothing(survey, tally)
     scaled = [it for it in tally.workloads if minimums.get(it.key, it.replicas) < it.replicas]
@@ -67,6 +69,10 @@ def of_budget(survey: Survey, planner: Fixes, tally: Tally) -> Iterator[Finding]
 
 def _ignored(misplaced_keys: tuple[str, ...]) -> list[str]:
     return [f"{each}, where pdbctl ignores it." for each in misplaced_keys]
+
+
+def _unknown_codes(waived: tuple[str, ...]) -> list[str]:
+    return [f"{IGNORE}: {each!r} is no code." for each in waived if each not in _CODES]
 
 
 def _selects_nothing(survey: Survey, tally: Tally) -> Finding:

@@ -144,7 +144,8 @@ class Manifests:
         source = self._typed(document, _PodMaker)
         pod = convert.pod(wire.Pod(source.metadata))
         owner, name = pod.controller, pod.name
-        if kind == "Pod" and pod.is_helm_hook:
+        hook_policy = (source.metadata.annotations or {}).get("helm.sh/hook-delete-policy", "")
+        if pod.is_helm_hook and (kind == "Pod" or "hook-succeeded" in hook_policy):
             return  # it runs for a moment, around a release
         if kind != "Pod":
             spec = source.spec.job_template.spec if source.spec.job_template else source.spec
@@ -163,7 +164,7 @@ class Manifests:
             name = meta.get("name") or meta.get("generateName")
             if not name:
                 raise document.error(("metadata",), "metadata.name is missing")
-            namespace = meta.get("namespace") or self._default_namespace
+            namespace = document.text.namespace or meta.get("namespace") or self._default_namespace
             body["metadata"] = meta | {"name": name, "namespace": namespace}
             self._place(document, (str(namespace), f"{document.kind}/{name}"))
         try:

@@ -38,6 +38,10 @@ def refuse_if_unrendered(path: Path) -> None:
         )
 
 
+def namespace_set_by(kustomization: Path) -> str:
+    return str(_fields_of(kustomization).get("namespace") or "")
+
+
 def build(folder: str, output: BinaryIO) -> Path:
     """Returns the kustomization's file."""
     source = next(filter(Path.is_file, (Path(folder, name) for name in KUSTOMIZATIONS)), None)
@@ -64,13 +68,16 @@ def build(folder: str, output: BinaryIO) -> Path:
     return source
 
 
+def _fields_of(path: Path) -> dict[str, object]:
+    content = next(yaml_values.documents(path.read_bytes()), (None,))[0]
+    return content if isinstance(content, dict) else {}
+
+
 def _why_it_needs_building(path: Path) -> str | None:
     try:
-        content = next(yaml_values.documents(path.read_bytes()), (None,))[0]
+        content = _fields_of(path)
     except yaml.YAMLError:
         return "invalid YAML"
-    if not isinstance(content, dict):
-        return None
     if used := [key for key in _TRANSFORMS if content.get(key)]:
         return ", ".join(used)
     lists = (content.get(key) for key in ("resources", "bases"))

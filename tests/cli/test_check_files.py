@@ -61,6 +61,25 @@ def test_hook_pods_and_jobs_are_no_replicas(write):
         ]
 
 
+@pytest.mark.parametrize(("policy", "found"), [("hook-succeeded", []), ("", ["SyncFailed"])])
+def test_a_hook_job_breaks_a_budget_only_if_it_is_left_behind(write, policy, found):
+    hook, marks = job("migrate", APP), {"helm.sh/hook": "pre-upgrade"}
+    hook["metadata"]["annotations"] = marks | {"helm.sh/hook-delete-policy": policy}
+    assert codes("-f", write(deployment("web"), pdb("web", selector(APP)), hook)) == found
+
+
+def test_a_misspelt_waiver_on_a_pdb(write):
+    budget = pdb("web", selector(APP), {"annotations": {"pdbctl/ignore": "SyncFaild"}})
+    assert codes("-f", write(deployment("web"), budget)) == ["InvalidAnnotation"]
+
+
+def test_ending_an_overlap_that_held_a_last_pod_says_so(write):
+    both = [pdb(name, selector(APP)) for name in "ab"]
+    for replicas in (1, 2):
+        (finding,) = report("-f", write(deployment("web", replicas), *both))["findings"]
+        assert ("lets the last pod of Deployment/web go" in finding["fix"]) == (replicas == 1)
+
+
 @pytest.mark.parametrize(
     "web",
     [
@@ -97,6 +116,7 @@ def test_goes_dark_repeats_why_surge_will_not_help(write):
         "notice",
         True,
     )
+    assert "Deployment/web (no surge: NotInstalled)" in run("-f", path, "--surge").stdout
     assert not report("-f", path, "--surge", "--webhook-address=:1")["notices"]
 
 
@@ -157,6 +177,15 @@ def test_plan_builds_one_too_and_says_what_it_skipped(write, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UserError, match="needs kustomize or kubectl"):
         CliRunner().invoke(application(), command, catch_exceptions=False)
+
+
+def test_a_kustomizations_namespace_counts_without_building_it(write):
+    write(BLOCKED[0], name="web.yaml")
+    write(pdb("web", selector(APP), {"namespace": "prod"}, minAvailable=2), name="more/pdb.yaml")
+    write({"namespace": "inner", "resources": ["pdb.yaml"]}, name="more/kustomization.yaml")
+    top = write({"namespace": "prod", "resources": ["web.yaml", "more"]}, name="kustomization.yaml")
+    (finding,) = report("-f", top.parent)["findings"]
+    assert (finding["code"], finding["namespace"]) == ("NeverAllowsEviction", "prod")
 
 
 def test_a_charts_folder(write, tmp_path):
@@ -224,13 +253,14 @@ def test_nothing_is_promised_outside_the_controllers_scope(write):
     path = write(deployment("web", 1), pdb("web", selector(APP), minAvailable=1), deployment("two"))
     found = report("-A", "--with-controller", *flags, path)["findings"]
     assert [each["severity"] for each in found] == ["permanent", "warning"]
-    assert "out of scope: default" in run(*flags, path).stderr
+    assert "out of scope: default" in report(*flags, path)["notes"][0]
+    assert run(*flags, path).stdout == "No pod that was checked is blocked.\n"
 
 
 def test_kustomizations_that_reuse_a_name(write, tmp_path):
     for each in ("prod", "stage"):
         write(*BLOCKED, name=f"{each}/web.yaml")
-        write({"namespace": each, "resources": ["web.yaml"]}, name=f"{each}/kustomization.yaml")
+        write({"namePrefix": each, "resources": ["web.yaml"]}, name=f"{each}/kustomization.yaml")
     for path in (tmp_path, tmp_path / "prod/kustomization.yaml"):
         with pytest.raises(UserError, match="-k"):
             run("-f", path)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.cluster.helpers import DRIFT, WEB, protected_web, running_rollout
 from tests.sandbox.api import PDB
 from tests.sandbox.helm import CHART, environment_of
-from tests.sandbox.objects import deployment, pdb, peer_pdb, selector
+from tests.sandbox.objects import deployment, our_pdb, pdb, peer_pdb, selector
 from tests.sandbox.process import pdbctl
 from tests.sandbox.waiting import until
 
@@ -70,12 +70,13 @@ def test_its_permissions_go_no_further(plane, space, release):
     assert [each for each in refused if can(*each.split())] == []
 
 
-def test_cleanup_on_uninstall_waits_for_the_controller(plane, space, release, start):
+def test_cleanup_on_uninstall_waits_for_the_controller(plane, space, other, release, start):
     timing = {"lease_duration": "4s", "lease_renew_deadline": "3s", "lease_retry_period": "300ms"}
     release.install(cleanupOnUninstall=True, settings=timing | {"namespaces": [space.name]})
     # On the admin's token, so that it outlives its RBAC as a slow shutdown could.
     controller = start(env=release.environment())
     protected_web(space)
+    other.create(our_pdb("another-releases", "Deployment/web", None))
     with ThreadPoolExecutor() as pool:
         uninstalled = pool.submit(release.uninstall)
         job = until(lambda: release.home.get("Job", "pdbctl-cleanup"))
@@ -99,7 +100,7 @@ def test_cleanup_on_uninstall_waits_for_the_controller(plane, space, release, st
         finally:
             release.home.set_state(pod, "succeeded")
         uninstalled.result()
-    assert not space.pdbs()
+    assert (space.pdbs(), list(other.pdbs())) == ({}, ["another-releases"])
     assert not plane.api.get("ClusterRole", None, "pdbctl-cleanup")
 
 

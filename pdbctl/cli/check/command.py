@@ -69,11 +69,11 @@ def check(
 
     if reads_files:
         config = configure(settings)
-        stores, manifests = inputs.read_files(
+        stores, manifests, notes = inputs.read_files(
             files, kustomizations, namespace, config, at_minimum=True
         )
         managed = settings.config().kinds if with_controller else ()
-        report = from_files.check(stores, manifests, managed, Report(ignored))
+        report = from_files.check(stores, manifests, managed, Report(ignored, notes=notes))
     else:
         from pdbctl.cli.check import from_cluster
         from pdbctl.cli.cluster import visit

@@ -94,7 +94,7 @@ def junit(report: Report) -> None:
             message="not checked",
         )
     if not (report.findings or report.gaps):
-        _element(suite, "testcase", classname="pdbctl", name="No pod is blocked")
+        _element(suite, "testcase", classname="pdbctl", name=report.all_clear)
     _element(suite, "system-out").text = "\n".join(map(printable, _left_out(report)))
     ElementTree.indent(suites)
     sys.stdout.write(ElementTree.tostring(suites, "us-ascii", xml_declaration=True).decode() + "\n")

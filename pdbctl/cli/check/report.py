@@ -45,6 +45,13 @@ class Report:
         )
         return self
 
+    @property
+    def all_clear(self) -> str:
+        """What may be said if no block was found."""
+        is_partial = any((self.gaps, self.skipped, self.waived, self.notes))
+        where = f" on {self.node}" if self.node else ""
+        return f"No pod{where} {'that was checked ' * is_partial}is blocked"
+
     def fails(self, finding: Finding) -> bool:
         return self.fail_on is not None and finding.severity.rank <= self.fail_on.rank
 

@@ -68,13 +68,19 @@ def _explain(page: terminal.Page, report: Report, finding: Finding) -> None:
 def _summarise(page: terminal.Page, code: Code, found: list[Finding]) -> None:
     page.gap()
     page.paragraph(f"{code}: {counted(len(found), code.severity)}", style="bold")
+    if code is Code.GOES_DARK:
+        page.paragraph("A drain would take the last ready pod of each of these.", label="  Why   ")
     of_pods = code not in (Code.UNPROTECTED, Code.GOES_DARK, Code.PROTECTS_NOTHING)
     for namespace, there in groupby(found[:_MOST_NAMED], key=lambda each: each.namespace):
-        names = (each.pods[0] if of_pods else subject(each)[0] for each in there)
+        names = (each.pods[0] if of_pods else _with_its_obstacle(each) for each in there)
         page.paragraph(f"{namespace}: {', '.join(names)}", label="  In    ")
     if len(found) > _MOST_NAMED:
         page.paragraph(f"{len(found) - _MOST_NAMED:,} more, which -o json lists", label="  And   ")
     page.paragraph(found[0].fix, label="  Note  ")
+
+
+def _with_its_obstacle(finding: Finding) -> str:
+    return subject(finding)[0] + (f" (no surge: {finding.obstacle})" if finding.obstacle else "")
 
 
 def _summary(report: Report) -> str:
@@ -82,8 +88,7 @@ def _summary(report: Report) -> str:
         return sum(each.pod_count for each in report.findings if each.severity in severities)
 
     where = f" on {report.node}" if report.node else ""
-    is_partial = report.gaps or report.skipped or report.waived
-    summary = f"No pod{where} {'that was checked ' * bool(is_partial)}is blocked."
+    summary = f"{report.all_clear}."
     if blocked := pods(Severity.PERMANENT, Severity.TEMPORARY):
         for_good = pods(Severity.PERMANENT)
         summary = (

@@ -55,7 +55,7 @@ def show(
 
     if scope.from_files:
         config = configure(settings)
-        stores, manifests = inputs.read_files(files, kustomizations, scope.namespace, config)
+        stores, manifests, _ = inputs.read_files(files, kustomizations, scope.namespace, config)
         about = {"skipped": manifests.skipped}
         found = _Found(stores, config, manifests.claim_is_shared, "these files", about)
     else:

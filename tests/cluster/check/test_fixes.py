@@ -134,10 +134,14 @@ def test_a_helm_releases_pdb_is_left_alone_and_a_restart_gets_through(
     assert (finding["severity"], finding["managed_by"]) == ("permanent", "Helm release shop")
     assert "Surge" in finding["fix"]
     node = space.get("Pod", old)["spec"]["nodeName"]
-    cordon, restart = findings(f"--node={node}")[0]["commands"]
-    assert (cordon.split()[-2:], [restart]) == (["cordon", node], finding["commands"])
-    paste([finding])
-    until(lambda: old not in space.pods())
+    assert not finding["commands"]
+    try:
+        paste(findings(f"--node={node}"))
+        until(lambda: old not in space.pods())
+        assert space.list("Pod", fieldSelector=f"spec.nodeName!={node}")
+        assert plane.api.get("Node", None, node)["spec"]["unschedulable"]
+    finally:
+        plane.run("kubectl", "uncordon", node)
     assert space.get(PDB, "web")["spec"] == before
     plane.run("helm", "upgrade", "shop", tmp_path, "-n", space.name)
     (with_surge,) = until(
@@ -177,3 +181,26 @@ def test_a_budget_that_blocks_only_at_night(space, findings, paste):
     space.scale("web", 2)
     space.wait_until_quiet()
     space.wait_until_protected_and_evictable("web", "web")
+
+
+def test_no_restart_is_offered_where_the_new_pod_would_have_nowhere_to_go(space, findings):
+    web, helms = deployment("web"), {"annotations": {"meta.helm.sh/release-name": "shop"}}
+    web["spec"]["template"]["spec"]["nodeSelector"] = {"kubernetes.io/hostname": "node-1"}
+    space.start(web, pdb("web", selector(APP), helms, minAvailable=2))
+    block, warning = findings("--node=node-1")
+    assert (warning["code"], block["commands"], "restart" in block["fix"]) == (
+        "NowhereToGo",
+        [],
+        False,
+    )
+
+
+def test_a_bare_pod_beside_an_autoscaled_workload(space, findings, paste):
+    space.start(deployment("web", 4), autoscaler("web", 2), pod("bare", APP))
+    space.create(pdb("web", selector(APP), minAvailable=5))
+    (finding,) = findings()
+    assert "one go at the autoscaler's minimum, but 3 now" in finding["fix"]
+    paste([finding])
+    space.scale("web", 2)
+    space.wait_until_quiet()
+    until(lambda: space.get(PDB, "web")["status"]["disruptionsAllowed"] == 1)

@@ -41,7 +41,7 @@ class Tool:
 
 
 class Pdbctl(Tool):
-    """Unless it is given a stdin, its client runs in this process, on the controller's event loop."""
+    """Unless it is given a stdin, its client runs in this process, on uvloop as `run` does."""
 
     def error(self, kubeconfig, env=None, **options):
         async def read():

@@ -124,7 +124,7 @@ def test_a_surge_that_never_starts_is_not_waited_for_without_end(plane, start, p
     with pool.draining():
         told = controller.wait_for("drain_blocked", node=pool.node)
     checked = cli("check", *never_called, "--node", pool.node, "-o", "json", expect=1)
-    (found,) = checked.json["findings"]
+    (found,) = (each for each in checked.json["findings"] if each["pods"])
     assert (told["severity"], told["fix"], told["commands"]) == ("temporary", found["fix"], [])
     assert "webhook" in told["fix"]
 
