@@ -7,6 +7,7 @@ manager would fail on or fight, the PDB is left alone.
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
@@ -85,14 +86,26 @@ class Plan:
         """Patches first, so that no pod is without a PDB even between two commands."""
         return sorted(self._edits.values(), key=lambda each: (each.deletes, each.name))
 
-    @property
+    @cached_property
     def last_pods(self) -> list[str]:
         """The workloads whose only pod the edits let go, with no surge to replace it first."""
-        groups = (it for name in self.names for it in self._survey.tallies[name].replicas)
-        lone = (it for it in groups if it.alive and self._is_lone(it) and self._is_freed(it))
-        return sorted(
-            {it.maker or "a bare pod" for it in lone if not self._survey.is_left_to_surge([it])}
-        )
+        survey, minimums = self._survey, self._survey.circumstances.minimums
+        before = [survey.tallies[name] for name in self.names] if self._edits else []
+        were_shut = {
+            it.budget.name
+            for it in before
+            if it.budget.status.sync_failure is not None or it.never_allows(minimums)
+        }
+        are_shut = {it.budget.name for it in before if self.still_blocks(it.budget.name)}
+
+        def is_freed(group: Group) -> bool:
+            was_held = len(group.budgets) > 1 or not were_shut.isdisjoint(group.budgets)
+            is_held = len(over := self.budgets_over(group)) > 1 or not are_shut.isdisjoint(over)
+            return was_held and not is_held and not self._edits.keys().isdisjoint(group.budgets)
+
+        lone = (it for tally in before for it in tally.replicas if it.alive and self._is_lone(it))
+        freed = (it for it in lone if is_freed(it) and not survey.is_left_to_surge([it]))
+        return sorted({each.maker or "a bare pod" for each in freed})
 
     def budgets_over(self, group: Group) -> list[str]:
         return [it for it in group.budgets if it in self._after and group in self._after[it].groups]
@@ -221,16 +234,6 @@ class Plan:
         edit = self._edit_of(tally)
         edit.spec |= {"minAvailable": new.min_available, "maxUnavailable": new.max_unavailable}
         edit.steps.append(f"Give {edit.name} {new.describe()}, {why}.")
-
-    def _is_freed(self, group: Group) -> bool:
-        """Whether its pods could not go before the edits, and can after them."""
-        minimums = self._survey.circumstances.minimums
-        was_held = len(group.budgets) > 1 or any(
-            tally.budget.status.sync_failure is not None or tally.never_allows(minimums)
-            for tally in map(self._survey.tallies.__getitem__, group.budgets)
-        )
-        over, is_edited = self.budgets_over(group), any(it in self._edits for it in group.budgets)
-        return was_held and is_edited and len(over) <= 1 and not any(map(self.still_blocks, over))
 
     def _is_lone(self, group: Group) -> bool:
         if workload := group.workload:

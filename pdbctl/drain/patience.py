@@ -41,6 +41,8 @@ class Patience:
         self.blocks = {key: kept.get(key) or Block(hold, now) for key, hold in holds.items()}
         due = {}
         for key, block in self.blocks.items():
+            if holds[key].time_for_surge < block.hold.time_for_surge:
+                block.is_told = False  # what was said of surge no longer holds
             block.hold = holds[key]
             if self._due_at(block) <= now:
                 block.is_told, due[key] = True, block

@@ -13,6 +13,7 @@ from subprocess import DEVNULL
 from typing import Any
 
 import anyio
+import anyio.to_thread
 import msgspec
 from kubernetes_asyncio.config.dateutil import parse_rfc3339
 
@@ -149,10 +150,7 @@ def _pipe() -> Iterator[tuple[FileIO, FileIO]]:
 
 
 async def _collect(pipe: FileIO, into: bytearray) -> None:
-    while True:
-        await anyio.wait_readable(pipe)
-        if not (chunk := pipe.read(2**16)):
-            return
+    while chunk := await anyio.to_thread.run_sync(pipe.read, 2**16, abandon_on_cancel=True):
         into += chunk
 
 

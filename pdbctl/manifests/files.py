@@ -27,7 +27,7 @@ class Text(NamedTuple):
     file: str
     content: bytes  # UTF-8, since one emoji would make a str take four bytes for each character
     is_unbuilt: bool = False  # it was found beside a kustomization
-    namespace: str = ""  # which that kustomization puts all of its objects in
+    namespace: str = ""  # of all its objects, if a kustomization that lists it sets one
     built_from: str = ""
 
 
@@ -42,12 +42,11 @@ def read(argument: str) -> Iterator[Text]:
         plain = [each for each in paths if not sources.is_kustomization(each)]
         if not plain:
             raise UserError(f"{paths[0]} is a kustomization; use `-k {paths[0].parent}`")
-        imposed = {each.parent: sources.namespace_set_by(each) for each in {*paths} - {*plain}}
+        imposed = sources.namespaces_set_by({*paths} - {*plain})
         for path in plain:
-            outermost = next(filter(None, map(imposed.get, reversed(path.parents))), "")
             with path.open("rb") as stream:
-                text = _text(str(path), stream)
-            yield text._replace(is_unbuilt=bool(imposed), namespace=outermost)
+                text = _text(str(path), stream)._replace(is_unbuilt=len(plain) < len(paths))
+            yield text._replace(namespace=imposed.get(path.resolve(), ""))
     except OSError as error:
         raise UserError(f"{error.filename or argument}: {error.strerror}") from None
 

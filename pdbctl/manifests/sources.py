@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,8 +39,14 @@ def refuse_if_unrendered(path: Path) -> None:
         )
 
 
-def namespace_set_by(kustomization: Path) -> str:
-    return str(_fields_of(kustomization).get("namespace") or "")
+def namespaces_set_by(kustomizations: Iterable[Path]) -> dict[Path, str]:
+    """For each file or folder that they list. An outer kustomization overrides an inner one."""
+    imposed: dict[Path, str] = {}
+    for path in sorted(kustomizations, key=lambda each: len(each.parts)):
+        content = _fields_of(path)
+        namespace = imposed.get(path.parent.resolve()) or str(content.get("namespace") or "")
+        imposed |= dict.fromkeys(_resources(path, content), namespace)
+    return imposed
 
 
 def build(folder: str, output: BinaryIO) -> Path:
@@ -73,6 +80,12 @@ def _fields_of(path: Path) -> dict[str, object]:
     return content if isinstance(content, dict) else {}
 
 
+def _resources(path: Path, content: dict[str, object]) -> Iterator[Path]:
+    lists = (content.get(key) for key in ("resources", "bases"))
+    for name in (str(name) for each in lists if isinstance(each, list) for name in each):
+        yield (path.parent / name.replace("\0", "")).resolve()
+
+
 def _why_it_needs_building(path: Path) -> str | None:
     try:
         content = _fields_of(path)
@@ -80,9 +93,7 @@ def _why_it_needs_building(path: Path) -> str | None:
         return "invalid YAML"
     if used := [key for key in _TRANSFORMS if content.get(key)]:
         return ", ".join(used)
-    lists = (content.get(key) for key in ("resources", "bases"))
-    for name in (str(name) for each in lists if isinstance(each, list) for name in each):
-        target = (path.parent / name.replace("\0", "")).resolve()
+    for target in _resources(path, content):
         if not (target.is_relative_to(path.parent.resolve()) and target.exists()):
             return "resources outside its folder"
     return None

@@ -68,6 +68,14 @@ def test_a_hook_job_breaks_a_budget_only_if_it_is_left_behind(write, policy, fou
     assert codes("-f", write(deployment("web"), pdb("web", selector(APP)), hook)) == found
 
 
+def test_one_pdb_over_very_many_lone_replicas(write):
+    lone = [deployment(f"app-{number}", 1, pod_labels=TEAM) for number in range(400)]
+    (finding,) = report("-f", write(*lone, pdb("team", selector(TEAM), maxUnavailable=0)))[
+        "findings"
+    ]
+    assert (len(finding["pods"]), "lets the last pod" in finding["fix"]) == (400, True)
+
+
 def test_a_misspelt_waiver_on_a_pdb(write):
     budget = pdb("web", selector(APP), {"annotations": {"pdbctl/ignore": "SyncFaild"}})
     assert codes("-f", write(deployment("web"), budget)) == ["InvalidAnnotation"]
@@ -184,8 +192,9 @@ def test_a_kustomizations_namespace_counts_without_building_it(write):
     write(pdb("web", selector(APP), {"namespace": "prod"}, minAvailable=2), name="more/pdb.yaml")
     write({"namespace": "inner", "resources": ["pdb.yaml"]}, name="more/kustomization.yaml")
     top = write({"namespace": "prod", "resources": ["web.yaml", "more"]}, name="kustomization.yaml")
-    (finding,) = report("-f", top.parent)["findings"]
-    assert (finding["code"], finding["namespace"]) == ("NeverAllowsEviction", "prod")
+    write(*BLOCKED, name="unlisted.yaml")
+    found = [(each["code"], each["namespace"]) for each in report("-f", top.parent)["findings"]]
+    assert found == [("NeverAllowsEviction", "default"), ("NeverAllowsEviction", "prod")]
 
 
 def test_a_charts_folder(write, tmp_path):

@@ -144,6 +144,19 @@ async def test_a_surge_that_never_starts_is_waited_for_as_long_as_its_own_timeou
         assert rig.logged() == 1
 
 
+async def test_it_is_told_again_once_surge_would_no_longer_help(monkeypatch):
+    rig = Rig(monkeypatch, 1, on_node=1, surge=True, webhook_address=":1")
+    rig.put_budget(BudgetSpec(select(APP), min_available=1))
+    async with rig.running():
+        await anyio.sleep(800)
+        assert "webhook" in rig.events.call_args.args[0].message
+        paused = workload("web", 1, rolling=Rolling(paused=True))
+        rig.store.put_workload(paused.key, paused)
+        await anyio.sleep(300)
+    assert (rig.logged(), rig.logged("drain_unblocked")) == (2, 0)
+    assert "webhook" not in rig.events.call_args.args[0].message
+
+
 async def test_a_surge_under_way_is_told_only_once_it_has_failed(monkeypatch):
     rig = Rig(monkeypatch, 1, on_node=1, surge=True, webhook_address=":1")
     rig.put_budget(BudgetSpec(select(APP), min_available=1))

@@ -37,7 +37,7 @@ class Teller:
             if key in new:
                 _log(key, block)
             finding, (_, code, words) = block.hold.finding, self._told.get((node, key), (0, "", ""))
-            if is_news := code != finding.code:
+            if is_news := key in new or code != finding.code:
                 words = (
                     f"PDB {key.namespace}/{key.name} holds up the drain of {node} "
                     f"({finding.code}). {finding.message} {finding.fix}"
