@@ -222,12 +222,11 @@ class Plan:
         ):
             new = replace(spec, min_available=None, max_unavailable=1)
             why = "which allows an eviction at any number of replicas"
-        elif fewest == usual and not (keeps_its_field and spec.max_unavailable is not None):
+        elif not keeps_its_field or (fewest == usual and spec.max_unavailable is None):
             new = replace(spec, min_available=max(fewest - 1, 0), max_unavailable=None)
             why = f"which lets one of its {fewest} go" if fewest > 1 else "which lets its pod go"
-        elif not keeps_its_field:
-            new = replace(spec, min_available=max(fewest - 1, 0), max_unavailable=None)
-            why = f"which lets one go at the autoscaler's minimum, but {usual - fewest + 1} now"
+            if fewest != usual:
+                why = f"which lets one go at the autoscaler's minimum, but {usual - fewest + 1} now"
         else:
             return
         tally.budget, tally.now = replace(tally.budget, spec=new), None

@@ -262,6 +262,7 @@ def test_nothing_is_promised_outside_the_controllers_scope(write):
     path = write(deployment("web", 1), pdb("web", selector(APP), minAvailable=1), deployment("two"))
     found = report("-A", "--with-controller", *flags, path)["findings"]
     assert [each["severity"] for each in found] == ["permanent", "warning"]
+    assert "out of scope: default" in run(*flags, path).stderr
     assert "out of scope: default" in report(*flags, path)["notes"][0]
     assert run(*flags, path).stdout == "No pod that was checked is blocked.\n"
 
