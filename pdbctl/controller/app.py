@@ -92,7 +92,7 @@ class Controller:
         settings, client, _, sources, *_ = self._context
         await sources.synced.wait()
         if settings.leader_election and not settings.dry_run:
-            elector = leadership.elector(client, settings)
+            elector = leadership.elector(client, settings, sources.list_after_a_rewind)
             client.may_write = elector.is_leading
             await elector.run(self._take_over)
         else:

@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+from collections.abc import Callable
 from functools import partial
 
 from pdbctl.controller import failures
@@ -11,9 +12,12 @@ from pdbctl.runtime.election import Elector, Timing
 from pdbctl.settings.model import Settings
 
 
-def elector(client: Client, settings: Settings) -> Elector:
+def elector(
+    client: Client, settings: Settings, on_rewind: Callable[[], None] = lambda: None
+) -> Elector:
+    namespace = settings.lease_namespace or client.namespace
     return Elector(
-        LeaseLock(client, settings.lease_namespace or client.namespace, settings.lease_name),
+        LeaseLock(client, namespace, settings.lease_name, on_rewind),
         f"{socket.gethostname()}_{secrets.token_hex(4)}",
         Timing(settings.lease_duration, settings.lease_renew_deadline, settings.lease_retry_period),
         partial(failures.report, "lease_failed"),

@@ -96,6 +96,13 @@ class Sources:
         server = self._client.server
         return failures.report("cache_failed", error, kind=kind, server=server, **_named(scope))
 
+    def list_after_a_rewind(self) -> None:
+        message = "etcd was restored, or the Lease was deleted. Listing everything again."
+        log.info("history_went_backwards", message=message)
+        for informers in self._scopes.values():
+            for informer in informers.values():
+                informer.list_again()
+
     def is_synced(self, scope: str) -> bool:
         return not self._unlisted.get(scope)
 

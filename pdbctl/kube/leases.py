@@ -1,6 +1,10 @@
-"""A Lease as the lock of an election."""
+"""A Lease as the lock of an election, and as a witness that etcd was restored.
+
+It is written every few seconds and read straight from etcd, so any backup holds an older one.
+"""
 
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,36 +12,51 @@ from pdbctl.kube import errors
 from pdbctl.kube.client import Client
 from pdbctl.kube.codecs import parse
 from pdbctl.kube.resources import LEASES
+from pdbctl.model.values import whole_number
 from pdbctl.runtime.election import Record
+
+_Lease = dict[str, Any]
 
 
 class LeaseLock:
-    def __init__(self, client: Client, namespace: str, name: str) -> None:
+    def __init__(
+        self, client: Client, namespace: str, name: str, on_rewind: Callable[[], None]
+    ) -> None:
         self._client = client
         self._namespace = namespace
         self._name = name
-        self._lease: dict[str, Any] | None = None
+        self._on_rewind = on_rewind
+        self._lease: _Lease | None = None
+        self._is_rewound = False  # and nobody has written it since
 
     def __str__(self) -> str:
         return f"{self._namespace}/{self._name}"
 
     async def read(self) -> Record | None:
+        before = self._lease
         try:
             body = await self._client.request("get", LEASES, self._namespace, self._name)
+            self._lease = parse(body, dict)
         except errors.NotFoundError:
             self._lease = None
+        if before and before != self._lease:
+            self._is_rewound = _version(self._lease) < _version(before)
+            if self._is_rewound or (self._lease and _was_restamped(before, self._lease)):
+                self._on_rewind()
+        if self._lease is None:
             return None
-        self._lease = parse(body, dict)
         spec = self._lease.get("spec") or {}
         holder, duration = spec.get("holderIdentity") or "", spec.get("leaseDurationSeconds") or 0
         return Record(holder, duration, spec.get("renewTime"))
 
     async def write(self, holder: str, duration: float) -> bool:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        lease: dict[str, Any] = self._lease or {"metadata": {"name": self._name}}
+        lease: _Lease = self._lease or {"metadata": {"name": self._name}}
         spec = dict(lease.get("spec") or {})
         if holder and holder != spec.get("holderIdentity"):
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+        elif self._is_rewound:
+            spec["acquireTime"] = now  # for a standby that missed the older version
         spec |= {"holderIdentity": holder, "leaseDurationSeconds": math.ceil(duration)}
         lease = lease | {"spec": spec | {"renewTime": now}}
         verb, name = ("update", self._name) if self._lease else ("create", "")
@@ -49,5 +68,16 @@ class LeaseLock:
             if verb == "create":
                 raise  # its namespace is missing
             return False
-        self._lease = parse(body, dict)
+        self._lease, self._is_rewound = parse(body, dict), False
         return True
+
+
+def _version(lease: _Lease | None) -> int:
+    return (lease and whole_number(lease["metadata"]["resourceVersion"])) or 0
+
+
+def _was_restamped(before: _Lease, after: _Lease) -> bool:
+    """Whether it was acquired anew with no change of leader counted, as only a rewind causes."""
+    old, new = before.get("spec") or {}, after.get("spec") or {}
+    changed_hands = new.get("leaseTransitions", 0) > old.get("leaseTransitions", 0)
+    return new.get("acquireTime") != old.get("acquireTime") and not changed_hands

@@ -4,7 +4,7 @@ A watch that ends or is cut is resumed. An expired version, or an outage, means 
 Failures back off while the store keeps what it had: not knowing is never reported as a delete.
 
 A server that was restored from a backup accepts a watch from any version in silence, so a gap in
-contact that is long enough for a restore means listing again too.
+contact that is long enough for a restore means listing again too, as does `list_again`.
 """
 
 import math
@@ -74,7 +74,8 @@ class Informer(Generic[K, T]):
         self._state = State.MUST_LIST
         self._failures = 0
         self._heard_at = self._listed_at = -math.inf
-        self._list_at = math.inf  # as a precaution
+        self._list_at = math.inf  # although the watch works
+        self._lost_up_to = math.inf  # the last version of a history that a restore threw away
         self._watching = anyio.CancelScope()
         self.store: dict[K, T] = {}
         self.undelivered: dict[K, T | None] = {}
@@ -88,6 +89,10 @@ class Informer(Generic[K, T]):
     @property
     def is_current(self) -> bool:
         return self._state is State.WATCHING
+
+    def list_again(self) -> None:
+        """At once. A list that has already begun does not count."""
+        self._list_by(anyio.current_time())
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -125,6 +130,10 @@ class Informer(Generic[K, T]):
         async for key, item in in_turns(listed.items()):
             self._deliver(key, item)
         self._heard_at = self._listed_at = anyio.current_time()
+        if version < self.version:
+            self._lost_up_to = self.version
+        elif version > self._lost_up_to:
+            self._lost_up_to = math.inf
         self.version, self.has_listed, self._state = version, True, State.MUST_WATCH
         self.listed.publish()
 
@@ -146,7 +155,7 @@ class Informer(Generic[K, T]):
                 if lasted or self.version != first_version:
                     self._failures = 0
         if anyio.current_time() >= self._list_at:
-            raise ExpiredError("the server was out of touch for long enough to be restored")
+            raise ExpiredError("the server may have been restored from a backup")
         if anyio.current_time() >= asked_at + seconds - 1:  # the server itself ended it
             self._heard_at = anyio.current_time()
         return lasted
@@ -159,13 +168,19 @@ class Informer(Generic[K, T]):
         async for event in events:
             if 0 < event.version < self.version:
                 raise ExpiredError("the server's history went backwards")
+            if event.version > self._lost_up_to:
+                # An API server that ran through the restore has served the lost history until now.
+                raise ExpiredError("the restored history has passed the lost one")
             self.version, self._heard_at = event.version, anyio.current_time()
             for key, item in event.items:
                 self._deliver(key, item)
 
     def _note_a_gap(self, seconds: float) -> None:
         if seconds > _QUICKEST_RESTORE:
-            self._list_at = self._watching.deadline = self._listed_at + _BETWEEN_PRECAUTIONS
+            self._list_by(self._listed_at + _BETWEEN_PRECAUTIONS)
+
+    def _list_by(self, deadline: float) -> None:
+        self._list_at = self._watching.deadline = min(self._list_at, deadline)
 
     def _deliver(self, key: K, item: T | None) -> None:
         is_late = key in self.undelivered

@@ -2,7 +2,10 @@
 
 import pytest
 
+from pdbctl.budgets import affected
 from pdbctl.budgets.forecast import forecast
+from pdbctl.inventory.changes import OwnBudgetChanged
+from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Kind
 from pdbctl.model.selectors import Selector
 from tests.world import NOW, World, budget, select, workload
@@ -79,3 +82,26 @@ def test_changes_that_come_together_share_one_limit(monkeypatch):
     monkeypatch.setattr(Selector, "matches", lambda *args: matches.append(1) or original(*args))
     world.change(target, pod_labels={"app": "template", "version": "2"})
     assert len(matches) < 280 * 100
+
+
+def test_a_forecast_decides_everything_again_when_it_cannot_tell_whom_a_write_affects(monkeypatch):
+    def outlooks():
+        world = World(gone := workload("z-gone", match=TEAM))
+        world.settle()
+        world.remove(gone).put(workload("heir", match=TEAM))  # it must wait for a delete
+        return forecast(world.view, NOW)
+
+    expected = outlooks()
+    assert {each.key.name: each.action for each in expected} == {
+        "heir": "create",
+        "z-gone": "delete",
+    }
+    readers = affected.workloads
+
+    def too_complex_after_a_delete(view, change):
+        if isinstance(change, OwnBudgetChanged) and change.new is None:
+            raise TooComplexError
+        return readers(view, change)
+
+    monkeypatch.setattr(affected, "workloads", too_complex_after_a_delete)
+    assert outlooks() == expected

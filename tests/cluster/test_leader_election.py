@@ -46,6 +46,7 @@ def test_sigterm_hands_over_without_waiting_for_expiry(space, pair):
     space.scale("web", 1)
     standby.controller.wait_for(action="removed")
     assert space.get("Lease", "pdbctl")["spec"]["leaseTransitions"] == 1
+    assert not any(each.controller.logs("history_went_backwards") for each in (leader, standby))
 
 
 def test_after_kill_9_the_standby_waits_out_the_lease(space, pair):
@@ -74,6 +75,7 @@ def test_a_leader_that_is_cut_off_stops_before_another_starts(space, pair):
     standby.controller.stop()
     space.scale("web", 1)
     leader.controller.wait_for(action="removed")
+    assert not any(each.controller.logs("history_went_backwards") for each in (leader, standby))
 
 
 def test_a_leader_that_is_frozen_in_mid_pass_writes_nothing_when_resumed(space, pair):
@@ -108,3 +110,4 @@ def test_a_deleted_lease_is_made_again(space, pair):
     space.delete("Lease", "pdbctl")
     assert until(lambda: space.get("Lease", "pdbctl"))["spec"]["holderIdentity"] == holder
     assert not leader.controller.warnings()
+    leader.controller.wait_for("history_went_backwards")  # as if a backup were older than the Lease

@@ -8,7 +8,7 @@ from tests.sandbox.api import PDB, path_of
 from tests.sandbox.control_plane import ControlPlane
 from tests.sandbox.objects import deployment, pdb, selector
 from tests.sandbox.process import Controller
-from tests.sandbox.proxy import Proxy
+from tests.sandbox.proxy import Proxy, Reply
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
 
@@ -22,6 +22,10 @@ def ready_deployment(space, name):
 def move_the_revision_on(space, times):
     for number in range(times):
         space.annotate("Namespace", space.name, {"filler": f"{times}-{number}"})
+
+
+def last_renewal(plane):
+    return plane.api.get("Lease", "default", "pdbctl")["spec"]["renewTime"]
 
 
 def test_while_one_replica_is_paused_and_a_load_balancer_holds_anothers_requests():
@@ -57,3 +61,41 @@ def test_while_one_replica_is_paused_and_a_load_balancer_holds_anothers_requests
                 controller.wait_for("cache_synced", kind=kind, count=2, timeout=120)
             space.wait_for_pdbs("theirs")
             until(lambda controller=controller: controller.metric("pdbctl_workloads") == 1)
+
+
+def test_under_an_api_server_that_keeps_running_the_lease_tells_both_replicas():
+    with ControlPlane(controllers=False) as plane, contextlib.ExitStack() as stack:
+        space, proxy = Space(plane.api), stack.enter_context(contextlib.closing(Proxy(plane)))
+
+        def start(kubeconfig):
+            flags = ("--kubeconfig", kubeconfig, "--namespaces", space.name, "--leader-election")
+            return stack.enter_context(Controller(plane.folder, "run", *flags))
+
+        ready_deployment(space, "web")
+        leader = start(plane.kubeconfig)
+        space.wait_for_pdbs("web-pdb-controller")
+        standby = start(proxy.kubeconfig)
+        until(lambda: len(proxy.seen("get", "leases")) > 1)
+        # The standby never sees the Lease go back, so it has only the leader's word.
+        proxy.on("get", "leases", Reply(503))
+        plane.back_up()
+        move_the_revision_on(space, 20)
+        ready_deployment(space, "lost")
+        space.wait_for_pdbs("web-pdb-controller", "lost-pdb-controller")
+        renewed = last_renewal(plane)
+        until(lambda: last_renewal(plane) != renewed)
+
+        plane.restore(stop_api_server=False)
+        space.create(pdb("theirs", selector({"app": "web"})))
+        leader.wait_for("history_went_backwards")
+        move_the_revision_on(space, 100)
+        space.create(deployment("later", 1), pdb("later", None))
+        proxy.clear()
+
+        for replica in (leader, standby):
+            replica.wait_for("history_went_backwards")
+            for kind in (PDB, "Deployment", "StatefulSet", "Namespace", "Node"):
+                replica.wait_for("cache_synced", kind=kind, count=2)
+        space.wait_for_pdbs("theirs", "later")
+        until(lambda: leader.metric("pdbctl_workloads", reason="Protected") == 0)
+        assert len(leader.logs("history_went_backwards")) == 1

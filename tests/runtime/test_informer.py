@@ -204,3 +204,28 @@ async def test_a_long_list_gives_other_tasks_their_turns(monkeypatch):
             await anyio.lowlevel.checkpoint()
         tasks.cancel_scope.cancel()
     assert len(seen_by_another) > 10
+
+
+async def test_when_told_to_it_lists_at_once_and_a_list_under_way_does_not_count():
+    rig = Rig(a=1)
+    async with running(rig.informer.run):
+        rig.objects = {"a": 2}
+        rig.informer.changes.subscribe(lambda *_: rig.informer.list_again())  # during the list
+        rig.informer.list_again()
+        await anyio.sleep(1)
+        assert (rig.seen, rig.count("list")) == ({"a": 2}, 3)
+        await anyio.sleep(3600)
+    assert rig.count("list") == 3
+
+
+async def test_a_lost_history_that_the_server_replays_is_gone_once_the_true_one_passes_it():
+    rig = Rig(a=1)
+    async with running(rig.informer.run):
+        await rig.send(Batch(50, [("lost", 1)]))
+        rig.informer.list_again()
+        await anyio.sleep(1)
+        await rig.send(Batch(50, [("lost", 1)]))
+        rig.objects, rig.version = {"a": 1, "unsent": 1}, 51
+        await rig.send(Batch(51, []))
+        await rig.send(Batch(52, []))
+    assert (rig.seen, rig.count("list")) == ({"a": 1, "unsent": 1}, 3)

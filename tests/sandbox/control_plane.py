@@ -110,10 +110,11 @@ class ControlPlane:
     def back_up(self):
         self._etcdctl("snapshot", "save", self.folder / "backup.db")
 
-    def restore(self):
+    def restore(self, stop_api_server=True):
         """As an administrator would, but without moving the revision on."""
-        for name in ("kube-apiserver", "etcd"):
-            self.kill(name)
+        if stop_api_server:
+            self.kill("kube-apiserver")
+        self.kill("etcd")
         shutil.rmtree(self.folder / "etcd-data")
         self._etcdctl(
             *("snapshot", "restore", self.folder / "backup.db"),
@@ -122,7 +123,10 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={self._etcd_peer}",
         )
         self._start_etcd()
-        self.start_api_server()
+        if stop_api_server:
+            self.start_api_server()
+        else:
+            until(self._is_ready, timeout=120, every=0.1)
 
     def _etcdctl(self, *arguments):
         # From etcd 3.6 on, restoring is another program's job.
