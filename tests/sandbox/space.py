@@ -56,6 +56,16 @@ class Space:
         }
         self.patch("Deployment", name, {"spec": {"template": {"metadata": metadata}}})
 
+    def mounting(self, access_mode):
+        """Makes a bound claim, and gives the part of a pod's spec that mounts it."""
+        claim, size = access_mode.lower(), {"storage": "1Gi"}
+        volume, modes = f"{self.name}-{claim}", {"accessModes": [access_mode]}
+        offered = modes | {"capacity": size, "hostPath": {"path": "/data"}}
+        wanted = modes | {"resources": {"requests": size}, "volumeName": volume}
+        self.api.create(objects.manifest("PersistentVolume", volume, offered))
+        self.create(objects.manifest("PersistentVolumeClaim", claim, wanted))
+        return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
+
     def set_state(self, pod, state):
         self.annotate("Pod", pod, {STATE: state})
 

@@ -129,6 +129,22 @@ def test_a_surge_that_never_starts_is_not_waited_for_without_end(plane, start, p
     assert "webhook" in told["fix"]
 
 
+@pytest.mark.parametrize(
+    ("mode", "severity"), [("ReadWriteMany", "temporary"), ("ReadWriteOnce", "permanent")]
+)
+def test_surge_is_counted_on_only_where_a_volume_can_be_shared(
+    plane, space, start, pool, mode, severity
+):
+    space.start(pool.app("web", pod=space.mounting(mode)))
+    space.create(pdb("web", selector(APP), minAvailable=1))
+    until(lambda: space.get(PDB, "web")["status"]["currentHealthy"])
+    controller = start(
+        *surge_flags(plane, free_port()), "--surge-timeout=1s", "--drain-patience=0s"
+    )
+    pool.kubectl("cordon", pool.node)
+    assert controller.wait_for("drain_blocked", node=pool.node)["severity"] == severity
+
+
 def test_many_overlaps_in_a_namespace_are_judged_together(space, start, pool, proxy):
     names = [f"app-{number}" for number in range(12)]
     space.start(*(pool.app(name) for name in names))

@@ -118,17 +118,6 @@ def test_each_ineligible_kind_is_evicted_at_once_and_untouched(shop, space, prox
     def rolling(**update):
         return {"strategy": {"rollingUpdate": update}}
 
-    def mounting(claim):
-        return {
-            "pod": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
-        }
-
-    for mode in ("ReadWriteOnce", "ReadWriteMany"):
-        name, size = f"{space.name}-{mode.lower()}", {"storage": "1Gi"}
-        volume = {"accessModes": [mode], "capacity": size, "hostPath": {"path": "/data"}}
-        shop.api.create(manifest("PersistentVolume", name, volume))
-        claim = {"accessModes": [mode], "resources": {"requests": size}, "volumeName": name}
-        space.create(manifest("PersistentVolumeClaim", mode.lower(), claim))
     operator = space.create(manifest("ServiceAccount", "operator"))
     owned = {"ownerReferences": [owner_reference(operator, controller=True)]}
     reasons = {
@@ -136,7 +125,7 @@ def test_each_ineligible_kind_is_evicted_at_once_and_untouched(shop, space, prox
         "no-surge": ("Strategy", rolling(maxSurge=0, maxUnavailable=1)),
         "stops-first": ("Strategy", rolling(maxUnavailable="100%")),
         "paused": ("Paused", {}),
-        "volume": ("ExclusiveVolume", mounting("readwriteonce")),
+        "volume": ("ExclusiveVolume", {"pod": space.mounting("ReadWriteOnce")}),
         "owned": ("OperatorOwned", {"metadata": owned}),
         "held": ("HeldByBudget", {}),
         "pinned": ("StaysOnNode", {"pod": {"nodeName": shop.nodes[0]}}),
@@ -148,7 +137,7 @@ def test_each_ineligible_kind_is_evicted_at_once_and_untouched(shop, space, prox
     insisting = owned | {"annotations": {"pdbctl/surge": "true"}}
     apps = [shop.app(name, start_up=0, **options) for name, (_, options) in reasons.items()]
     held = pdb("held", selector({"app": "held"}), maxUnavailable=0)
-    shop.open(others=[*apps, held], metadata=insisting, **mounting("readwritemany"))
+    shop.open(others=[*apps, held], metadata=insisting, pod=space.mounting("ReadWriteMany"))
     space.patch("Deployment", "paused", {"spec": {"paused": True}})
     until(
         lambda: (
