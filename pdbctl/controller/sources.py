@@ -101,7 +101,7 @@ class Sources:
         log.info("history_went_backwards", message=message)
         for informers in self._scopes.values():
             for informer in informers.values():
-                informer.list_again()
+                informer.note_a_restore()
 
     def is_synced(self, scope: str) -> bool:
         return not self._unlisted.get(scope)

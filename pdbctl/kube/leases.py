@@ -43,7 +43,7 @@ class LeaseLock:
             self._is_rewound = _version(self._lease) < _version(before)
             if self._is_rewound or (self._lease and _was_restamped(before, self._lease)):
                 self._on_rewind()
-        if self._lease is None:
+        if self._lease is None or self._is_rewound:  # a backup can't say who leads now
             return None
         spec = self._lease.get("spec") or {}
         holder, duration = spec.get("holderIdentity") or "", spec.get("leaseDurationSeconds") or 0

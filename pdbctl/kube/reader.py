@@ -99,6 +99,19 @@ class Reader(Generic[T]):
         ):
             yield events
 
+    async def check_history(self) -> None:
+        """Watches come from the API server's cache, which is never ahead of etcd unless it ran
+        through a restore. Version "0" asks that cache, and no version asks etcd.
+        """
+        nothing: dict[str, object] = {"fieldSelector": "metadata.name=-"}
+        cached, _ = await self._page(nothing | {"resourceVersion": 0}, _METADATA_ONLY)
+        stored, _ = await self._page(nothing, _METADATA_ONLY)
+        if cached.version > stored.version:
+            raise errors.LostHistoryError(
+                f"cannot watch {self}: the API server's cache is at version {cached.version} and "
+                f"etcd at {stored.version}; after a restore of etcd, restart every API server"
+            )
+
     async def _page(self, query: dict[str, object], accept: str) -> tuple[Batch[ObjectKey, T], str]:
         kept = []
 

@@ -114,7 +114,7 @@ class Elector:
         record = await self._lock.read()
         now = anyio.current_time()
         if record is None:
-            # Whoever held a lease that was deleted may go on leading until it would have expired.
+            # Whoever held a lease that is lost may go on leading until it would have expired.
             record = self._seen
         elif record != self._seen:
             self._seen, self._seen_at = record, now

@@ -4,7 +4,7 @@ A watch that ends or is cut is resumed. An expired version, or an outage, means 
 Failures back off while the store keeps what it had: not knowing is never reported as a delete.
 
 A server that was restored from a backup accepts a watch from any version in silence, so a gap in
-contact that is long enough for a restore means listing again too, as does `list_again`.
+contact that is long enough for a restore means listing again too, as does `note_a_restore`.
 """
 
 import math
@@ -52,6 +52,8 @@ class Source(Protocol[K, T]):
     def watch(
         self, version: int, seconds: int
     ) -> AbstractAsyncContextManager[AsyncIterator[Batch[K, T]]]: ...
+    async def check_history(self) -> None:
+        """Raises if a watch would replay changes that a restore has thrown away."""
 
 
 class State(Enum):
@@ -75,7 +77,7 @@ class Informer(Generic[K, T]):
         self._failures = 0
         self._heard_at = self._listed_at = -math.inf
         self._list_at = math.inf  # although the watch works
-        self._lost_up_to = math.inf  # the last version of a history that a restore threw away
+        self._must_check_history = False
         self._watching = anyio.CancelScope()
         self.store: dict[K, T] = {}
         self.undelivered: dict[K, T | None] = {}
@@ -90,8 +92,9 @@ class Informer(Generic[K, T]):
     def is_current(self) -> bool:
         return self._state is State.WATCHING
 
-    def list_again(self) -> None:
-        """At once. A list that has already begun does not count."""
+    def note_a_restore(self) -> None:
+        """Lists again at once. A list that has already begun does not count."""
+        self._must_check_history = True
         self._list_by(anyio.current_time())
 
     async def run(self) -> None:
@@ -118,22 +121,24 @@ class Informer(Generic[K, T]):
         self._failures += 1
 
     async def _list(self) -> None:
-        self.lists_begun += 1
         self._list_at = math.inf
+        if was_checked := self._must_check_history:
+            await self._source.check_history()
+            self._must_check_history = False
+        self.lists_begun += 1
         listed: dict[K, T | None] = dict.fromkeys((*self.store, *self.undelivered))
         async with aclosing(self._source.list()) as pages:
             async for page in pages:
                 version = page.version
+                if version < self.version and not was_checked:
+                    self._must_check_history = True
+                    raise ExpiredError("the server's history went backwards")
                 for key, item in page.items:
                     # Keeping the old copy of what is unchanged halves the memory of a relist.
                     listed[key] = old if (old := self.store.get(key)) == item else item
         async for key, item in in_turns(listed.items()):
             self._deliver(key, item)
         self._heard_at = self._listed_at = anyio.current_time()
-        if version < self.version:
-            self._lost_up_to = self.version
-        elif version > self._lost_up_to:
-            self._lost_up_to = math.inf
         self.version, self.has_listed, self._state = version, True, State.MUST_WATCH
         self.listed.publish()
 
@@ -168,9 +173,6 @@ class Informer(Generic[K, T]):
         async for event in events:
             if 0 < event.version < self.version:
                 raise ExpiredError("the server's history went backwards")
-            if event.version > self._lost_up_to:
-                # An API server that ran through the restore has served the lost history until now.
-                raise ExpiredError("the restored history has passed the lost one")
             self.version, self._heard_at = event.version, anyio.current_time()
             for key, item in event.items:
                 self._deliver(key, item)

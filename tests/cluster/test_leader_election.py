@@ -15,7 +15,7 @@ from tests.cluster.helpers import (
 )
 from tests.sandbox.api import PDB
 from tests.sandbox.objects import deployment
-from tests.sandbox.proxy import WRITES, Reply
+from tests.sandbox.proxy import LOSE_REPLY, WRITES, Reply
 from tests.sandbox.waiting import until
 
 SHORT_LEASE = ("--lease-duration=6s", "--lease-renew-deadline=4s", "--lease-retry-period=300ms")
@@ -39,6 +39,8 @@ def pair(space, new_proxy, start):
 
 def test_sigterm_hands_over_without_waiting_for_expiry(space, pair):
     leader, standby = pair("--lease-duration=1h")
+    lost = leader.proxy.on("update", "leases", LOSE_REPLY, times=1)  # which is no restore
+    until(lambda: lost.hits and leader.proxy.seen("update", "leases")[-2].status == 409)
     assert [each.controller.metric("pdbctl_leader") for each in (leader, standby)] == [1, 0]
     assert standby.controller.http("/readyz").status == 200
     assert not standby.proxy.seen(WRITES, None)

@@ -6,9 +6,9 @@ import threading
 
 from tests.sandbox.api import PDB, path_of
 from tests.sandbox.control_plane import ControlPlane
-from tests.sandbox.objects import deployment, pdb, selector
+from tests.sandbox.objects import deployment, manifest, pdb, selector
 from tests.sandbox.process import Controller
-from tests.sandbox.proxy import Proxy, Reply
+from tests.sandbox.proxy import WRITES, Proxy, Reply
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
 
@@ -79,7 +79,7 @@ def test_under_an_api_server_that_keeps_running_the_lease_tells_both_replicas():
         # The standby never sees the Lease go back, so it has only the leader's word.
         proxy.on("get", "leases", Reply(503))
         plane.back_up()
-        move_the_revision_on(space, 20)
+        move_the_revision_on(space, 80)
         ready_deployment(space, "lost")
         space.wait_for_pdbs("web-pdb-controller", "lost-pdb-controller")
         renewed = last_renewal(plane)
@@ -88,14 +88,33 @@ def test_under_an_api_server_that_keeps_running_the_lease_tells_both_replicas():
         plane.restore(stop_api_server=False)
         space.create(pdb("theirs", selector({"app": "web"})))
         leader.wait_for("history_went_backwards")
+        for kind in (PDB, "Deployment"):
+            told = leader.wait_for("cache_failed", kind=kind, level="error")
+            assert "restart every API server" in told["error"]
+            assert leader.metric("pdbctl_cache_synced", kind=kind) == 0
         move_the_revision_on(space, 100)
-        space.create(deployment("later", 1), pdb("later", None))
         proxy.clear()
 
         for replica in (leader, standby):
             replica.wait_for("history_went_backwards")
             for kind in (PDB, "Deployment", "StatefulSet", "Namespace", "Node"):
                 replica.wait_for("cache_synced", kind=kind, count=2)
-        space.wait_for_pdbs("theirs", "later")
-        until(lambda: leader.metric("pdbctl_workloads", reason="Protected") == 0)
+        space.wait_for_pdbs("theirs")
+        until(lambda: leader.metric("pdbctl_workloads") == 1)
         assert len(leader.logs("history_went_backwards")) == 1
+
+
+def test_a_released_lease_in_the_backup_does_not_let_a_standby_in_early():
+    with ControlPlane(controllers=False) as plane, contextlib.closing(Proxy(plane)) as proxy:
+        plane.api.create(manifest("Lease", "pdbctl", {"holderIdentity": ""}), "default")
+        plane.back_up()
+        held = {"holderIdentity": "another", "leaseDurationSeconds": 3600}
+        plane.api.patch("Lease", "default", "pdbctl", {"spec": held})
+        flags = ("--leader-election", "--lease-retry-period=100ms")
+        with Controller(plane.folder, "run", "--kubeconfig", proxy.kubeconfig, *flags) as standby:
+            until(lambda: len(proxy.seen("get", "leases")) > 1)
+            plane.restore(stop_api_server=False)
+            standby.wait_for("history_went_backwards")
+            reads = len(proxy.seen("get", "leases"))
+            until(lambda: len(proxy.seen("get", "leases")) > reads + 2)
+            assert not proxy.seen(WRITES, "leases")

@@ -43,6 +43,9 @@ class Rig:
         self.request("list")  # so that a broken list fails on its last page
         yield Batch(self.version, [])
 
+    async def check_history(self):
+        self.request("check")
+
     @asynccontextmanager
     async def watch(self, version, seconds):
         self.request("watch")
@@ -156,7 +159,7 @@ async def test_watches_that_run_their_course_never_lead_to_a_list():
     rig = Rig(a=1)
     async with running(rig.informer.run):
         await anyio.sleep(3600)
-    assert (rig.count("list"), rig.count("watch") > 70) == (1, True)
+    assert (rig.count("list"), rig.count("check"), rig.count("watch") > 70) == (1, 0, True)
 
 
 @pytest.mark.parametrize("gap", ["a held request", "an early end", "a pause"])
@@ -206,26 +209,31 @@ async def test_a_long_list_gives_other_tasks_their_turns(monkeypatch):
     assert len(seen_by_another) > 10
 
 
-async def test_when_told_to_it_lists_at_once_and_a_list_under_way_does_not_count():
+async def test_told_of_a_restore_it_lists_at_once_and_a_list_under_way_does_not_count():
     rig = Rig(a=1)
     async with running(rig.informer.run):
         rig.objects = {"a": 2}
-        rig.informer.changes.subscribe(lambda *_: rig.informer.list_again())  # during the list
-        rig.informer.list_again()
+        rig.informer.changes.subscribe(lambda *_: rig.informer.note_a_restore())  # in the list
+        rig.informer.note_a_restore()
         await anyio.sleep(1)
         assert (rig.seen, rig.count("list")) == ({"a": 2}, 3)
         await anyio.sleep(3600)
     assert rig.count("list") == 3
 
 
-async def test_a_lost_history_that_the_server_replays_is_gone_once_the_true_one_passes_it():
+@pytest.mark.parametrize("sign", ["it is told", "an older list"])
+async def test_it_neither_lists_nor_watches_while_the_server_would_replay_a_lost_history(sign):
     rig = Rig(a=1)
     async with running(rig.informer.run):
         await rig.send(Batch(50, [("lost", 1)]))
-        rig.informer.list_again()
-        await anyio.sleep(1)
-        await rig.send(Batch(50, [("lost", 1)]))
-        rig.objects, rig.version = {"a": 1, "unsent": 1}, 51
-        await rig.send(Batch(51, []))
-        await rig.send(Batch(52, []))
-    assert (rig.seen, rig.count("list")) == ({"a": 1, "unsent": 1}, 3)
+        rig.broken = {"check"}
+        if sign == "it is told":
+            rig.informer.note_a_restore()
+        else:
+            await rig.send(ExpiredError())
+        await anyio.sleep(600)
+        assert (rig.count("list"), rig.count("watch"), rig.informer.is_current) == (1, 1, False)
+        assert rig.count("check") < 100
+        rig.broken = set()
+        await anyio.sleep(11)
+        assert (rig.seen, rig.informer.is_current) == ({"a": 1}, True)
