@@ -11,6 +11,7 @@ from tests.sandbox.proxy import LOSE_REPLY, WRITES, Proxy, Reply
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import surge_flags
 from tests.soak.changes import RULES
+from tests.soak.patience import asking_only_kubernetes
 
 PDBS = "poddisruptionbudgets"
 FLAGS = (
@@ -130,7 +131,8 @@ class Faults:
 
     def restart_the_api_server(self, _):
         self._plane.kill("kube-apiserver")
-        self._plane.start_api_server()
+        with asking_only_kubernetes():
+            self._plane.start_api_server()
         # After an outage it can stay behind for minutes, and it is not what is under test.
         self._plane.kill("kube-controller-manager")
         self._plane.start_controller_manager()

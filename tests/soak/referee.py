@@ -40,8 +40,8 @@ class Referee:
 
     def judge_at_rest(self):
         for space in self._spaces:
-            until_right(partial(self._judge, space), PATIENCE)
-        self._journal.counts["pods judged at rest"] += sum(len(it.pods()) for it in self._spaces)
+            judged = until_right(partial(self._judge, space), PATIENCE)
+            self._journal.counts["pods judged at rest"] += judged
         assert self._follower.is_alive()
         assert not self._doubled, f"two of our PDBs overlapped: {self._doubled}"
 
@@ -102,6 +102,7 @@ class Referee:
                     raise AssertionError(f"{pod} is under our {found}, and not any of {right}")
         for budget in ours:
             assert any(oracle.selects(budget, each) for each in pods), f"{budget} is left over"
+        return len(pods)
 
     def _follow(self):
         """Sees each version of our PDBs, in the order that they were stored.

@@ -5,6 +5,7 @@ import random
 import re
 import ssl
 import time
+import traceback
 from datetime import datetime
 
 import urllib3
@@ -17,9 +18,10 @@ class Service:
         self._replicas, self._journal = replicas, journal
         context = ssl.create_default_context(cafile=plane.ca_file)
         self._pool = urllib3.PoolManager(ssl_context=context, retries=False, timeout=4.5)
-        self._serving = answering(plane, self._pass_on)
-        self._deadlines = {}  # by pod: the first that pdbctl recorded
+        self._serving = answering(plane, self._answer)
+        self.deadlines = {}  # by pod: the first that pdbctl recorded
         self.timeouts = {}  # by Deployment
+        self.sent_at = {}  # by pod: when its last eviction was
         self.faults = []
         self.let_go = set()  # the pods that pdbctl did not hold, though the API server was quick
 
@@ -30,6 +32,13 @@ class Service:
     def __exit__(self, *error):
         self._serving.__exit__(*error)
         self._pool.clear()
+
+    def _answer(self, review):
+        try:
+            return self._pass_on(review)
+        except Exception:  # the API server would take it for an outage, and tell nobody
+            self.faults.append(traceback.format_exc())
+            raise
 
     def _pass_on(self, review):
         pod, asked_at, started = review["request"]["name"], time.time(), time.monotonic()
@@ -44,7 +53,8 @@ class Service:
         took, said = time.monotonic() - started, answer.get("status", {}).get("message", "")
         number = self._replicas.index(replica)
         self._journal.note(outcome, pod=pod, replica=number, seconds=took, message=said)
-        if answer["allowed"] and _waited_on_the_server(replica, since=started) < 2:
+        on_the_way = started - self.sent_at.get(pod, started)
+        if answer["allowed"] and on_the_way + _waited_on_the_server(replica, since=started) < 2:
             self.let_go.add(pod)
         if not answer["allowed"]:
             self._check_the_hold(pod, asked_at, said)
@@ -54,7 +64,7 @@ class Service:
         if not (named := re.search(r"(or at|until) (\S+Z)", said)):
             self.faults.append(f"the hold on {pod} names no deadline: {said}")
         elif named[1] == "or at":  # otherwise it lost a race, and recorded nothing
-            deadline = self._deadlines.setdefault(pod, datetime.fromisoformat(named[2]).timestamp())
+            deadline = self.deadlines.setdefault(pod, datetime.fromisoformat(named[2]).timestamp())
             if not asked_at <= deadline <= time.time() + self.timeouts[pod.rsplit("-", 2)[0]]:
                 self.faults.append(f"{pod} is held past its deadline or its timeout: {said}")
 
