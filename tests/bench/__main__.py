@@ -1,5 +1,7 @@
 import argparse
 import statistics
+import sys
+import traceback
 from collections import defaultdict
 from pathlib import Path
 
@@ -38,11 +40,15 @@ for program in filter(None, (options.peer, options.release)):
         parser.error(f"no such file: {program}")
 exit_on_signals()
 
-samples = defaultdict(list)
+samples, failed = defaultdict(list), []
 for part in options.parts or PARTS:
-    for measure, who, value in PARTS[part](options):
-        print(f"  {measure:<55}{who:<8}{value:10.2f}", flush=True)
-        samples[measure, who].append(value)
+    try:
+        for measure, who, value in PARTS[part](options):
+            print(f"  {measure:<55}{who:<8}{value:10.2f}", flush=True)
+            samples[measure, who].append(value)
+    except Exception:  # the other parts' hour is not lost with it
+        traceback.print_exc()
+        failed.append(part)
 
 print("\nMedians")
 medians = {key: statistics.median(values) for key, values in samples.items()}
@@ -57,3 +63,5 @@ for figure, limit, other in TARGETS:
         )
         verdict = "met" if value <= limit else "MISSED"
         print(f"  {figure[0]:<55}{figure[1]:<8}{value:7.2f}{against}, at most {limit}: {verdict}")
+if failed:
+    sys.exit(f"\nThese parts failed: {', '.join(failed)}")

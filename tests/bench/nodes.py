@@ -86,5 +86,5 @@ def _at_work(rig, controller, watch):
         milliseconds(delays)[0],
     )
     yield f"scale-down to deletion, {CORDONED} cordoned, worst, ms", "pdbctl", max(delays) * 1000
-    controller.wait_for("drain_blocked", count=CORDONED + 1)
+    controller.wait_for("drain_blocked", count=CORDONED + 1, timeout=300)
     yield f"from {CORDONED} cordons to the last telling, s", "pdbctl", time.monotonic() - started

@@ -184,9 +184,14 @@ def _fresh_changes(rig):
 
 
 def _beside_users_pdbs(rig):
-    """Half of the users' PDBs cover a workload, and half match none, so that they are looked up."""
+    """Half of the users' PDBs cover a workload, and half match none, so that they are looked up.
+
+    Those workloads are extra, so that pdbctl has as many PDBs to write as without them.
+    """
     rig.clear()
-    apps = [name for _, name in rig.workloads[:500]] + [f"absent-{number}" for number in range(500)]
+    covered = [f"covered-{number}" for number in range(500)]
+    in_parallel(lambda name: rig.add("ns-0", name), covered)
+    apps = covered + [f"absent-{number}" for number in range(500)]
     in_parallel(
         lambda app: rig.api.create(
             objects.pdb(app, objects.selector(SHARED | {"app": app})), "ns-0"
@@ -199,9 +204,10 @@ def _beside_users_pdbs(rig):
             yield (
                 "cold start beside 1000 users' PDBs, s",
                 "pdbctl",
-                watch.wait_for(WORKLOADS - 500) - started,
+                watch.wait_for(WORKLOADS) - started,
             )
             yield "memory beside 1000 users' PDBs, MiB", "pdbctl", peak_mib(controller.process)
+    in_parallel(lambda name: rig.api.delete("Deployment", "ns-0", name), covered)
 
 
 def large(_options):
@@ -229,7 +235,7 @@ def large(_options):
                         >= passes + count
                         and controller.is_idle()
                     ),
-                    300,
+                    1800,
                     1,
                 )
                 yield "longest stall in a resync, ms", "pdbctl", stalls.take()

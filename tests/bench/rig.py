@@ -157,13 +157,12 @@ class Rig:
             (f"ns-{number % namespaces}", f"app-{number:05}")
             for number in range(len(self.workloads), count)
         ]
-
-        def add(workload):
-            self.api.create(deployment(workload[1]), workload[0])
-            self.report(*workload, generation=1)
-
-        in_parallel(add, new)
+        in_parallel(lambda workload: self.add(*workload), new)
         self.workloads += new
+
+    def add(self, namespace, name):
+        self.api.create(deployment(name), namespace)
+        self.report(namespace, name, generation=1)
 
     def report(self, namespace, name, ready=3, generation=None):
         status = {

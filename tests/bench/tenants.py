@@ -80,10 +80,10 @@ def tenants(_options):
                     numbers,
                 )
                 figures = _run(rig, tenant)
-                commands = (
-                    rig.time_command(*each) for each in (["plan"], ["check", "--fail-on=none"])
-                )
+                commands = [rig.time_command("plan"), rig.time_command("check", "--fail-on=none")]
                 cpu.append([figures.pop("cpu"), *(each.cpu for each in commands)])
+            for command, cost in zip(("plan", "check"), commands, strict=True):
+                figures[f"exit code of {command}"] = cost.exit_code
             for measure, value in figures.items():
                 yield f"{name}: {measure}", "pdbctl", value
             for command, small, whole in zip(("run", "plan", "check"), *cpu, strict=True):
