@@ -135,6 +135,7 @@ def _flag(name: str, command: str) -> inspect.Parameter:
     field, flag = Settings.model_fields[name], loading.flag_for(name)
     is_list = isinstance(field.default, list)
     shown = ",".join(field.default) if is_list else field.default
+    shown = "true" if shown is True else shown
     option = typer.Option(
         f"{flag}/--no-{flag[2:]}" if name in SWITCHES else flag,
         help=f"{field.description} Default: {shown}" if shown else field.description,
