@@ -39,9 +39,9 @@ class LeaseLock:
             self._lease = parse(body, dict)
         except errors.NotFoundError:
             self._lease = None
-        if before and before != self._lease:
+        if before != self._lease:
             self._is_rewound = _version(self._lease) < _version(before)
-            if self._is_rewound or (self._lease and _was_restamped(before, self._lease)):
+            if self._is_rewound or (before and self._lease and _was_restamped(before, self._lease)):
                 self._on_rewind()
         if self._lease is None or self._is_rewound:  # a backup can't say who leads now
             return None

@@ -113,10 +113,10 @@ class Elector:
     async def _is_open_to_us(self) -> bool:
         record = await self._lock.read()
         now = anyio.current_time()
-        if record is None:
-            # Whoever held a lease that is lost may go on leading until it would have expired.
-            record = self._seen
-        elif record != self._seen:
+        if record is None and self._seen and not self.is_leading():
+            # Whoever held a lease that is lost may have renewed it a moment ago.
+            record = self._seen._replace(revision=None)
+        if record != self._seen:
             self._seen, self._seen_at = record, now
         if record is None or record.holder in ("", self._identity):
             return True

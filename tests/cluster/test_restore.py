@@ -118,3 +118,8 @@ def test_a_released_lease_in_the_backup_does_not_let_a_standby_in_early():
             reads = len(proxy.seen("get", "leases"))
             until(lambda: len(proxy.seen("get", "leases")) > reads + 2)
             assert not proxy.seen(WRITES, "leases")
+            # One that is made anew is believed again.
+            plane.api.delete("Lease", "default", "pdbctl")
+            standby.wait_for("history_went_backwards", count=2)
+            plane.api.create(manifest("Lease", "pdbctl", {"holderIdentity": ""}), "default")
+            standby.wait_for("leadership_acquired")

@@ -81,3 +81,13 @@ async def test_a_deleted_record_is_not_taken_while_its_holder_may_still_lead(pai
     leader.shared.clear()
     await anyio.sleep(60)
     assert standby.terms[0][0] > leader.terms[0][1]
+
+
+async def test_a_standby_that_was_out_of_touch_waits_in_full_for_a_deleted_record(pair):
+    leader, standby = pair
+    standby.hangs = True
+    await anyio.sleep(60)
+    leader.hangs, standby.hangs = True, False
+    leader.shared.clear()
+    await anyio.sleep(60)
+    assert standby.terms[0][0] > leader.terms[0][1]
