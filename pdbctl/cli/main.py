@@ -101,3 +101,5 @@ def main() -> None:
     except Exception:
         structlog.get_logger().exception("crashed")
         sys.exit(2)  # 1 is `check`'s verdict
+    finally:
+        gc.freeze()  # or Python searches all that was imported for garbage, only to exit
