@@ -14,11 +14,14 @@ pytest.register_assert_rewrite(
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _trust_no_public_authority():
-    """No test needs one, and loading them is a sixth of each pdbctl process's start."""
+def _spare_the_cpu():
+    """It is what limits the suite's speed."""
     from tests.sandbox.control_plane import EXTRA_VARIABLES
 
+    # No test needs a public authority, and loading them is a sixth of each pdbctl process's start.
     EXTRA_VARIABLES["SSL_CERT_FILE"] = os.devnull
+    # Several control planes share the cores, so each does better with one and fewer collections.
+    EXTRA_VARIABLES.update(GOMAXPROCS="1", GOGC="300")
 
 
 @pytest.fixture

@@ -5,18 +5,21 @@ import sys
 import time
 
 
-def until(condition, timeout=45, every=0.05):
-    """The condition's first truthy result. A failed assertion in it counts as "not yet"."""
-    deadline = time.monotonic() + timeout
+def until(condition, timeout=45, every=None):
+    """The condition's first truthy result. A failed assertion in it counts as "not yet".
+
+    By default it asks less often as time passes, since asking takes CPU from what is waited for.
+    """
+    started = time.monotonic()
     while True:
         try:
             result = condition()
             assert result, f"still {result!r} after {timeout} s: {condition}"
             return result
         except AssertionError:
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - started) > timeout:
                 raise
-        time.sleep(every)
+        time.sleep(every or min(0.05 + waited / 5, 0.3))
 
 
 def exit_on_signals():
