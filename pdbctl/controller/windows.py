@@ -24,5 +24,5 @@ async def follow(stores: Stores, clock: Callable[[], float] = time.time) -> None
             await stores.put_open_windows(are_open)
         if (edge := config.next_window_edge(now)) == math.inf:
             return
-        while now <= clock() < edge:
-            await anyio.sleep(min(edge - clock(), _LONGEST_SLEEP))
+        while now <= (later := clock()) < edge:
+            await anyio.sleep(min(edge - later, _LONGEST_SLEEP))

@@ -1,5 +1,6 @@
 """A window's edges, in virtual time."""
 
+import itertools
 from datetime import datetime
 from functools import partial
 from unittest.mock import Mock
@@ -101,6 +102,19 @@ async def test_it_follows_a_clock_that_is_set():
             rig.set_the_clock(hours * HOUR)
             await anyio.sleep(11)
             assert rig.budget(rig.add(f"made-after-{hours}")) == budget
+
+
+@pytest.mark.parametrize("early_by", range(1, 5))
+async def test_an_edge_may_pass_between_any_two_readings_of_the_clock(early_by):
+    rig, readings = Rig("2026-12-26T21:00Z", "0 22 * * sat", "6h"), itertools.count()
+    rig.stores.config = rig.stores.config.at(rig.clock() - 1)
+
+    def ticking():
+        return rig.clock() + (next(readings) - early_by + 0.5) / 1000
+
+    async with running(partial(windows.follow, rig.stores, ticking)):
+        await anyio.sleep(1)
+        assert rig.budget(rig.add("ns")) == 5
 
 
 async def test_a_window_that_opens_everywhere_holds_up_no_fresh_change():

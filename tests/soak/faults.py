@@ -79,6 +79,8 @@ class Faults:
         self._undo.close()
         for replica in self._replicas:
             replica.proxy.clear()
+            life = replica.controller
+            assert life.process.poll() is None, f"a replica exited: {life.logs()[-1:]}"
 
     def cut_watches(self, replica):
         replica.proxy.cut_watches()
