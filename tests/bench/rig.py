@@ -110,7 +110,7 @@ class PdbWatch:
 
     def __init__(self, api):
         self.at = {"ADDED": {}, "DELETED": {}, "MODIFIED": {}}
-        self.added = 0
+        self.added, self._missed_changes = 0, False
         self._api, self._response, self._closed = api, None, False
         version = api.call("GET", path_of(PDB), limit=1)["metadata"]["resourceVersion"]
         threading.Thread(target=self._follow, args=[version], daemon=True).start()
@@ -126,11 +126,15 @@ class PdbWatch:
                         self.at[found[1].decode()][found[2].decode()] = time.monotonic()
                         self.added += found[1] == b"ADDED"
                         version = found[3].decode()
+                    elif line.startswith(b'{"type":"ERROR"') and b'"code":410' in line:
+                        self._missed_changes = True
+                        return
             time.sleep(0.05)
 
     def wait_for(self, count):
         """Returns when the last was added."""
-        until(lambda: self.added >= count, timeout=1800)
+        until(lambda: self.added >= count or self._missed_changes, timeout=1800)
+        assert self.added >= count, "the benchmark's own watch fell too far behind to resume"
         return max(self.at["ADDED"].values())
 
     def close(self):
