@@ -85,9 +85,8 @@ def _run_of(rig, who, launch, at_work=False):
         rig.wait_for_events(events_before, count)
         cpu = cpu_seconds(program.process)
         yield f"CPU of a cold start of {count} with its Events, s", who, cpu
-        if at_work and who != "bare":
-            yield "CPU over a busy minute, s", who, rig.churn_for_a_minute(program.process)
         if at_work:
+            yield "CPU over a busy minute, s", who, rig.churn_for_a_minute(program.process)
             median, p99 = milliseconds(rig.scale_down_delays(watch, scaled))
             yield "scale-down to deletion, median, ms", who, median
             yield "scale-down to deletion, p99, ms", who, p99
