@@ -62,3 +62,6 @@ async def _install(prefix):
 
 if __name__ == "__main__":
     folder()
+    # Skip Python's shutdown: rattler's threads can't be stopped, and may crash it just after a
+    # download (https://github.com/PyO3/pyo3-async-runtimes/issues/40).
+    os._exit(0)
