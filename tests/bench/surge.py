@@ -94,10 +94,12 @@ def _upgrade(plane, folder, who):
         for space in spaces:
             space.wait_until_quiet()
         dark = darkness.seconds()
+        let_go = {(it["namespace"], it["workload"]) for it in controller.logs("surge_skipped")}
     yield "workloads", len(planned)
     yield "workloads eligible for surge", len(eligible)
     yield "workloads that went dark", len(dark)
     yield "eligible ones that went dark", len(dark.keys() & eligible)
+    yield "of those, past the limit on restarts", len(dark.keys() & eligible & let_go)
     yield "seconds dark, over all workloads", sum(dark.values())
 
 
