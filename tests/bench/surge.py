@@ -99,7 +99,7 @@ def _upgrade(plane, folder, who):
     yield "workloads eligible for surge", len(eligible)
     yield "workloads that went dark", len(dark)
     yield "eligible ones that went dark", len(dark.keys() & eligible)
-    yield "of those, past the limit on restarts", len(dark.keys() & eligible & let_go)
+    yield "eligible ones dark past the restart limit", len(dark.keys() & eligible & let_go)
     yield "seconds dark, over all workloads", sum(dark.values())
 
 
