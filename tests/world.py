@@ -2,16 +2,19 @@
 
 from msgspec.structs import replace
 
-from pdbctl.budgets import affected, look_ups
+from pdbctl.budgets import affected, lookups
 from pdbctl.budgets.decision import Delete, decide
 from pdbctl.budgets.forecast import written
-from pdbctl.inventory.census import Census
+from pdbctl.drain.groups import PodGroups
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.inventory.pod_scan import PodScan
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.model import pods
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import (
     Budget,
     BudgetSpec,
+    Deployment,
     Kind,
     Namespace,
     Owner,
@@ -36,7 +39,7 @@ def workload(name, replicas=2, match=None, extra=None, kind=Kind.DEPLOYMENT, **f
     match = match if isinstance(match, Selector) else select(match or {"app": name})
     defaults = {"uid": f"uid-{name}", "ready": replicas, "status_is_current": True}
     defaults["key"] = WorkloadKey("ns", kind, name)
-    return Workload(
+    return (Deployment if "rolling" in fields else Workload)(
         replicas=replicas,
         selector=match,
         pod_labels=(extra or {}) | match.sample(),
@@ -55,10 +58,19 @@ def budget(name, selector, **fields):
     return Budget("ns", name, BudgetSpec(selector, max_unavailable=1), **fields)
 
 
+def snapshot_of(world, live_pods):
+    view, groups = world.view, PodGroups(world.view)
+    for each in live_pods:
+        groups.add(each)
+    workloads = map(view.workloads.get, view.workloads)
+    deployments = {each.key: each for each in workloads if isinstance(each, Deployment)}
+    return Snapshot(world.now, {"ns": view}, {"ns": groups}, deployments)
+
+
 class World:
     def __init__(self, *objects, annotations=None, **config):
-        self.due, self.look_ups_due, self.now = set(), set(), NOW
-        self.needs_a_sweep = False
+        self.due, self.lookups_due, self.now = set(), set(), NOW
+        self.needs_a_resync = False
         self.view = NamespaceStore(Config(**config))
         self.view.on_change = self.wake
         self.view.put_namespace(Namespace("ns", annotations or {}))
@@ -68,8 +80,8 @@ class World:
         try:
             self.due |= affected.workloads(view, change)
         except TooComplexError:
-            self.needs_a_sweep = True
-        self.look_ups_due |= {key.name for key in look_ups.users_budgets(view, change)}
+            self.needs_a_resync = True
+        self.lookups_due |= {key.name for key in lookups.users_budgets(view, change)}
 
     def put(self, *objects):
         for each in objects:
@@ -90,10 +102,10 @@ class World:
         return self.put(replace(each, **fields))
 
     def look(self, *live_pods, complete_for=None):
-        census = Census(self.view)
+        scan = PodScan(self.view)
         for each in live_pods:
-            census.add(each)
-        self.view.record(census, complete_for and complete_for.key)
+            scan.add(each)
+        self.view.record(scan, complete_for and complete_for.key)
         return self
 
     def decide(self, each):

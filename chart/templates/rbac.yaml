@@ -19,6 +19,9 @@
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list]
 {{- end }}
 {{- if include "pdbctl.webhookPort" . }}
 - apiGroups: [""]

@@ -11,14 +11,13 @@ from msgspec.structs import replace
 from pdbctl.budgets import manifest, readiness
 from pdbctl.inventory import changes
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.model import limits
 from pdbctl.model.objects import Budget, Workload, WorkloadKey
 from pdbctl.model.selectors import Selector
 
 
 def workloads(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
     """The workloads to decide on again. Where too many are related, it raises `TooComplexError`."""
-    with limits.bounded():
+    with view.limit:
         return _readers(view, change)
 
 
@@ -51,7 +50,7 @@ def _readers(view: NamespaceView, change: changes.Change) -> set[WorkloadKey]:
             return blocked - {desired.workload}
         case changes.WindowsChanged(names) if namespace := view.namespace:
             rules = [rule for rule in view.config.rules if rule.name in names]
-            matched = (view.workloads[key] for key in view.workloads)
+            matched = view.workloads.values()
             # Twins read each other's policy, so it is all of the namespace or none.
             if not any(rule.matches(each, namespace) for each in matched for rule in rules):
                 return set()
@@ -122,4 +121,4 @@ def _blocked_by(view: NamespaceView, selector: Selector | None) -> set[WorkloadK
 
 
 def _caught_by(view: NamespaceView, key: WorkloadKey) -> set[WorkloadKey]:
-    return {each.workload for each in view.own.strangers.get(key, ()) if each.workload}
+    return {each.workload for each in view.own.foreign_pods.get(key, ()) if each.workload}

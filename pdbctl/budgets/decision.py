@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from pdbctl.budgets import live_overlap, manifest, overlap
-from pdbctl.budgets.verdict import Cause, Reason, Verdict, judge, past_a_limit
+from pdbctl.budgets.verdict import Cause, Reason, Verdict, past_a_limit, verdict_for
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.model import limits, naming
 from pdbctl.model.objects import Budget, Desired, WorkloadKey
@@ -62,8 +62,8 @@ class WorkloadWarning(NamedTuple):
 
 def decide(view: NamespaceView, key: WorkloadKey, now: float) -> Decision:
     try:
-        with limits.bounded():
-            return _towards(judge(view, key, now), view, key, now)
+        with view.limit:
+            return _towards(verdict_for(view, key, now), view, key, now)
     except limits.TooComplexError as error:
         return _towards(past_a_limit(view.workloads.get(key), str(error)), view, key, now)
 
@@ -129,7 +129,7 @@ def _free_name(view: NamespaceView, key: WorkloadKey, now: float) -> str:
             reserved.add(pending.name)
         # Between namesakes the kind decides, not the order of passes, so that `plan` can tell.
         is_senior = kinds.index(kind) < kinds.index(key.kind) and view.workloads.get(other)
-        if is_senior and not view.own.of(other) and judge(view, other, now).desired:
+        if is_senior and not view.own.of(other) and verdict_for(view, other, now).desired:
             reserved.add(naming.plain_name(key.name, suffix))
     names = naming.candidate_names(key, suffix)
     return next(name for name in names if name not in view.budgets and name not in reserved)

@@ -15,7 +15,7 @@ from pdbctl.model import limits
 from pdbctl.model.objects import Budget, WorkloadKey
 
 
-class Outlook(Struct, frozen=True):
+class Forecast(Struct, frozen=True):
     """What would become of one workload."""
 
     key: WorkloadKey
@@ -47,7 +47,7 @@ def written(write: Create | Update) -> Budget:
     return replace(metadata, spec=desired.spec, generation=generation)
 
 
-def forecast(store: NamespaceStore, now: float) -> list[Outlook]:
+def forecast(store: NamespaceStore, now: float) -> list[Forecast]:
     """Leaves the store as the namespace would then be."""
     writes: dict[WorkloadKey, list[Write]] = {key: [] for key in store.workload_keys()}
     decisions: dict[WorkloadKey, Decision] = {}
@@ -78,16 +78,16 @@ def forecast(store: NamespaceStore, now: float) -> list[Outlook]:
         # As in a cluster, a delete takes a while to show.
         for name in deleted:
             store.put_budget(name, None)
-    return [_outlook(store, key, decisions[key], writes[key]) for key in writes]
+    return [_result(store, key, decisions[key], writes[key]) for key in writes]
 
 
-def _outlook(view: NamespaceView, key: WorkloadKey, last: Decision, writes: list[Write]) -> Outlook:
+def _result(view: NamespaceView, key: WorkloadKey, last: Decision, writes: list[Write]) -> Forecast:
     verdict = last.verdict
     covering = view.own.held_by(verdict.holder or key)
     workload = view.workloads.get(key)
     theirs = []
-    with suppress(limits.TooComplexError), limits.bounded():
+    with suppress(limits.TooComplexError), view.limit:
         theirs = view.users.covering(workload) if workload else []
     pdb = writes[-1].name if writes else covering.name if covering else min(theirs, default=None)
     waits_for = (last.leaving.name,) if last.leaving else last.in_the_way
-    return Outlook(key, verdict, writes, waits_for, pdb)
+    return Forecast(key, verdict, writes, waits_for, pdb)

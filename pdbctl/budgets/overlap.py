@@ -14,24 +14,24 @@ def narrow(
     view: NamespaceView,
     base: Selector,
     covered: list[Workload],
-    strangers: list[Workload],
+    others: list[Workload],
     current: Budget | None,
 ) -> tuple[Selector, list[str]]:
-    """`base`, made to leave out the strangers' pods, and the strangers that it can't leave out."""
+    """`base`, made to leave out the others' pods, and the workloads that it can't leave out."""
     fixed = covered[0].selector_is_fixed
     excluded: dict[str, set[str]] = {}
     if current and current.spec.selector and not fixed:
         for label in _labels_still_excluded(view, base, covered, current.spec.selector):
             excluded.setdefault(label.key, set()).update(label.values)
     inseparable = []
-    for stranger in strangers:
-        usable = [] if fixed else _labels_lacked_by(covered, stranger.selector)
+    for other in others:
+        usable = [] if fixed else _labels_lacked_by(view, covered, other.selector)
         if any(excluded.get(label.key, set()).issuperset(label.values) for label in usable):
             continue
         if usable:
             excluded.setdefault(usable[0].key, set()).update(usable[0].values)
-        elif stranger.replicas > 0:
-            inseparable.append(str(stranger.key))
+        elif other.replicas > 0:
+            inseparable.append(str(other.key))
     if not excluded:
         return base, inseparable
     in_order = sorted((key, tuple(sorted(values))) for key, values in excluded.items())
@@ -48,7 +48,8 @@ def in_the_way(
 
     def takes_in(coverage: Coverage, workload: Workload | None) -> bool:
         selectors = [selector, coverage.selector, *([current] if current else [])]
-        known = pods.all_pods(workload, *selectors) if workload else [coverage.selector.sample()]
+        sample = [coverage.selector.sample()]
+        known = pods.all_pods(view.limit, workload, *selectors) if workload else sample
         return coverage.workload != key and any(
             selector.matches(pod)
             and coverage.selector.matches(pod)
@@ -77,7 +78,7 @@ def holds_unwanted_pods(view: NamespaceView, current: Selector | None, wanted: S
     return current is not None and any(
         current.matches(pod) and not wanted.matches(pod)
         for workload in view.workloads.selected_by(current)
-        for pod in pods.all_pods(workload, current, wanted)
+        for pod in pods.all_pods(view.limit, workload, current, wanted)
     )
 
 
@@ -86,14 +87,16 @@ def _is_orphan(view: NamespaceView, coverage: Coverage) -> bool:
     return workload is None or workload.selector is None
 
 
-def _labels_lacked_by(covered: list[Workload], selector: Selector | None) -> list[Requirement]:
+def _labels_lacked_by(
+    view: NamespaceView, covered: list[Workload], selector: Selector | None
+) -> list[Requirement]:
     """Labels that the selector requires, and so all of its pods have, but no covered pod has."""
     required = sorted(selector.requirements if selector else (), key=attrgetter("key"))
     return [
         label
         for label in required
         if label.requires_a_value
-        and not any(pods.selects(Selector((label,)), it) for it in covered)
+        and not any(pods.selects(view.limit, Selector((label,)), it) for it in covered)
     ]
 
 
@@ -112,6 +115,6 @@ def _labels_still_excluded(
         excluded = set(exclusion.values)
         for selector in selectors:
             if selector and selector.agrees_with(base):
-                for label in _labels_lacked_by(covered, selector):
+                for label in _labels_lacked_by(view, covered, selector):
                     if label.key == exclusion.key and excluded.issuperset(label.values):
                         yield label

@@ -10,7 +10,7 @@ from pdbctl.model.ownership import stored_clock
 from pdbctl.model.values import format_time, parse_time
 
 
-class Clock(NamedTuple):
+class NonReadyClock(NamedTuple):
     since: str | None = None
     expires_at: float | None = None
 
@@ -52,14 +52,14 @@ def describe(members: list[Workload], spec: BudgetSpec) -> str:
     return f"{ready} of {replicas} replicas are ready; a PDB needs {spec.required(replicas) + 1}."
 
 
-def clock(held: Budget | None, has_headroom: bool | None, ttl: float, now: float) -> Clock:
+def clock(held: Budget | None, has_headroom: bool | None, ttl: float, now: float) -> NonReadyClock:
     if held is None or has_headroom:
-        return Clock()
+        return NonReadyClock()
     since = stored_clock(held)
     started = parse_time(since) if since else None
     if started is None and (not ttl or has_headroom is None):
-        return Clock()
+        return NonReadyClock()
     if started is None or started > now:
         since, started = format_time(now), int(now)
     # The stored time is cut to whole seconds; the extra one keeps a TTL from ending early.
-    return Clock(since, started + ttl + 1 if ttl else None)
+    return NonReadyClock(since, started + ttl + 1 if ttl else None)

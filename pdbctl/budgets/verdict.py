@@ -47,7 +47,7 @@ class Verdict(Struct, frozen=True):
     expires_at: float | None = None
 
 
-def judge(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
+def verdict_for(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
     """The first reason that applies, in the order of docs/behaviour.md."""
     workload, namespace = view.workloads.get(key), view.namespace
     if namespace is None or namespace.unreadable:
@@ -75,14 +75,14 @@ def judge(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
     if names := [each.name for each in covering if not each.unreadable]:
         message = f"Someone else's PDB selects its pods: {_listed(names)}."
         return Verdict(Reason.USER_BUDGET, message, user_budgets=tuple(names))
-    return _judge_with_neighbours(view, workload, base, now)
+    return _verdict_among_neighbours(view, workload, base, now)
 
 
 def past_a_limit(workload: Workload | None, why: str) -> Verdict:
     """Its PDB is left as it is, unless it could only block a drain."""
     if workload and workload.replicas < 2:
         return _too_few(workload)
-    return _not_judged(why)
+    return _unknown(why)
 
 
 def _is_enabled(view: NamespaceView, workload: Workload, policy: Policy) -> bool:
@@ -92,13 +92,13 @@ def _is_enabled(view: NamespaceView, workload: Workload, policy: Policy) -> bool
     return bool(view.namespace and view.namespace.is_forbidden and view.own.selecting(workload))
 
 
-def _judge_with_neighbours(
+def _verdict_among_neighbours(
     view: NamespaceView, workload: Workload, base: Selector, now: float
 ) -> Verdict:
-    members, strangers = _twins_and_strangers(view, workload)
+    members, others = _twins_and_others(view, workload)
     holder = _holder(view, members)
     if holder and holder is not workload:
-        shared = judge(view, holder.key, now)
+        shared = verdict_for(view, holder.key, now)
         if shared.desired:
             message = f"It has the same selector as {holder.key}, whose PDB covers both."
             return Verdict(Reason.SHARED_BUDGET, message, holder=holder.key)
@@ -112,7 +112,7 @@ def _judge_with_neighbours(
         return Verdict(Reason.POSSIBLE_USER_BUDGET, message, user_budgets=possible)
     if workload.replicas < 2:
         return _too_few(workload)
-    selector, inseparable = overlap.narrow(view, base, members, strangers, held)
+    selector, inseparable = overlap.narrow(view, base, members, others, held)
     kept_out, caught = live_overlap.exclusions(view, workload, members, selector)
     if inseparable := sorted({*inseparable, *caught}):
         message = f"Its selector also matches the pods of {_listed(inseparable)}."
@@ -147,7 +147,7 @@ def _judge_with_neighbours(
     )
 
 
-def _twins_and_strangers(
+def _twins_and_others(
     view: NamespaceView, workload: Workload
 ) -> tuple[list[Workload], list[Workload]]:
     """Those that share one PDB with it, itself included, and others whose pods it would select."""
@@ -190,7 +190,7 @@ def _too_few(workload: Workload) -> Verdict:
     return Verdict(Reason.TOO_FEW_REPLICAS, f"It has {_replicas(workload.replicas)}.")
 
 
-def _not_judged(why: str) -> Verdict:
+def _unknown(why: str) -> Verdict:
     return Verdict(Reason.UNRESOLVED, f"{why[0].upper()}{why[1:]}.", unknown=True)
 
 

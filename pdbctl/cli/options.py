@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer import Option
 from typer.core import TyperCommand
 
 from pdbctl.errors import UserError
@@ -18,66 +19,28 @@ from pdbctl.settings.model import Settings
 
 SWITCHES = {name for name, field in Settings.model_fields.items() if field.annotation is bool}
 _RUN_ONLY = (
-    "dry_run",
-    "watch_drains",
-    "drain_patience",
-    "interval",
-    "workers",
-    "leader_",
-    "lease_",
-    "http_",
-    "log_",
-    "debug",
-    "webhook_cert",
+    *("dry_run", "watch_drains", "drain_patience", "interval", "workers", "leader_", "lease_"),
+    *("http_", "log_", "debug", "webhook_cert"),
 )
 _FOR_CLEANUP = (
-    "namespace",
-    "exclude_",
-    "dry_run",
-    "kubeconfig",
-    "context",
-    "apiserver",
-    "workers",
-    "lease_name",
-    "lease_duration",
+    *("namespace", "exclude_", "dry_run", "kubeconfig", "context", "apiserver", "workers"),
+    *("lease_name", "lease_duration"),
 )
 
-NamespaceOption = Annotated[
-    str | None,
-    typer.Option(
-        "--namespace",
-        "-n",
-        metavar="NAME",
-        help="Only this namespace, in scope or not. With -f: that of objects that have none.",
-    ),
-]
-FilesOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--filename",
-        "-f",
-        metavar="PATH",
-        help="Read this file or folder (- is standard input) instead of a cluster. Repeatable.",
-    ),
-]
-KustomizeOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--kustomize", "-k", metavar="DIR", help="Build and read this kustomization. Repeatable."
-    ),
-]
-AllNamespacesOption = Annotated[
-    bool, typer.Option("--all-namespaces", "-A", help="Every namespace, in scope or not.")
-]
+_ONE = "Only this namespace, in scope or not. With -f: that of objects that have none."
+_READ = "Read this file or folder (- is standard input) instead of a cluster. Repeatable."
+_BUILD = "Build and read this kustomization. Repeatable."
+_ALL = "Every namespace, in scope or not."
+_Paths = list[str] | None
+NamespaceOption = Annotated[str | None, Option("--namespace", "-n", metavar="NAME", help=_ONE)]
+FilesOption = Annotated[_Paths, Option("--filename", "-f", metavar="PATH", help=_READ)]
+KustomizeOption = Annotated[_Paths, Option("--kustomize", "-k", metavar="DIR", help=_BUILD)]
+AllNamespacesOption = Annotated[bool, Option("--all-namespaces", "-A", help=_ALL)]
 
 
 class CommandWithSettings(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {
-            "Arguments": [],
-            "Options": [],
-            "Settings": [],
-        }
+        sections: dict[str, list[Any]] = {"Arguments": [], "Options": [], "Settings": []}
         for each in self.get_params(ctx):
             is_setting = each.name == "config" or each.name in Settings.model_fields
             own = f"{each.param_type_name.capitalize()}s"

@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+import time
 
 import anyio
 import structlog
@@ -36,4 +37,4 @@ def run(settings: Settings) -> None:
     gc.freeze()
     gc.set_threshold(10_000)  # a pass leaves few cycles, so looking for them often is waste
     gc.enable()
-    anyio.run(app.run, settings, backend_options={"use_uvloop": True})
+    anyio.run(app.run, settings, time.time, backend_options={"use_uvloop": True})

@@ -109,8 +109,8 @@ def print_json(document: object) -> None:
     sys.stdout.write(json.dumps(document, indent=2) + "\n")
 
 
-def note(message: str) -> None:
-    sys.stderr.write(f"{printable(message)}\n")
+def note(*messages: str) -> None:
+    sys.stderr.writelines(f"{printable(each)}\n" for each in messages)
 
 
 def counted(count: int, noun: str) -> str:

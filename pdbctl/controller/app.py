@@ -12,23 +12,23 @@ import structlog
 
 from pdbctl import __version__
 from pdbctl.controller import leadership, probes, windows
+from pdbctl.controller.admission import webhook
 from pdbctl.controller.budgets.loop import BudgetLoop
 from pdbctl.controller.context import Context
 from pdbctl.controller.drains.loop import DrainLoop
 from pdbctl.controller.freshness import Freshness
+from pdbctl.controller.lookups import ForeignPodLookupLoop, UserBudgetLookupLoop
 from pdbctl.controller.metrics import Metrics, QueueMetrics
-from pdbctl.controller.pod_lookups import PodLookupLoop
 from pdbctl.controller.sources import Sources
 from pdbctl.controller.stores import Stores
-from pdbctl.controller.stranger_lookups import StrangerLookupLoop
-from pdbctl.controller.surge import webhook
-from pdbctl.controller.surge.loop import SurgeLoop
+from pdbctl.controller.surges import SurgeLoop
 from pdbctl.kube.client import Client
-from pdbctl.kube.credentials import Credentials
+from pdbctl.kube.credentials.identity import Credentials
 from pdbctl.kube.events import EventSender
+from pdbctl.model.values import Clock
 from pdbctl.settings.model import Settings
 
-LOOPS = (BudgetLoop, PodLookupLoop, StrangerLookupLoop, SurgeLoop, DrainLoop)
+LOOPS = (BudgetLoop, UserBudgetLookupLoop, ForeignPodLookupLoop, SurgeLoop, DrainLoop)
 _FINISH_PASSES = 8.0
 _FLUSH_EVENTS = 1.0
 # A drain evicts pdbctl with the rest, and the API server calls it until its endpoint has gone.
@@ -37,22 +37,22 @@ _KEEP_ANSWERING = 5.0
 log = structlog.get_logger()
 
 
-async def run(settings: Settings) -> None:
+async def run(settings: Settings, clock: Clock) -> None:
     credentials = Credentials(settings.apiserver, settings.kubeconfig, settings.context)
     async with Client(credentials) as client:
-        await Controller(settings, client).run()
+        await Controller(settings, client, clock).run()
 
 
 class Controller:
     """Every replica runs the informers and the webhook. Only the leader runs the loops."""
 
-    def __init__(self, settings: Settings, client: Client) -> None:
+    def __init__(self, settings: Settings, client: Client, clock: Clock) -> None:
         metrics = Metrics()
         sources = Sources(client, metrics)
-        stores = Stores(client, settings.config(), sources, metrics, settings.interval)
-        events = EventSender(client, QueueMetrics(metrics, "events"), self._is_busy)
-        freshness = Freshness(client, sources, stores)
-        self._context = Context(settings, client, metrics, sources, stores, events, freshness)
+        stores = Stores(client, settings.config(clock()), sources, metrics, settings.interval)
+        events = EventSender(client, clock, QueueMetrics(metrics, "events"), self._is_busy)
+        fresh = Freshness(client, sources, stores)
+        self._context = Context(settings, client, metrics, sources, stores, events, fresh, clock)
         self._loops = [loop(self._context) for loop in LOOPS]
         self._leading = False
         self._stopped_at = math.inf
@@ -70,7 +70,7 @@ class Controller:
                 await stack.enter_async_context(server)
             on_every_replica: list[Callable[[], Coroutine[None, None, None]]] = [
                 sources.run,
-                partial(windows.follow, stores),
+                partial(windows.follow, stores, self._context.clock),
             ]
             if settings.webhook_address:
                 sender = await stack.enter_async_context(webhook.serve(self._context))

@@ -2,7 +2,7 @@
 
 import random
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from typing import NamedTuple
 
 import structlog
@@ -14,8 +14,13 @@ from pdbctl.controller.sources import Sources
 from pdbctl.controller.stores import Stores
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube.client import Client
-from pdbctl.kube.errors import KubeError
+from pdbctl.kube.decoding.codecs import POD_METADATA
 from pdbctl.kube.events import EventSender
+from pdbctl.kube.reader import Reader
+from pdbctl.kube.transport.errors import KubeError
+from pdbctl.model.objects import PodMetadata, WorkloadKey
+from pdbctl.model.selectors import Selector
+from pdbctl.model.values import Clock
 from pdbctl.runtime.loop import Loop, Result, Retry
 from pdbctl.runtime.queue import K
 from pdbctl.settings.model import Settings
@@ -31,6 +36,10 @@ class Context(NamedTuple):
     stores: Stores
     events: EventSender
     freshness: Freshness
+    clock: Clock
+
+    def pods(self, namespace: str, selector: Selector | None = None) -> AsyncIterator[PodMetadata]:
+        return Reader(self.client, POD_METADATA, namespace).each(selector)
 
 
 class ControlLoop(Loop[K]):
@@ -66,3 +75,8 @@ class ControlLoop(Loop[K]):
             else:
                 failures.report("pass_failed", error)
             return Retry(hold_for=error.retry_after)
+
+
+class WorkloadLoop(ControlLoop[WorkloadKey]):
+    def log_fields(self, key: WorkloadKey) -> dict[str, str]:
+        return {"namespace": key.namespace, "kind": key.kind, "workload": key.name}

@@ -2,7 +2,7 @@
 
 import structlog
 
-from pdbctl.kube import errors
+from pdbctl.kube.transport import errors
 
 log = structlog.get_logger()
 

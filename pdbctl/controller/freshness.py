@@ -6,10 +6,10 @@ import anyio
 
 from pdbctl.controller.sources import Sources
 from pdbctl.controller.stores import Stores
-from pdbctl.kube import codecs
 from pdbctl.kube.client import Client
+from pdbctl.kube.decoding import codecs
 from pdbctl.kube.reader import Reader
-from pdbctl.kube.resources import BUDGETS, NAMESPACES
+from pdbctl.kube.transport.resources import BUDGETS, NAMESPACES
 from pdbctl.model import ownership
 from pdbctl.model.objects import ObjectKey, WorkloadKey
 from pdbctl.model.selectors import Selector
@@ -56,7 +56,7 @@ class Freshness:
             reader = Reader(self._client, codecs.BUDGETS, scope, retry_on_429=True)
             async for budget in reader.each(Selector.of({ownership.MANAGED_BY: ownership.MANAGER})):
                 if config.covers(budget.namespace):
-                    self._stores.ledger(budget.namespace).saw(budget)
+                    self._stores.mutation_cache(budget.namespace).saw(budget)
             self._behind.remove(scope)
             self._sources.caught_up.publish()
             begun.set()

@@ -20,7 +20,7 @@ _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 _MOST_SERIES = 1_000
 
 
-class Troubles(Collector):
+class ScrapeTimeGauge(Collector):
     """A gauge whose series are listed at each scrape, so that each goes when its trouble does."""
 
     def __init__(self, name: str, meaning: str, *labels: str) -> None:
@@ -52,26 +52,20 @@ class Metrics:
         self.passes = add(Histogram, "pdbctl_reconcile_duration_seconds", "Time for one pass.")
         self.cache_synced = add(Gauge, "pdbctl_cache_synced", "1 while a cache is current.", "kind")
         self.leader = add(Gauge, "pdbctl_leader", "1 while this replica is the one at work.")
-        self.requests = add(
-            Counter,
-            "rest_client_requests_total",
-            "Requests to the API server.",
-            "code",
-            "method",
-            "host",
-        )
+        sent = "Requests to the API server."
+        self.requests = add(Counter, "rest_client_requests_total", sent, "code", "method", "host")
         self.surges = add(Counter, "pdbctl_surges_total", "Surges that have ended.", "result")
         self.webhook = add(Histogram, "pdbctl_webhook_duration_seconds", "Time for one eviction.")
         self.draining_nodes = add(Gauge, "pdbctl_draining_nodes", "Nodes that are being drained.")
-        self.drain_blocked = Troubles(
+        self.drain_blocked = ScrapeTimeGauge(
             "pdbctl_drain_blocked_seconds",
             "How long a PDB has held up a drain.",
             *("node", "namespace", "pdb", "code"),
         )
-        self.budget_blocking = Troubles(
+        self.budget_blocking = ScrapeTimeGauge(
             "pdbctl_budget_blocking", "1 for a PDB that allows no eviction.", "namespace", "pdb"
         )
-        self.surge_failing = Troubles(
+        self.surge_failing = ScrapeTimeGauge(
             "pdbctl_surge_failing", "1 after a Deployment's surge failed.", "namespace", "workload"
         )
         for each in (self.drain_blocked, self.budget_blocking, self.surge_failing):

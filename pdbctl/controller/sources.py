@@ -12,11 +12,11 @@ import structlog
 
 from pdbctl.controller import failures
 from pdbctl.controller.metrics import Metrics
-from pdbctl.kube import errors
 from pdbctl.kube.client import Client
-from pdbctl.kube.codecs import Codec, T
+from pdbctl.kube.decoding.codecs import Codec, T
 from pdbctl.kube.reader import Reader
-from pdbctl.kube.resources import Resource
+from pdbctl.kube.transport import errors
+from pdbctl.kube.transport.resources import Resource
 from pdbctl.model.objects import ObjectKey
 from pdbctl.runtime.feed import Feed
 from pdbctl.runtime.informer import Informer, Source

@@ -8,19 +8,19 @@ import structlog
 from msgspec.structs import replace
 
 from pdbctl.budgets import affected
-from pdbctl.controller.ledger import Ledger
 from pdbctl.controller.metrics import Metrics
+from pdbctl.controller.mutation_cache import MutationCache
 from pdbctl.controller.sources import Sources
 from pdbctl.inventory.changes import Change, WorkloadChanged
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.kube import codecs
 from pdbctl.kube.client import Client
+from pdbctl.kube.decoding import codecs
 from pdbctl.kube.namespaces import NamespaceByName
 from pdbctl.kube.reader import Reader
-from pdbctl.kube.resources import NAMESPACES
+from pdbctl.kube.transport.resources import NAMESPACES
 from pdbctl.model import ownership
-from pdbctl.model.objects import Budget, Kind, ObjectKey, Workload, WorkloadKey
+from pdbctl.model.objects import Budget, Deployment, Kind, ObjectKey, Workload, WorkloadKey
 from pdbctl.policy.config import Config
 from pdbctl.runtime.feed import Feed
 from pdbctl.runtime.turns import in_turns
@@ -40,8 +40,9 @@ class Stores:
         self._client = client
         self.config = config
         self._sources = sources
+        self._warn_once = lru_cache(maxsize=100_000)(_warn)
         self._stores: dict[str, NamespaceStore] = {}
-        self._ledgers: dict[str, Ledger] = {}  # by scope
+        self._mutation_caches: dict[str, MutationCache] = {}  # by scope
         self._others_listed = {scope: anyio.Event() for scope in config.read_in}
         self.changes: Feed[[NamespaceView, Change]] = Feed()
         self.opened: Feed[[NamespaceView]] = Feed()  # it has listed, perhaps long after the others
@@ -64,8 +65,8 @@ class Stores:
             store.on_change = partial(self._on_change, namespace)
         return store
 
-    def ledger(self, namespace: str) -> Ledger:
-        return self._ledgers[self.config.scope_of(namespace)]
+    def mutation_cache(self, namespace: str) -> MutationCache:
+        return self._mutation_caches[self.config.scope_of(namespace)]
 
     async def put_open_windows(self, rules: frozenset[str]) -> None:
         self.config = replace(self.config, open_windows=rules)
@@ -83,7 +84,7 @@ class Stores:
             namespaces = sources.add(codec, lambda key, _: config.covers(key.name))
         namespaces.changes.subscribe(lambda key, item: self[key.name].put_namespace(item))
         budgets = sources.add(codecs.BUDGETS, self._keeps_budget, scope)
-        self._ledgers[scope] = Ledger(budgets, self._put_budget)
+        self._mutation_caches[scope] = MutationCache(budgets, self._put_budget)
         for kind in config.kinds:
             source = sources.add(
                 codecs.workloads(kind, config),
@@ -109,7 +110,7 @@ class Stores:
         # Only surge reads a status that no decision does.
         if (
             isinstance(change, WorkloadChanged)
-            and not (change.new and change.new.rolling)
+            and not isinstance(change.new, Deployment)
             and affected.is_an_unread_status(store, change.old, change.new)
         ):
             return
@@ -131,22 +132,22 @@ class Stores:
         store.put_budget(key.name, budget)
         if budget and ownership.is_from_a_later_release(budget):
             message = "It stays as it is: a later release wrote it, for a kind that this one lacks."
-            _warn_once("pdb_out_of_scope", key, message)
+            self._warn_once("pdb_out_of_scope", key, message)
         elif budget and (workload := store.own.workload_of(key.name)):
             if workload.kind not in self.config.kinds:
-                _warn_once("pdb_out_of_scope", key, "It stays as it is: enable_rollouts is off.")
+                message = "It stays as it is: enable_rollouts is off."
+                self._warn_once("pdb_out_of_scope", key, message)
             elif is_new and ownership.has_peer_label(budget) and self._is_synced(key.namespace):
-                _warn_once("peer_pdb_appeared", key, "Is pdb-controller still running?")
+                self._warn_once("peer_pdb_appeared", key, "Is pdb-controller still running?")
 
     def _keeps_budget(self, key: ObjectKey, budget: Budget) -> bool:
         self.any_budget.publish(key, budget)
         in_scope = self.config.covers(key.namespace)
         if not in_scope and ownership.is_managed(budget):
             message = "It stays as it is; `pdbctl cleanup -n` removes it."
-            _warn_once("pdb_out_of_scope", key, message)
+            self._warn_once("pdb_out_of_scope", key, message)
         return in_scope
 
 
-@lru_cache(maxsize=100_000)
-def _warn_once(event: str, key: ObjectKey, message: str) -> None:
+def _warn(event: str, key: ObjectKey, message: str) -> None:
     log.warning(event, namespace=key.namespace, pdb=key.name, message=message)

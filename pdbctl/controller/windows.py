@@ -1,20 +1,19 @@
 """Telling the stores when a rule's window opens or closes. No event would."""
 
 import math
-import time
-from collections.abc import Callable
 
 import anyio
 import structlog
 
 from pdbctl.controller.stores import Stores
+from pdbctl.model.values import Clock
 
 _LONGEST_SLEEP = 10.0  # a timer does not follow the wall clock when that is set
 
 log = structlog.get_logger()
 
 
-async def follow(stores: Stores, clock: Callable[[], float] = time.time) -> None:
+async def follow(stores: Stores, clock: Clock) -> None:
     while True:
         now, config = clock(), stores.config
         were_open, are_open = config.open_windows, config.at(now).open_windows

@@ -1,1 +1,1 @@
-"""Which pods a drain cannot evict, worked out from lists."""
+"""The model of a drain: a snapshot of the cluster, and what evicting a pod from it would do."""

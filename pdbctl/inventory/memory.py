@@ -23,11 +23,11 @@ class PendingWrite(NamedTuple):
     desired: Desired
 
 
-class Stranger(NamedTuple):
+class ForeignPods(NamedTuple):
     """Live pods of one other controller, which a workload's PDB would select."""
 
-    maker: str  # as Kind/name
-    workload: WorkloadKey | None  # if the maker is one that pdbctl reads
+    controller: str  # as Kind/name
+    workload: WorkloadKey | None  # if the controller is one that pdbctl reads
     exclusions: tuple[Requirement, ...]  # any one of these keeps them out; best first
 
 
@@ -39,7 +39,7 @@ class Memory:
         # Users' PDBs that select a workload's live pods, though they don't match its template.
         self.workloads_under: dict[str, Set[WorkloadKey]] = {}
         self.budgets_over: dict[WorkloadKey, set[str]] = {}
-        self.strangers: dict[WorkloadKey, tuple[Stranger, ...]] = {}
+        self.foreign_pods: dict[WorkloadKey, tuple[ForeignPods, ...]] = {}
         # Exclusions on our PDBs that turn out to leave out one of the workload's own live pods.
         self.overreaching: dict[WorkloadKey, frozenset[Requirement]] = {}
         # Workloads that were in a rolling update when first seen, so their old pods are unknown.

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Set
 from operator import attrgetter
 from typing import NamedTuple
 
-from pdbctl.inventory.memory import Memory, PendingWrite, Stranger
+from pdbctl.inventory.memory import ForeignPods, Memory, PendingWrite
 from pdbctl.model import pods
 from pdbctl.model.index import LabelIndex, SelectorIndex
+from pdbctl.model.limits import WorkLimit
 from pdbctl.model.objects import Budget, Workload, WorkloadKey
 from pdbctl.model.selectors import Labels, Requirement, Selector, Terms
 
@@ -24,14 +25,14 @@ class Coverage(NamedTuple):
 class OwnBudgets:
     """Read-only. Each selector of a PDB or of a pending write is indexed as a `Coverage`."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, limit: WorkLimit, memory: Memory) -> None:
         self._pending = memory.pending_writes
-        self.strangers: Mapping[WorkloadKey, tuple[Stranger, ...]] = memory.strangers
+        self.foreign_pods: Mapping[WorkloadKey, tuple[ForeignPods, ...]] = memory.foreign_pods
         self.overreaching: Mapping[WorkloadKey, Set[Requirement]] = memory.overreaching
         self._of: dict[WorkloadKey, tuple[Budget, ...]] = {}
         self._workload_of: dict[str, WorkloadKey] = {}
-        self._by_selector: SelectorIndex[Coverage] = SelectorIndex()
-        self._by_exclusion: LabelIndex[Coverage] = LabelIndex()
+        self._by_selector: SelectorIndex[Coverage] = SelectorIndex(limit)
+        self._by_exclusion: LabelIndex[Coverage] = LabelIndex(limit)
 
     def __iter__(self) -> Iterator[WorkloadKey]:
         return iter(self._of.keys() | self._pending.keys())

@@ -6,10 +6,10 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from pdbctl.inventory import changes
-from pdbctl.inventory.census import MOST_STRANGERS, Census
 from pdbctl.inventory.changes import Change
 from pdbctl.inventory.memory import Memory, PendingWrite
 from pdbctl.inventory.own_budgets import OwnBudgetStore
+from pdbctl.inventory.pod_scan import MOST_EXCLUDED, PodScan
 from pdbctl.inventory.user_budgets import UserBudgetStore
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.inventory.workloads import WorkloadStore
@@ -27,6 +27,7 @@ class NamespaceStore(NamespaceView):
     def __init__(self, config: Config) -> None:
         self.config = config
         self.on_change: Callable[[NamespaceStore, Change], None] = lambda store, change: None
+        self.limit = limits.WorkLimit()
         self._memory = Memory()
         self._clear()
 
@@ -51,31 +52,31 @@ class NamespaceStore(NamespaceView):
     def saw_pods_of(self, name: str, keys: Set[WorkloadKey], *, complete: bool) -> None:
         self._tell([self.users.saw_pods_of(name, keys, complete=complete)])
 
-    def record(self, census: Census, complete_for: WorkloadKey | None = None) -> None:
+    def record(self, scan: PodScan, complete_for: WorkloadKey | None = None) -> None:
         """It adds to what is known, but for `complete_for`, all of whose pods it has seen."""
         changed: set[WorkloadKey] = set()
-        for (name, selector), keys in census.under_users.items():
+        for (name, selector), keys in scan.under_users.items():
             if name in self.users and self.budgets[name].spec.selector == selector:
                 changed |= self.users.saw_pods_of(name, keys, complete=False).workloads
-        known, found = self._memory.strangers, census.strangers()
+        known, found = self._memory.foreign_pods, scan.foreign_pods()
         for key in filter(self.workloads.get, {*found, *filter(None, [complete_for])}):
             old = known.pop(key, ())
             kept = () if key == complete_for else old
-            by_maker = {each.maker: each for each in (*kept, *found.get(key, ()))}
-            if new := tuple(by_maker[maker] for maker in sorted(by_maker)[:MOST_STRANGERS]):
+            by_owner = {each.controller: each for each in (*kept, *found.get(key, ()))}
+            if new := tuple(by_owner[owner] for owner in sorted(by_owner)[:MOST_EXCLUDED]):
                 known[key] = new
             if new != old:
                 changed.update({key}, (each.workload for each in (*old, *new) if each.workload))
         if complete_for:
             self._memory.overreaching.pop(complete_for, None)
-            if exclusions := census.overreaching(complete_for):
+            if exclusions := scan.overreaching(complete_for):
                 self._memory.overreaching[complete_for] = exclusions
                 changed.add(complete_for)
         self._tell([changes.LivePodsChanged(changed)])
 
     def recall_live_pods(self, other: "NamespaceStore") -> None:
         """Takes over what look-ups have shown to another store of the same namespace."""
-        self._memory.strangers.update(other._memory.strangers)
+        self._memory.foreign_pods.update(other._memory.foreign_pods)
         for name, keys in other._memory.workloads_under.items():
             self.saw_pods_of(name, keys, complete=True)
 
@@ -103,21 +104,22 @@ class NamespaceStore(NamespaceView):
         namesakes = [workload for key in keys if (workload := self.workloads.get(key))]
         if namesakes:
             return max(
-                namesakes, key=lambda each: pods.surely_selects(budget.spec.selector, each)
+                namesakes,
+                key=lambda each: pods.surely_selects(self.limit, budget.spec.selector, each),
             ).key
         return WorkloadKey(budget.namespace, Kind.DEPLOYMENT, budget.name) if managed else None
 
     def _clear(self) -> None:
-        self.workloads: WorkloadStore = WorkloadStore(self.config.use_parent_resource_hash)
+        self.workloads: WorkloadStore = WorkloadStore(self.limit, self.config)
         self.budgets: dict[str, Budget] = {}
         self.former_templates_unknown = self._memory.former_templates_unknown
-        self.own: OwnBudgetStore = OwnBudgetStore(self._memory)
+        self.own: OwnBudgetStore = OwnBudgetStore(self.limit, self._memory)
         self.users: UserBudgetStore = UserBudgetStore(self.workloads, self._memory)
 
     def _safely(self, put: Callable[[K, T], list[Change]], key: K, item: T) -> None:
         """If a bug stops a change half way, the store starts afresh without that object."""
         try:
-            with limits.bounded():
+            with self.limit:
                 made = put(key, item)
             self._tell(made)
         except Exception:
@@ -138,9 +140,9 @@ class NamespaceStore(NamespaceView):
         knock_on: list[Change] = []
         for each in changed:
             self._memory.follow(each.key, each.old, each.new)
-            if each.new is None and (strangers := self._memory.strangers.pop(each.key, ())):
+            if each.new is None and (foreign_pods := self._memory.foreign_pods.pop(each.key, ())):
                 knock_on.append(
-                    changes.LivePodsChanged({it.workload for it in strangers if it.workload})
+                    changes.LivePodsChanged({it.workload for it in foreign_pods if it.workload})
                 )
             if not pods.match_alike(each.old, each.new):
                 knock_on += self.users.rematch(each.key, each.old)
@@ -167,6 +169,6 @@ class NamespaceStore(NamespaceView):
         return [changes.OwnBudgetChanged(workload, old, budget)]
 
     def _tell(self, made: list[Change]) -> None:
-        with limits.bounded():  # for all of them together
+        with self.limit:  # for all of them together
             for change in made:
                 self.on_change(self, change)

@@ -24,10 +24,11 @@ class UserBudgets:
 
     def __init__(self, workloads: Workloads, memory: Memory) -> None:
         self._workloads = workloads
+        self._limit = workloads.limit
         self._memory = memory
         self._all: dict[str, Budget] = {}
-        self._selectors: SelectorIndex[str] = SelectorIndex()
-        self._strays: SelectorIndex[str] = SelectorIndex()
+        self._selectors: SelectorIndex[str] = SelectorIndex(self._limit)
+        self._strays: SelectorIndex[str] = SelectorIndex(self._limit)
         self._with_extra_pods: set[str] = set()  # as of their last count
 
     def __iter__(self) -> Iterator[str]:
@@ -43,9 +44,9 @@ class UserBudgets:
 
     def possibly_covering(self, workload: Workload) -> list[str]:
         """The strays that a label set at run time would make match."""
-        selectors = self._strays.selectors
+        selectors, limit = self._strays.selectors, self._limit
         strays = self._strays.by_terms.agreeing(pods.pod_terms(workload)[0]) if selectors else ()
-        return sorted(name for name in strays if pods.may_select_later(selectors[name], workload))
+        return sorted(it for it in strays if pods.may_select_later(limit, selectors[it], workload))
 
     def selecting_pod(self, labels: Labels) -> Iterator[str]:
         return self._selectors.selecting_pod(labels)
@@ -63,10 +64,10 @@ class UserBudgets:
     def any_in_doubt_beside(self, selector: Selector) -> bool:
         """Whether one that is in doubt could have a pod in common with this selector."""
         try:
-            with limits.bounded():
+            with self._limit:
                 strays = self._strays.by_terms.each_not_contradicting(pods.selector_terms(selector))
                 for name in chain(strays, self._with_extra_pods, self._memory.workloads_under):
-                    if pods.may_share_a_pod(selector, self._selectors.selectors[name]):
+                    if pods.may_share_a_pod(self._limit, selector, self._selectors.selectors[name]):
                         return True
         except TooComplexError:
             return True
@@ -76,7 +77,9 @@ class UserBudgets:
         """Those that match the workload's current template."""
         names = self._selectors.selecting(workload) if workload and workload.selector else ()
         selectors = self._selectors.selectors
-        return {name for name in names if workload and pods.selects(selectors[name], workload)}
+        return {
+            it for it in names if workload and pods.selects(self._limit, selectors[it], workload)
+        }
 
 
 class UserBudgetStore(UserBudgets):
@@ -90,7 +93,7 @@ class UserBudgetStore(UserBudgets):
             self._selectors.put(name, selector)
             # Pods of a former template are taken to be there until a look-up says otherwise.
             in_transition = set()
-            with suppress(TooComplexError), limits.bounded():
+            with suppress(TooComplexError), self._limit:
                 selected = self._workloads.selected_by(selector)
                 in_transition = {each.key for each in selected if each.former_pod_labels}
             changes.append(self.saw_pods_of(name, in_transition, complete=True))
@@ -104,7 +107,7 @@ class UserBudgetStore(UserBudgets):
             self.saw_pods_of(name, {key}, complete=False)
         rematched: set[str] = set()
         # What is skipped here is recounted at the next resync.
-        with suppress(TooComplexError), limits.bounded():
+        with suppress(TooComplexError), self._limit:
             before, after = self._matching(old), self._matching(self._workloads.get(key))
             rematched = (before - after) | set(filter(self.is_stray, after))
             for name in before - after:  # here too, old pods are taken to be there
@@ -117,7 +120,7 @@ class UserBudgetStore(UserBudgets):
         """Records whose live pods a PDB selects: all of them if `complete`, otherwise some more."""
         selector = self._selectors.selectors.get(name)
         found = filter(None, map(self._workloads.get, keys if selector else ()))
-        unexplained = {each.key for each in found if not pods.surely_selects(selector, each)}
+        unexplained = {it.key for it in found if not pods.surely_selects(self._limit, selector, it)}
         others = set() if complete else self._memory.workloads_under.get(name, set()) - keys
         return LivePodsChanged(self._memory.set_workloads_under(name, unexplained | others))
 
@@ -127,7 +130,7 @@ class UserBudgetStore(UserBudgets):
         is_stray = has_extra_pods = False
         if selector:
             try:
-                with limits.bounded():
+                with self._limit:
                     is_stray, has_extra_pods = self._count(selector, self._all[name])
             except TooComplexError:
                 has_extra_pods = True  # a look-up will tell
@@ -138,7 +141,7 @@ class UserBudgetStore(UserBudgets):
         """Whether it is stray, and whether it counts extra pods. A very wide one is trusted."""
         matches, unexplained = 0, budget.status.expected_pods
         for each in self._workloads.each_selected_by(selector):
-            if not each.former_pod_labels or pods.selects(selector, each):
+            if not each.former_pod_labels or pods.selects(self._limit, selector, each):
                 matches, unexplained = matches + 1, unexplained - each.replicas
                 if unexplained <= 0 or matches > limits.MOST_RELATED:
                     return False, False

@@ -7,7 +7,8 @@ from pdbctl.inventory.own_budgets import OwnBudgets
 from pdbctl.inventory.user_budgets import UserBudgets
 from pdbctl.inventory.workloads import Workloads
 from pdbctl.model import pods
-from pdbctl.model.objects import Budget, Namespace, Pod, Workload, WorkloadKey
+from pdbctl.model.limits import WorkLimit
+from pdbctl.model.objects import Budget, Namespace, PodMetadata, Workload, WorkloadKey
 from pdbctl.model.selectors import Labels
 from pdbctl.policy.annotations import Policy, resolve
 from pdbctl.policy.config import Config
@@ -19,6 +20,7 @@ class NamespaceView:
     """Each PDB in `budgets` is in either `own` or `users`."""
 
     config: Config
+    limit: WorkLimit
     namespace: Namespace | None = None  # None until it has been read
     workloads: Workloads
     budgets: Mapping[str, Budget]
@@ -39,10 +41,10 @@ class NamespaceView:
         names = islice(chain(ours, self.users.selecting_pod(labels)), MOST_BUDGETS_NAMED)
         return [self.budgets[name] for name in sorted(names)]
 
-    def workloads_of(self, pod: Pod) -> set[WorkloadKey]:
+    def workloads_of(self, pod: PodMetadata) -> set[WorkloadKey]:
         """The workloads that must yield if someone else's PDB selects this live pod."""
         keys = {each.workload for each in self.own.selecting_pod(pod.labels)}
-        maker = pods.workload_of(pod)
-        if maker and self.workloads.get(maker):
-            return keys | {maker}
+        owner = pods.workload_of(pod)
+        if owner and self.workloads.get(owner):
+            return keys | {owner}
         return keys | {each.key for each in self.workloads.selecting_pod(pod.labels)}

@@ -9,8 +9,11 @@ from pdbctl.inventory import memory
 from pdbctl.inventory.changes import WorkloadChanged
 from pdbctl.model import pods
 from pdbctl.model.index import LabelIndex
+from pdbctl.model.limits import WorkLimit
 from pdbctl.model.objects import Workload, WorkloadKey
+from pdbctl.model.pods import base_selector
 from pdbctl.model.selectors import Labels, Selector, Terms
+from pdbctl.policy.config import Config
 
 PARENT_RESOURCE_HASH = "parent-resource-hash"
 _NOTHING: tuple[None, list[Workload]] = None, []
@@ -19,10 +22,11 @@ _NOTHING: tuple[None, list[Workload]] = None, []
 class Workloads:
     """Read-only. A workload with a selector is in both indexes, and answers are in key order."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: WorkLimit) -> None:
+        self.limit = limit
         self._all: dict[WorkloadKey, Workload] = {}
-        self._by_pods: LabelIndex[WorkloadKey] = LabelIndex()
-        self._by_selector: LabelIndex[WorkloadKey] = LabelIndex()
+        self._by_pods: LabelIndex[WorkloadKey] = LabelIndex(limit)
+        self._by_selector: LabelIndex[WorkloadKey] = LabelIndex(limit)
         # One decision asks this several times. Any change to a workload forgets it.
         self._last_selected: tuple[Selector | None, list[Workload]] = _NOTHING
 
@@ -35,13 +39,16 @@ class Workloads:
     def get(self, key: WorkloadKey) -> Workload | None:
         return self._all.get(key)
 
+    def values(self) -> Iterable[Workload]:
+        return self._all.values()
+
     def selected_by(self, selector: Selector | None) -> list[Workload]:
         """Those with a pod, old or new, that the selector selects."""
         if selector is None:
             return []
         if self._last_selected[0] != selector:
             found = self._sorted(self._by_pods.containing(pods.selector_terms(selector)))
-            selected = [each for each in found if pods.selects_old_or_new(selector, each)]
+            selected = [each for each in found if pods.selects_any(self.limit, selector, each)]
             self._last_selected = selector, selected
         return list(self._last_selected[1])
 
@@ -49,14 +56,14 @@ class Workloads:
         """Lazily and in no order, for a caller that can stop early."""
         seen = set()
         for key in self._by_pods.each_containing(pods.selector_terms(selector)):
-            if key not in seen and pods.selects_old_or_new(selector, self._all[key]):
+            if key not in seen and pods.selects_any(self.limit, selector, self._all[key]):
                 seen.add(key)
                 yield self._all[key]
 
     def selectable_later(self, selector: Selector) -> list[Workload]:
         """Those whose pods the selector could come to select, through a label set at run time."""
         found = self._sorted(self._by_pods.agreeing(pods.selector_terms(selector)))
-        return [each for each in found if pods.may_select_later(selector, each)]
+        return [each for each in found if pods.may_select_later(self.limit, selector, each)]
 
     def any_selectable_only_later(self, selector: Selector) -> bool:
         selected = {each.key for each in self.selected_by(selector) if not each.former_pod_labels}
@@ -64,8 +71,8 @@ class Workloads:
             each = self._all[key]
             if (
                 key not in selected
-                and pods.may_select_later(selector, each)
-                and not pods.selects(selector, each)
+                and pods.may_select_later(self.limit, selector, each)
+                and not pods.selects(self.limit, selector, each)
             ):
                 return True
         return False
@@ -73,11 +80,11 @@ class Workloads:
     def selecting(self, workload: Workload) -> list[Workload]:
         """Those whose PDB would select a pod of this one, unless narrowed."""
         found = self._sorted(set().union(*map(self._by_selector.within, pods.pod_terms(workload))))
-        return [it for it in found if pods.selects_old_or_new(pods.base_selector(it), workload)]
+        return [it for it in found if pods.selects_any(self.limit, base_selector(it), workload)]
 
     def selecting_pod(self, labels: Labels) -> list[Workload]:
         found = self._sorted(self._by_selector.within(pods.label_terms(labels)))
-        return [each for each in found if (own := pods.base_selector(each)) and own.matches(labels)]
+        return [each for each in found if (own := base_selector(each)) and own.matches(labels)]
 
     def with_selector_agreeing(self, terms: Terms) -> list[Workload]:
         return self._sorted(self._by_selector.agreeing(terms))
@@ -89,9 +96,9 @@ class Workloads:
 class WorkloadStore(Workloads):
     """Keeps each workload as it was written, and serves it with its references resolved."""
 
-    def __init__(self, use_parent_resource_hash: bool) -> None:
-        super().__init__()
-        self._use_parent_resource_hash = use_parent_resource_hash
+    def __init__(self, limit: WorkLimit, config: Config) -> None:
+        super().__init__(limit)
+        self._use_parent_resource_hash = config.use_parent_resource_hash
         self.as_written: dict[WorkloadKey, Workload] = {}
         self._rollouts_using: dict[WorkloadKey, set[WorkloadKey]] = {}  # by workloadRef target
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import anyio
 import msgspec
 
-from pdbctl.kube import codecs, errors
 from pdbctl.kube.client import Client
+from pdbctl.kube.decoding import codecs
 from pdbctl.kube.reader import Reader
-from pdbctl.kube.resources import BUDGETS
+from pdbctl.kube.transport import errors
+from pdbctl.kube.transport.resources import BUDGETS
 from pdbctl.model.objects import Budget, ObjectKey
 
 Manifest = dict[str, Any]

@@ -12,10 +12,10 @@ from multidict import CIMultiDict
 
 from pdbctl import __version__
 from pdbctl.errors import UserError
-from pdbctl.kube import errors
-from pdbctl.kube.credentials import Credentials, Identity
-from pdbctl.kube.resources import LEASES, Resource
-from pdbctl.kube.transports import Transports
+from pdbctl.kube.credentials.identity import Credentials, Identity
+from pdbctl.kube.transport import errors
+from pdbctl.kube.transport.pools import Transports
+from pdbctl.kube.transport.resources import LEASES, Resource
 from pdbctl.model.values import without_password
 from pdbctl.runtime.backoff import Backoff
 

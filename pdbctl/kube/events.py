@@ -3,7 +3,6 @@
 import itertools
 import math
 import random
-import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from functools import partial
@@ -12,11 +11,11 @@ from typing import NamedTuple
 import anyio
 import structlog
 
-from pdbctl.kube import errors
 from pdbctl.kube.client import Client
-from pdbctl.kube.resources import EVENTS, WORKLOADS, Resource
+from pdbctl.kube.transport import errors
+from pdbctl.kube.transport.resources import EVENTS, WORKLOADS, Resource
 from pdbctl.model.objects import Workload
-from pdbctl.model.values import format_time
+from pdbctl.model.values import Clock, format_time
 from pdbctl.runtime.loop import Done, Loop, Result, Retry
 from pdbctl.runtime.queue import QueueObserver
 
@@ -53,6 +52,7 @@ class EventSender(Loop[str]):
     def __init__(
         self,
         client: Client,
+        clock: Clock,
         observer: QueueObserver,
         is_busy: Callable[[], bool] = lambda: False,
         *,
@@ -60,6 +60,7 @@ class EventSender(Loop[str]):
     ) -> None:
         super().__init__(observer, workers=1, resync_period=math.inf)
         self._request = partial(client.request, leader_only=leader_only)
+        self._clock = clock
         self._is_busy = is_busy
         self._waiting: dict[str, Counter[Event]] = {}  # with how often each happened
         self._backlog = 0
@@ -136,7 +137,7 @@ class EventSender(Loop[str]):
         return None
 
     async def _send(self, event: Event, times: int) -> None:
-        namespace, now = event.namespace or "default", format_time(time.time())
+        namespace, now = event.namespace or "default", format_time(self._clock())
         if event in self._sent:
             self._sent.move_to_end(event)
             name, count = self._sent[event]

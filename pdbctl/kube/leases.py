@@ -8,10 +8,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from pdbctl.kube import errors
 from pdbctl.kube.client import Client
-from pdbctl.kube.codecs import parse
-from pdbctl.kube.resources import LEASES
+from pdbctl.kube.decoding.codecs import parse
+from pdbctl.kube.transport import errors
+from pdbctl.kube.transport.resources import LEASES
 from pdbctl.model.values import whole_number
 from pdbctl.runtime.election import Record
 

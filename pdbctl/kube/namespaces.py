@@ -6,8 +6,8 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 import anyio
 import structlog
 
-from pdbctl.kube import errors
 from pdbctl.kube.reader import Reader
+from pdbctl.kube.transport import errors
 from pdbctl.model.objects import Namespace, ObjectKey
 from pdbctl.runtime.informer import Batch
 

@@ -8,9 +8,10 @@ from typing import Generic
 
 import aiohttp
 
-from pdbctl.kube import convert, errors, pages, wire
 from pdbctl.kube.client import Client
-from pdbctl.kube.codecs import Codec, Json, T, parse
+from pdbctl.kube.decoding import convert, pages, wire
+from pdbctl.kube.decoding.codecs import POD_METADATA, Codec, Json, T, parse
+from pdbctl.kube.transport import errors
 from pdbctl.model.objects import ObjectKey
 from pdbctl.model.selectors import Selector
 from pdbctl.runtime.informer import Batch, ExpiredError
@@ -56,7 +57,7 @@ class Reader(Generic[T]):
         return self._codec.decode(body)[2]
 
     async def list(
-        self, selector: Selector | None = None, *, metadata_only: bool = False
+        self, selector: Selector | None = None
     ) -> AsyncGenerator[Batch[ObjectKey, T], None]:
         # No resourceVersion: "0" may be stale, and it ignores the limit.
         query: dict[str, object] = {"limit": self._codec.page_size}
@@ -64,7 +65,7 @@ class Reader(Generic[T]):
             query["fieldSelector"] = f"spec.nodeName={self._on_node}"
         if selector and selector.requirements:
             query["labelSelector"] = str(selector)
-        accept = _METADATA_ONLY if metadata_only else "application/json"
+        accept = _METADATA_ONLY if self._codec is POD_METADATA else "application/json"
         attempts = _THROTTLED_ATTEMPTS if self._retry_on_429 else 1
         while True:
             attempt = partial(self._page, query, accept)
@@ -74,10 +75,8 @@ class Reader(Generic[T]):
                 return
             query["continue"] = next_page
 
-    async def each(
-        self, selector: Selector | None = None, *, metadata_only: bool = False
-    ) -> AsyncIterator[T]:
-        async for page in self.list(selector, metadata_only=metadata_only):
+    async def each(self, selector: Selector | None = None) -> AsyncIterator[T]:
+        async for page in self.list(selector):
             async for _, item in in_turns(page.items):
                 if item is not None:
                     yield item

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Generic, TypeVar
 
 from pdbctl.model import limits, pods
+from pdbctl.model.limits import WorkLimit
 from pdbctl.model.objects import Workload
 from pdbctl.model.selectors import Labels, Selector, Terms
 
@@ -24,7 +25,8 @@ class LabelIndex(Generic[T]):
     lazy, and may repeat an item; the others are held to `limits.MOST_RELATED`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, limit: WorkLimit) -> None:
+        self._limit = limit
         self._groups: dict[_Keys, _Group[T]] = {}
         self._groups_with: _Buckets[_Keys] = {}
         self._groups_led_by: _Buckets[_Keys] = {}  # each under just its first key
@@ -61,42 +63,42 @@ class LabelIndex(Generic[T]):
 
     def containing(self, terms: Terms) -> set[T]:
         """Items that have every one of these keys: the pods that a selector may match."""
-        return _gathered(self._containing(terms))
+        return self._gathered(self._containing(terms))
 
     def each_containing(self, terms: Terms) -> Iterator[T]:
         return chain.from_iterable(self._containing(terms))
 
     def within(self, terms: Terms) -> set[T]:
         """Items that have no other keys: the selectors that may match a pod."""
-        return _gathered(self._within(terms))
+        return self._gathered(self._within(terms))
 
     def each_within(self, terms: Terms) -> Iterator[T]:
         return chain.from_iterable(self._within(terms))
 
     def agreeing(self, terms: Terms) -> set[T]:
         """Items that share a label with these terms and contradict none."""
-        return _gathered(self._agreeing(terms))
+        return self._gathered(self._agreeing(terms))
 
     def each_agreeing(self, terms: Terms) -> Iterator[T]:
         return chain.from_iterable(self._agreeing(terms))
 
     def each_not_contradicting(self, terms: Terms) -> Iterator[T]:
         """As `agreeing`, and also the items that share no key with these terms."""
-        return chain.from_iterable(self._and_termless(_key_sets([self._groups]), terms))
+        return chain.from_iterable(self._and_termless(self._key_sets([self._groups]), terms))
 
     def _containing(self, terms: Terms) -> Iterable[Collection[T]]:
         if not terms:
             return self._and_termless(self._groups, terms)
         rarest = min([_under(self._groups_with, key) for key in terms], key=len)
-        return self._in_groups(filter(frozenset(terms).issubset, _key_sets([rarest])), terms)
+        return self._in_groups(filter(frozenset(terms).issubset, self._key_sets([rarest])), terms)
 
     def _within(self, terms: Terms) -> Iterable[Collection[T]]:
-        led = _key_sets([_under(self._groups_led_by, key) for key in terms])
+        led = self._key_sets([_under(self._groups_led_by, key) for key in terms])
         return self._and_termless(filter(frozenset(terms).issuperset, led), terms)
 
     def _agreeing(self, terms: Terms) -> Iterable[Collection[T]]:
         sharing = [_under(self._groups_with, key) for key in terms if terms[key] is not pods.ANY]
-        return self._in_groups(set(_key_sets(sharing)), terms)
+        return self._in_groups(set(self._key_sets(sharing)), terms)
 
     def _and_termless(self, key_sets: Iterable[_Keys], terms: Terms) -> Iterator[Collection[T]]:
         found = self._in_groups(key_sets, terms)
@@ -106,13 +108,29 @@ class LabelIndex(Generic[T]):
         for keys in key_sets:
             yield from _rarest(self._groups[keys], terms)
 
+    def _key_sets(self, buckets: Sequence[Collection[_Keys]]) -> Iterator[_Keys]:
+        count = sum(map(len, buckets))
+        self._limit.check_count(count, limits.MOST_KEY_SETS, "different sets of label keys")
+        self._limit.spend(count)
+        return chain.from_iterable(buckets)
+
+    def _gathered(self, buckets: Iterable[Collection[T]]) -> set[T]:
+        found: set[T] = set()
+        for each in buckets:
+            count = len(found) + len(each)
+            self._limit.check_count(count, limits.MOST_RELATED, "workloads or PDBs")
+            found.update(each)
+        self._limit.spend(len(found) * _STEPS_FOR_AN_ITEM)
+        return found
+
 
 class SelectorIndex(Generic[T]):
     """Items that each have a selector, found by the pods that it selects."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: WorkLimit) -> None:
+        self._limit = limit
         self.selectors: dict[T, Selector] = {}
-        self.by_terms: LabelIndex[T] = LabelIndex()
+        self.by_terms: LabelIndex[T] = LabelIndex(limit)
 
     def put(self, item: T, selector: Selector | None) -> None:
         """An item with no selector selects nothing, so it is left out."""
@@ -124,7 +142,7 @@ class SelectorIndex(Generic[T]):
 
     def selecting_pod(self, labels: Labels) -> Iterator[T]:
         for item in self.by_terms.each_within(pods.label_terms(labels)) if self.selectors else ():
-            if pods.matches(self.selectors[item], labels):
+            if pods.matches(self._limit, self.selectors[item], labels):
                 yield item
 
     def selecting(self, workload: Workload) -> list[T]:
@@ -132,14 +150,7 @@ class SelectorIndex(Generic[T]):
         if not self.selectors:
             return []
         found = {item for terms in pods.pod_terms(workload) for item in self.by_terms.within(terms)}
-        return [item for item in found if pods.selects_old_or_new(self.selectors[item], workload)]
-
-
-def _key_sets(buckets: Sequence[Collection[_Keys]]) -> Iterator[_Keys]:
-    count = sum(map(len, buckets))
-    limits.check_count(count, limits.MOST_KEY_SETS, "different sets of label keys")
-    limits.spend(count)
-    return chain.from_iterable(buckets)
+        return [it for it in found if pods.selects_any(self._limit, self.selectors[it], workload)]
 
 
 def _rarest(group: _Group[T], terms: Terms) -> Iterable[Collection[T]]:
@@ -161,16 +172,6 @@ def _rarest(group: _Group[T], terms: Terms) -> Iterable[Collection[T]]:
         buckets = next(iter(group.values()))
         return (_under(buckets, value) for value in buckets)
     return rarest
-
-
-def _gathered(buckets: Iterable[Collection[T]]) -> set[T]:
-    found: set[T] = set()
-    for bucket in buckets:
-        limits.check_count(len(found) + len(bucket), limits.MOST_RELATED, "workloads or PDBs")
-        found.update(bucket)
-    if found:
-        limits.spend(len(found) * _STEPS_FOR_AN_ITEM)
-    return found
 
 
 def _under(buckets: _Buckets[T], key: str) -> Collection[T]:

@@ -14,46 +14,39 @@ LONGEST_VALUE = 256  # of a policy annotation
 _MOST_STEPS = 300_000  # about a tenth of a second
 _MOST_REQUIREMENTS, _MOST_LABELS, _MOST_VALUES, _MOST_CHARACTERS = 40, 100, 400, 12_000
 
-# Nothing pure ever yields to another task, so one counter serves the whole process.
-_steps_left, _depth = math.inf, 0
-
 
 class TooComplexError(Exception):
     """The message names the limit that was passed."""
 
 
-class _Bounded:
-    """Not a generator, since this is entered several times for each event."""
+class WorkLimit:
+    """Counts the steps of matching in one namespace. Each namespace's store has its own.
+
+    Only inside `with limit:` can a query raise `TooComplexError`. Nested blocks share the steps of
+    the outermost. No block awaits anything, so two tasks are never inside at once.
+    """
+
+    __slots__ = ("_depth", "_steps_left")
+
+    def __init__(self) -> None:
+        self._steps_left, self._depth = math.inf, 0
 
     def __enter__(self) -> None:
-        global _steps_left, _depth
-        _steps_left = _steps_left if _depth else _MOST_STEPS
-        _depth += 1
+        self._steps_left = self._steps_left if self._depth else _MOST_STEPS
+        self._depth += 1
 
     def __exit__(self, *_: object) -> None:
-        global _steps_left, _depth
-        _depth -= 1
-        _steps_left = _steps_left if _depth else math.inf
+        self._depth -= 1
+        self._steps_left = self._steps_left if self._depth else math.inf
 
+    def spend(self, steps: int) -> None:
+        self._steps_left -= steps
+        if self._steps_left < 0:
+            raise TooComplexError("the selectors around it take too much work to match")
 
-_BOUNDED = _Bounded()
-
-
-def bounded() -> _Bounded:
-    """Inside it, queries and matches may raise `TooComplexError`. Nested ones share their steps."""
-    return _BOUNDED
-
-
-def spend(steps: int) -> None:
-    global _steps_left
-    _steps_left -= steps
-    if _steps_left < 0:
-        raise TooComplexError("the selectors around it take too much work to match")
-
-
-def check_count(count: int, most: int, what: str) -> None:
-    if count > most and _steps_left != math.inf:
-        raise TooComplexError(f"more than {most:,} {what} may bear on it")
+    def check_count(self, count: int, most: int, what: str) -> None:
+        if count > most and self._depth:
+            raise TooComplexError(f"more than {most:,} {what} may bear on it")
 
 
 def check_selector(keys: Collection[str], values: Collection[str]) -> None:

@@ -60,10 +60,10 @@ class Namespace(Struct, frozen=True, gc=False):
     annotations: Labels = {}
     uid: str = ""
     deleting: bool = False
-    unreadable: str = ""  # why
+    unreadable: str = ""  # why it could not be read, or empty if it could
     is_forbidden: bool = False  # so pdbctl does without its labels and annotations
     rule_labels: Labels = {}  # only those that a rule asks about
-    misplaced_keys: tuple[str, ...] = ()
+    misplaced_keys: tuple[str, ...] = ()  # `pdbctl/` keys that were written as labels
 
 
 class Workload(Struct, frozen=True, gc=False):
@@ -85,10 +85,9 @@ class Workload(Struct, frozen=True, gc=False):
     running: int = 0  # only a Rollout's, since a canary runs extra pods
     status_is_current: bool = False
     rolled_out: bool = True  # no pod of an earlier template is left
-    unreadable: str = ""  # why
-    rolling: Rolling | None = None  # only where surge may have a part to play
-    misplaced_keys: tuple[str, ...] = ()  # only for `check`, as is the next
-    waives: tuple[str, ...] = ()
+    unreadable: str = ""  # why it could not be read, or empty if it could
+    misplaced_keys: tuple[str, ...] = ()  # `pdbctl/` keys written where pdbctl ignores them
+    waived_codes: tuple[str, ...] = ()  # from `pdbctl/ignore`, in lower case
     # Filled in by the inventory:
     former_pod_labels: tuple[Labels, ...] = ()
     selector_is_fixed: bool = False  # `use_parent_resource_hash`: nothing may be added to it
@@ -103,6 +102,24 @@ class Workload(Struct, frozen=True, gc=False):
         return self.ready >= self.pod_count
 
 
+class Deployment(Workload, frozen=True, kw_only=True):
+    """With what surge needs. The controller caches a plain `Workload` where surge can't apply."""
+
+    rolling: Rolling
+
+
+class Count(NamedTuple):
+    """The numbers that Kubernetes' disruption controller works out for a PDB."""
+
+    expected: int  # the total that a percentage or `maxUnavailable` is taken from
+    healthy: int
+    required: int
+
+    @property
+    def allowed(self) -> int:
+        return max(self.healthy - self.required, 0) if self.expected else 0
+
+
 class BudgetSpec(Struct, frozen=True, gc=False):
     selector: Selector | None = None
     max_unavailable: Amount | None = None
@@ -114,6 +131,16 @@ class BudgetSpec(Struct, frozen=True, gc=False):
         if self.max_unavailable is not None:
             return max(0, replicas - pods_in(self.max_unavailable, replicas))
         return pods_in(self.min_available or 0, replicas)
+
+    def count(self, healthy: int, scale: int) -> Count:
+        """For `healthy` pods, all ready, whose controllers ask for `scale` replicas in all."""
+        expected = scale if self.needs_scale else healthy * (self.min_available is not None)
+        return Count(expected, healthy, self.required(expected))
+
+    @property
+    def needs_scale(self) -> bool:
+        """Whether Kubernetes reads its pods' controllers. An integer `minAvailable` counts pods."""
+        return self.max_unavailable is not None or isinstance(self.min_available, str)
 
     @property
     def forbids_any_move(self) -> bool:
@@ -153,12 +180,12 @@ class BudgetStatus(Struct, frozen=True, gc=False):
 
 
 class Manager(NamedTuple):
-    """What a PDB comes from, and so where it must be changed."""
+    """The tool that a PDB comes from, and so where it must be changed."""
 
     name: str
     is_operator: bool = False
     # Client-side `kubectl apply` overwrites a patch. The others would fail on it, or fight it.
-    survives_a_patch: bool = False
+    tolerates_a_patch: bool = False
 
 
 class Budget(Struct, frozen=True, gc=False):
@@ -176,9 +203,9 @@ class Budget(Struct, frozen=True, gc=False):
     annotations: Labels = {}  # only pdbctl's and the peer's
     owners: tuple[Owner, ...] = ()
     status: BudgetStatus = BudgetStatus()
-    manager: Manager | None = None  # only for `check`, as are the next two
-    written: str = ""  # when its spec last may have changed
-    waives: tuple[str, ...] = ()
+    manager: Manager | None = None
+    spec_changed_at: str = ""
+    waived_codes: tuple[str, ...] = ()
     unreadable: str = ""  # why; then its selector is a guess that errs on the wide side
 
     @property
@@ -205,26 +232,43 @@ class Budget(Struct, frozen=True, gc=False):
         return self.status.has_pods and self.status.disruptions_allowed <= 0
 
 
-class Pod(Struct, frozen=True, gc=False):
+class PodMetadata(Struct, frozen=True, gc=False):
+    """What a metadata-only list gives of a pod."""
+
     namespace: str
     name: str
     labels: Labels = {}
     controller: Owner | None = None
+    uid: str = ""
+    deleting: bool = False
+    mirror: bool = False
+    is_helm_hook: bool = False
+    do_not_disrupt: str = ""  # the annotation that asks an autoscaler to leave its node alone
+    unreadable: str = ""  # why it could not be read, or empty if it could
+
+
+class Pod(PodMetadata, frozen=True):
     node: str = ""
     phase: str = "Running"
     ready: bool = True
-    deleting: bool = False
-    mirror: bool = False
-    uid: str = ""
-    unschedulable: str = ""  # the scheduler's words
+    unschedulable: str = ""  # the scheduler's message, if it found no node
     unschedulable_since: str = ""
-    is_helm_hook: bool = False
-    # Only for `check --node`:
-    placement: Placement | None = None
+    placement: Placement = Placement()
     has_local_storage: bool = False
-    do_not_disrupt: str = ""  # the annotation that says so
-    unreadable: str = ""  # why
     count: int = 1  # a pod simulated from a manifest may stand for all of its replicas
+
+    @property
+    def is_finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_active(self) -> bool:
+        return not (self.deleting or self.is_finished)
+
+    @property
+    def is_drainable(self) -> bool:
+        """Whether a drain evicts it. Drainers skip mirror pods and those of a DaemonSet."""
+        return not self.mirror and not (self.controller and self.controller.kind == "DaemonSet")
 
 
 class Desired(Struct, frozen=True):
@@ -251,4 +295,9 @@ class Desired(Struct, frozen=True):
 class Node(Struct, frozen=True, gc=False):
     name: str
     labels: Labels = {}
-    taints: tuple[Taint, ...] = ()  # a cordon counts as one
+    taints: tuple[Taint, ...] = ()  # with a cordon's, which Kubernetes adds a moment later
+    uid: str = ""
+    cordoned: bool = False
+
+    def is_draining(self, drain_taints: tuple[str, ...]) -> bool:
+        return self.cordoned or any(taint.key in drain_taints for taint in self.taints)

@@ -22,14 +22,8 @@ HERITAGE = "heritage"
 PEER = "pdb-controller"
 PEER_NON_READY_SINCE = "pdb-controller.zalando.org/non-ready-since"
 
-ANNOTATIONS = (
-    MANAGED_NAME,
-    WORKLOAD,
-    COPIED_LABELS,
-    KEPT_OUT,
-    NON_READY_SINCE,
-    PEER_NON_READY_SINCE,
-)
+_CLOCKS = (NON_READY_SINCE, PEER_NON_READY_SINCE)
+ANNOTATIONS = (MANAGED_NAME, WORKLOAD, COPIED_LABELS, KEPT_OUT, *_CLOCKS)
 NEVER_COPIED = (MANAGED_BY, HERITAGE)
 _KEPT_OUT_ENTRY = re.compile(r"([-./\w]+)(?:=([-.\w]*))?", re.ASCII)
 

@@ -22,8 +22,11 @@ class Toleration(Struct, frozen=True, gc=False):
     effect: str = ""
 
     def tolerates(self, taint: Taint) -> bool:
-        applies = self.key in ("", taint.key) and self.effect in ("", taint.effect)
-        return applies and (self.operator == "Exists" or self.value == taint.value)
+        return self.applies_to(taint) and (self.operator == "Exists" or self.value == taint.value)
+
+    def applies_to(self, taint: Taint) -> bool:
+        """Whether it tolerates the taint for some value. An empty key or effect matches any."""
+        return self.key in ("", taint.key) and self.effect in ("", taint.effect)
 
 
 class NodeRequirement(Struct, frozen=True, gc=False):

@@ -1,11 +1,11 @@
 """What a workload's pods look like, known from its template alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from pdbctl.model import limits
-from pdbctl.model.objects import Kind, Pod, Workload, WorkloadKey
+from pdbctl.model.limits import TooComplexError, WorkLimit
+from pdbctl.model.objects import Kind, PodMetadata, Workload, WorkloadKey
 from pdbctl.model.selectors import Labels, Operator, Requirement, Selector, Terms
 from pdbctl.model.values import whole_number
 
@@ -68,45 +68,41 @@ def pod_labels(workload: Workload, template: Labels, ordinal: int | None = None)
     return {**template, REVISION_HASH: UNKNOWN, **identity}
 
 
-def matches(selector: Selector, labels: Labels) -> bool:
-    limits.spend(_steps(selector))
+def matches(limit: WorkLimit, selector: Selector, labels: Labels) -> bool:
+    limit.spend(_steps(selector))
     return selector.matches(labels)
 
 
-def may_share_a_pod(one: Selector, other: Selector) -> bool:
-    limits.spend(_steps(one) + _steps(other))
+def may_share_a_pod(limit: WorkLimit, one: Selector, other: Selector) -> bool:
+    limit.spend(_steps(one) + _steps(other))
     return one.agrees_with(other)
 
 
-def selects(selector: Selector | None, workload: Workload) -> bool:
+def selects(limit: WorkLimit, selector: Selector | None, workload: Workload) -> bool:
     """Whether it selects a pod of the workload's current template."""
-    pods = _distinct_pods(workload, workload.pod_labels, selector) if selector else ()
+    pods = _distinct_pods(limit, workload, workload.pod_labels, selector) if selector else ()
     return selector is not None and any(map(selector.matches, pods))
 
 
-def surely_selects(selector: Selector | None, workload: Workload) -> bool:
+def surely_selects(limit: WorkLimit, selector: Selector | None, workload: Workload) -> bool:
     """As `selects`, but False where that is too much work."""
-    with suppress(limits.TooComplexError), limits.bounded():
-        return selects(selector, workload)
+    with suppress(TooComplexError), limit:
+        return selects(limit, selector, workload)
     return False
 
 
-def all_pods(workload: Workload, *selectors: Selector) -> Iterator[Labels]:
+def all_pods(limit: WorkLimit, workload: Workload, *selectors: Selector) -> Iterator[Labels]:
     """One of each pod, old or new, that these selectors can tell apart."""
     for template in templates(workload):
-        yield from _distinct_pods(workload, template, *selectors)
+        yield from _distinct_pods(limit, workload, template, *selectors)
 
 
-def selects_old_or_new(selector: Selector | None, workload: Workload) -> bool:
-    if selector is not None:
-        for template in templates(workload):
-            for pod in _distinct_pods(workload, template, selector):
-                if selector.matches(pod):
-                    return True
-    return False
+def selects_any(limit: WorkLimit, selector: Selector | None, workload: Workload) -> bool:
+    """Whether it selects a pod of the current template, or of an earlier one."""
+    return selector is not None and any(map(selector.matches, all_pods(limit, workload, selector)))
 
 
-def may_select_later(selector: Selector, workload: Workload) -> bool:
+def may_select_later(limit: WorkLimit, selector: Selector, workload: Workload) -> bool:
     """Whether it shares a label with the pods, and only lacks some that can be set at run time."""
 
     def allows(requirement: Requirement, labels: Labels) -> bool:
@@ -119,11 +115,11 @@ def may_select_later(selector: Selector, workload: Workload) -> bool:
     return any(
         any(each.requires_a_value and each.matches(labels) for each in selector.requirements)
         and all(allows(each, labels) for each in selector.requirements)
-        for labels in _distinct_pods(workload, workload.pod_labels, selector)
+        for labels in _distinct_pods(limit, workload, workload.pod_labels, selector)
     )
 
 
-def workload_of(pod: Pod) -> WorkloadKey | None:
+def workload_of(pod: PodMetadata) -> WorkloadKey | None:
     """The workload that made a live pod. A ReplicaSet is named WORKLOAD-HASH."""
     if (owner := pod.controller) is None:
         return None
@@ -168,30 +164,26 @@ def _indexable(terms: dict[str, tuple[str, ...]]) -> Terms:
 
 def named_ordinals(*selectors: Selector) -> set[int]:
     """The StatefulSet ordinals that these selectors pick out, by pod name or by index."""
-    requirements = (each for selector in selectors for each in selector.requirements)
-    values = (
-        it for each in requirements if each.key in (POD_NAME, POD_INDEX) for it in each.values
-    )
+    terms = (each for selector in selectors for each in selector.requirements)
+    values = (it for each in terms if each.key in (POD_NAME, POD_INDEX) for it in each.values)
     return {it for value in values if (it := whole_number(value.rpartition("-")[2])) is not None}
 
 
-def _distinct_pods(workload: Workload, template: Labels, *selectors: Selector) -> Iterable[Labels]:
-    steps = len(template) + sum(map(_steps, selectors))
-    if workload.key.kind is Kind.STATEFUL_SET:
-        return _distinct_ordinals(workload, template, selectors, steps)
-    limits.spend(steps)
-    return (pod_labels(workload, template),)
-
-
-def _distinct_ordinals(
-    workload: Workload, template: Labels, selectors: tuple[Selector, ...], steps: int
+def _distinct_pods(
+    limit: WorkLimit, workload: Workload, template: Labels, *selectors: Selector
 ) -> Iterator[Labels]:
+    steps = len(template) + sum(map(_steps, selectors))
+    has_ordinals = workload.key.kind is Kind.STATEFUL_SET
+    for ordinal in _distinct_ordinals(workload, selectors) if has_ordinals else (None,):
+        limit.spend(steps)
+        yield pod_labels(workload, template, ordinal)
+
+
+def _distinct_ordinals(workload: Workload, selectors: tuple[Selector, ...]) -> set[int]:
+    """Those that a selector names, and enough of the rest to include one that none does."""
     ordinals = range(workload.first_ordinal, workload.first_ordinal + max(workload.replicas, 1))
     named = named_ordinals(*selectors)
-    # Those that a selector names, and enough of the rest to include one that none does.
-    for ordinal in {*ordinals[: len(named) + 1], *(each for each in named if each in ordinals)}:
-        limits.spend(steps)
-        yield pod_labels(workload, template, ordinal)
+    return {*ordinals[: len(named) + 1], *(each for each in named if each in ordinals)}
 
 
 @lru_cache(maxsize=256)

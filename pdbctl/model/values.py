@@ -1,11 +1,14 @@
 """The small languages of settings and annotations. A bad value's error says what is allowed."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import StrEnum
 
 # A pod count, or a percentage such as "25%".
 Amount = int | str
+# Gives seconds since the epoch. Timeouts use anyio's monotonic time instead.
+Clock = Callable[[], float]
 
 _MAX_INT32 = 2**31 - 1
 _MAX_GO_SECONDS = 2**63 / 1e9

@@ -108,9 +108,14 @@ def misplaced(places: Mapping[str, Iterable[str] | None]) -> tuple[str, ...]:
         f"{key[:100]} is {place}"
         for place, keys in places.items()
         for key in keys or ()
-        if key.lower().startswith(PREFIX) and key != surge.RESTARTED_AT
+        if str(key).lower().startswith(PREFIX) and key != surge.RESTARTED_AT
     )
     return tuple(islice(found, _MISPLACED_KEYS_NAMED))
+
+
+def waived_codes(annotations: Labels | None) -> tuple[str, ...]:
+    listed = (text for key, text in (annotations or {}).items() if key.lower() == IGNORE)
+    return tuple(filter(None, (it.strip().lower() for it in next(listed, "")[:1000].split(","))))
 
 
 def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:

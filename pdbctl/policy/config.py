@@ -30,8 +30,6 @@ class Config(Struct, frozen=True, cache_hash=True):
     surge: bool = False
     surge_timeout: float = 600
     has_webhook: bool = False
-    reads_rolling: bool = False  # whether to decode what surge needs
-    reads_details: bool = False  # and what only `check` needs
     drain_taints: tuple[str, ...] = ("karpenter.sh/disrupted", AUTOSCALER_TAINT)
     scope_of_run: "Config | None" = None  # when a command looks at other namespaces than `run`
 
@@ -40,10 +38,6 @@ class Config(Struct, frozen=True, cache_hash=True):
         run = self.scope_of_run or self
         scope = replace(self, namespaces=namespaces, exclude_namespaces=(), namespaced=False)
         return replace(scope, scope_of_run=run)
-
-    def for_check(self) -> "Config":
-        """A drain meets a Rollout's pods, managed or not."""
-        return replace(self, kinds=tuple(Kind), reads_rolling=True, reads_details=True)
 
     def at(self, now: float) -> "Config":
         names = (it.name for it in self.rules if it.window and it.window.is_open(now))

@@ -1,7 +1,6 @@
 """Every setting, with its default and its meaning."""
 
 import re
-import time
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator
@@ -129,7 +128,7 @@ class Settings(BaseSettings):
         are_plain = self.namespaces and not re.search(r"[*?!\[\]]", "".join(self.namespaces))
         if self.namespaced and not are_plain:
             raise ValueError("with namespaced, expected namespaces to list names, and no globs")
-        if self.namespaced and not self.config().read_in:
+        if self.namespaced and not self.config(now=0).read_in:
             raise ValueError("with namespaced, expected exclude_namespaces to leave a namespace")
         return self
 
@@ -137,7 +136,7 @@ class Settings(BaseSettings):
     def level(self) -> str:
         return "debug" if self.debug else self.log_level
 
-    def config(self) -> Config:
+    def config(self, now: float) -> Config:
         return Config(
             max_unavailable=self.max_unavailable,
             non_ready_ttl=self.non_ready_ttl,
@@ -155,5 +154,4 @@ class Settings(BaseSettings):
             surge_timeout=self.surge_timeout,
             drain_taints=self.drain_taints,
             has_webhook=self.webhook_address is not None,
-            reads_rolling=self.webhook_address is not None,
-        ).at(time.time())
+        ).at(now)

@@ -97,7 +97,7 @@ class Machine(World):
                 assert len(now) <= 1 or now <= was, f"{write} put a pod under {now}"
 
     def look_up(self, name):
-        self.look_ups_due.discard(name)
+        self.lookups_due.discard(name)
         if self.view.users.is_in_doubt(name):
             pdb = self.view.budgets[name]
             live = {it.key for it in self.workloads() for pod in pods_of(it) if selects(pdb, pod)}
@@ -112,8 +112,8 @@ class Machine(World):
 
     def come_to_rest(self):
         for _ in range(300):
-            if self.look_ups_due:
-                self.look_up(min(self.look_ups_due))
+            if self.lookups_due:
+                self.look_up(min(self.lookups_due))
             elif self.in_flight:
                 self.end_pass(min(self.in_flight))
             elif self.due:

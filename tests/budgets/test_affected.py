@@ -1,4 +1,4 @@
-from pdbctl.budgets import look_ups
+from pdbctl.budgets import lookups
 from tests.world import World, budget, select, workload
 
 APP = {"app": "web"}
@@ -25,9 +25,9 @@ def test_a_stray_pdb_is_looked_up_again_once_ours_is_beside_it():
     world = World(web := workload("web"))
     ours, repeats = world.pdb(web), []
     world.remove(ours).put(stray := budget("primary", select(APP | {"role": "primary"})))
-    assert world.look_ups_due == {"primary"}
-    assert not look_ups.may_come_to_overlap(world.view, "primary")
-    world.view.on_change = lambda *change: repeats.extend(look_ups.strays_to_recheck(*change))
+    assert world.lookups_due == {"primary"}
+    assert not lookups.may_come_to_overlap(world.view, "primary")
+    world.view.on_change = lambda *change: repeats.extend(lookups.strays_to_recheck(*change))
     world.put(ours)
     assert repeats == [stray.key]
 

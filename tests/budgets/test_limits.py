@@ -42,7 +42,7 @@ def test_past_the_limit_a_pdb_is_left_alone_unless_it_could_only_block():
     world.settle()
     world.put(*(workload(f"w{n}", match=TEAM) for n in range(301)), apart := workload("apart"))
     decision = world.decide(first)
-    assert (decision.verdict.reason, decision.write, world.needs_a_sweep) == (
+    assert (decision.verdict.reason, decision.write, world.needs_a_resync) == (
         "Unresolved",
         None,
         True,

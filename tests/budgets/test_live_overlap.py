@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from pdbctl.budgets import look_ups
+from pdbctl.budgets import lookups
 from pdbctl.model.objects import BudgetStatus, Kind, Owner, Pod
 from tests.world import World, pod_of, workload
 
@@ -18,7 +18,7 @@ def web_pod(kind, name, **labels):
     return Pod("ns", f"{name}-x", own | labels, Owner("batch/v1", kind, name))
 
 
-def test_strangers_are_kept_out_before_their_own_pdb_is_made():
+def test_foreign_pods_are_kept_out_before_their_own_pdb_is_made():
     world = World(GROUP)
     world.settle()
     assert world.put(LEADERS).decide(LEADERS).needs_a_read
@@ -30,7 +30,7 @@ def test_strangers_are_kept_out_before_their_own_pdb_is_made():
     assert str(world.pdb(GROUP).spec.selector).endswith("worker notin (0)")
 
 
-def test_an_exclusion_outlasts_a_restart_and_its_strangers():
+def test_an_exclusion_outlasts_a_restart_and_its_foreign_pods():
     world = World(WEB).look(web_pod("Job", "nightly-1", job="nightly-1"))
     narrowed = world.pdb(WEB)
     assert narrowed.annotations["pdbctl/kept-out"] == "job"
@@ -53,14 +53,14 @@ def test_a_label_that_one_of_our_live_pods_has_is_not_used():
     assert world.look(pod_of(GROUP), complete_for=GROUP).pdb(GROUP)
 
 
-def test_these_are_no_strangers():
+def test_these_are_no_foreign_pods():
     adopted, bare = web_pod("ReplicaSet", "old-abc"), replace(web_pod("", "x"), controller=None)
     leaving = replace(web_pod("Job", "x"), deleting=True)
     twin = workload("twin", match={"app": "web"})
     assert (
         not World(WEB, twin)
         .look(adopted, bare, leaving, web_pod("ReplicaSet", "twin-abc"))
-        .view.own.strangers
+        .view.own.foreign_pods
     )
 
 
@@ -69,7 +69,7 @@ def test_only_a_current_count_that_nothing_explains_is_looked_up():
     held = world.pdb(WEB)
 
     def is_looked_up(**status):
-        return look_ups.may_hold_strangers(
+        return lookups.may_hold_foreign_pods(
             world.change(held, status=BudgetStatus(**status)).view, WEB.key
         )
 
@@ -80,20 +80,20 @@ def test_only_a_current_count_that_nothing_explains_is_looked_up():
 
 
 def test_an_exclusion_goes_when_one_of_our_live_pods_takes_the_label():
-    stranger, ours = (
+    foreign, ours = (
         web_pod("Job", "once", active="yes", job="once"),
         web_pod("ReplicaSet", "web-abc"),
     )
-    world = World(WEB).look(stranger, ours)
+    world = World(WEB).look(foreign, ours)
     held = world.pdb(WEB)
     assert held.annotations["pdbctl/kept-out"] == "active"
     world.change(held, status=BudgetStatus(held.generation, expected_pods=2, current_healthy=1))
-    assert look_ups.may_hold_strangers(world.view, WEB.key)
-    world.look(stranger, web_pod("ReplicaSet", "web-abc", active="yes"), complete_for=WEB)
+    assert lookups.may_hold_foreign_pods(world.view, WEB.key)
+    world.look(foreign, web_pod("ReplicaSet", "web-abc", active="yes"), complete_for=WEB)
     assert world.pdb(WEB).annotations["pdbctl/kept-out"] == "job"
 
 
-def test_a_stranger_that_keeps_changing_never_costs_the_pdb():
+def test_a_foreign_that_keeps_changing_never_costs_the_pdb():
     world = World(web := workload("web", extra={"revision": "ours"}))
     world.settle()
     for revision in range(50):

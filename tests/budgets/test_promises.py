@@ -153,7 +153,7 @@ class Promises(RuleBasedStateMachine):
                 machine.begin_pass(key)
             for key in chosen(machine.in_flight, pick) * (turn in "ef"):
                 machine.end_pass(key, lands=turn == "e")
-            for name in chosen(machine.look_ups_due, pick) * (turn == "l"):
+            for name in chosen(machine.lookups_due, pick) * (turn == "l"):
                 machine.look_up(name)
 
     @rule()

@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
+from pdbctl.check.codes import Code
+from pdbctl.check.findings import Finding
 from pdbctl.cli.check import table
 from pdbctl.cli.check.report import Report
-from pdbctl.drain.findings import Code, Finding
 from tests.cli.test_check_files import APP, BLOCKED, custom, run
 from tests.sandbox.objects import deployment, pdb, selector
 
@@ -25,7 +26,7 @@ def test_what_needs_action_comes_first_and_notices_are_grouped(write):
 @pytest.mark.parametrize("is_unschedulable", [True, False])
 def test_waiting_is_not_advised_for_a_pod_with_no_node(capsys, is_unschedulable):
     finding = Finding(Code.NO_HEADROOM, "", "", pdbs=("db",), awaits_the_scheduler=is_unschedulable)
-    table.show(Report(set(), findings=[finding]))
+    table.show(Report([finding], 0, [], []))
     assert ("Waiting may help" in capsys.readouterr().out) != is_unschedulable
 
 

@@ -1,4 +1,7 @@
-"""When the drain loop looks, and when it tells, in virtual time."""
+"""When the drain loop looks, and when it reports, in virtual time.
+
+What it reads, and by which selectors, is tested against the real server in `tests/cluster/drains`.
+"""
 
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
@@ -9,17 +12,32 @@ import pytest
 from msgspec.structs import replace
 from structlog.testing import capture_logs
 
-from pdbctl.controller.drains import judge, loop
+from pdbctl.check import run
+from pdbctl.check.codes import Code
+from pdbctl.check.findings import Finding
+from pdbctl.check.rules import pods as pod_rules
+from pdbctl.controller.drains import loop, observer
 from pdbctl.controller.metrics import Metrics
 from pdbctl.controller.stores import Stores
-from pdbctl.kube.drains import NodeState
-from pdbctl.kube.errors import ApiError
-from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Namespace, ObjectKey, Owner, Pod
+from pdbctl.kube.decoding import codecs
+from pdbctl.kube.transport.errors import ApiError
+from pdbctl.loading import reads
+from pdbctl.model.objects import (
+    Budget,
+    BudgetSpec,
+    BudgetStatus,
+    Namespace,
+    Node,
+    ObjectKey,
+    Owner,
+    Pod,
+)
 from pdbctl.model.surge import Record, Rolling
+from pdbctl.model.values import format_time
 from pdbctl.runtime.feed import Feed
 from pdbctl.settings.loading import load
 from tests.virtual_time import now, running
-from tests.world import select, workload
+from tests.world import World, select, snapshot_of, workload
 
 pytestmark = pytest.mark.anyio
 
@@ -34,35 +52,35 @@ class Rig:
     def __init__(self, monkeypatch, replicas, on_node, **settings):
         self.looks, self.is_failing, self.versions = [], False, iter(range(1, 1000))
         settings, self.metrics = load(settings), Metrics()
-        self.stores = Stores(Mock(), settings.config(), Mock(), self.metrics, 600)
+        self.stores = Stores(Mock(), settings.config(now=0), Mock(), self.metrics, 600)
         self.store = self.stores["ns"]
         self.store.put_namespace(Namespace("ns"))
         self.store.put_workload((web := workload("web", replicas, rolling=Rolling())).key, web)
         made_by, labels = Owner(kind="ReplicaSet", name="web-1"), APP | {"pod-template-hash": "1"}
-        self.pods = [Pod("ns", f"{n}", labels, made_by, "node", uid=f"{n}") for n in range(on_node)]
-        self.nodes = nodes = SimpleNamespace(store={NODE: NodeState("uid", True)}, changes=Feed())
-        context = Mock(settings=settings, stores=self.stores, metrics=self.metrics)
+        self.pods = [
+            Pod("ns", f"{n}", labels, made_by, node="node", uid=f"{n}") for n in range(on_node)
+        ]
+        self.nodes = nodes = SimpleNamespace(
+            store={NODE: Node("node", uid="uid", cordoned=True)}, changes=Feed()
+        )
+        context = Mock(settings=settings, stores=self.stores, metrics=self.metrics, clock=now)
         context.sources.add.return_value = nodes
         self.loop, self.events = loop.DrainLoop(context), context.events.emit
-        for module in (loop, judge):
+        for module in (observer, reads):
             monkeypatch.setattr(module, "Reader", self._reader)
 
-    def _reader(self, _client, codec, _namespace="", on_node=""):
-        async def each(_selector=None):
+    def _reader(self, _client, codec, *_, on_node=""):
+        async def each(selector=None):
             if on_node:
                 self.looks.append(now())
             elif self.is_failing:
                 raise ApiError(503, "away")
-            for pod in self.pods:
-                yield pod
+            for pod in self.pods if codec is codecs.PODS else ():
+                if on_node in ("", pod.node) and (not selector or selector.matches(pod.labels)):
+                    yield pod
 
         async def get(key):
-            is_budget = codec.resource.kind == "PodDisruptionBudget"
-            return (
-                self.store.budgets[key.name]
-                if is_budget
-                else self.store.workloads[workload("web").key]
-            )
+            return self.store.workloads[workload(key.name).key]
 
         return SimpleNamespace(each=each, get=get)
 
@@ -158,11 +176,12 @@ async def test_it_is_told_again_once_surge_would_no_longer_help(monkeypatch):
 
 
 async def test_a_surge_under_way_is_told_only_once_it_has_failed(monkeypatch):
-    rig = Rig(monkeypatch, 1, on_node=1, surge=True, webhook_address=":1")
+    rig = Rig(monkeypatch, 1, on_node=1, surge=True, surge_timeout="1100s", webhook_address=":1")
     rig.put_budget(BudgetSpec(select(APP), min_available=1))
     async with rig.running():
         for failed, then_wait in ((False, 1000), (True, 2)):
-            web = workload("web", 1, rolling=Rolling(record=Record("0", "0", "", 1, failed=failed)))
+            record = Record("0", "0", format_time(now() + 1100), 1, "stamp", failed=failed)
+            web = workload("web", 1, rolled_out=False, rolling=Rolling(record=record))
             rig.store.put_workload(web.key, web)
             await anyio.sleep(then_wait)
             assert rig.logged() == failed
@@ -193,3 +212,21 @@ async def test_no_more_than_a_thousand_series(monkeypatch):
     async with rig.running():
         (family,) = rig.metrics.budget_blocking.collect()
     assert len(family.samples) == 1000
+
+
+async def test_a_new_kind_of_stall_takes_only_a_rule_and_a_code(monkeypatch):
+    def stuck(_, pod):
+        return Finding(Code.STALE_STATUS, f"{pod.name} is stuck.", "") if pod.deleting else None
+
+    monkeypatch.setattr(pod_rules, "RULES", (*pod_rules.RULES, stuck))
+    rig = Rig(monkeypatch, 3, on_node=3)
+    rig.pods[:2] = (replace(each, deleting=True) for each in rig.pods[:2])
+    checked = run.check(snapshot_of(World(), rig.pods), "node", ()).findings
+    assert [each.pods for each in checked if each.code is Code.STALE_STATUS] == [("0",), ("1",)]
+    async with rig.running():
+        await anyio.sleep(121)
+        (told,) = rig._logs
+        assert (told["code"], told["pdb"], told["pods"]) == ("StaleStatus", None, ["0", "1"])
+        rig.pods.clear()
+        await anyio.sleep(300)
+    assert rig.logged("drain_unblocked") == 1

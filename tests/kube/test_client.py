@@ -2,9 +2,9 @@ import anyio
 import pytest
 
 from pdbctl.kube.client import Client
-from pdbctl.kube.credentials import Credentials
-from pdbctl.kube.errors import NotLeadingError
-from pdbctl.kube.resources import BUDGETS
+from pdbctl.kube.credentials.identity import Credentials
+from pdbctl.kube.transport.errors import NotLeadingError
+from pdbctl.kube.transport.resources import BUDGETS
 from tests.sandbox.control_plane import free_port
 
 

@@ -6,7 +6,7 @@ import pickle
 import pytest
 from msgspec.structs import replace
 
-from pdbctl.kube import codecs, drains
+from pdbctl.kube.decoding import codecs
 from pdbctl.model.objects import Kind
 from pdbctl.policy.config import Config
 from pdbctl.settings.loading import load
@@ -33,6 +33,7 @@ HUGE = {
     "a percentage": (codecs.BUDGETS, pdb("p", None, maxUnavailable="0" * 5000 + "1%")),
     "a namespace": (codecs.namespaces(Config()), {"metadata": {"name": "ns", "annotations": MANY}}),
     "a pod": (codecs.PODS, pod("p", MANY)),
+    "a pod's placement": (codecs.PODS, pod("p", {}, nodeSelector=MANY)),
 }
 
 
@@ -111,4 +112,4 @@ def test_a_canarys_extra_pods_are_read_from_its_status():
 )
 def test_which_taints_mean_a_drain(taint, settings, is_draining):
     node = {"metadata": {"name": "node"}, "spec": {"taints": [{"key": taint}]}}
-    assert decoded(drains.nodes(load(settings).drain_taints), node).is_draining == is_draining
+    assert decoded(codecs.NODES, node).is_draining(load(settings).drain_taints) == is_draining

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from pdbctl.errors import UserError
-from pdbctl.kube.credentials import Credentials
-from pdbctl.kube.proxies import proxy_for
+from pdbctl.kube.credentials.identity import Credentials
+from pdbctl.kube.transport.proxies import proxy_for
 
 START = """
 current-context: c

@@ -6,8 +6,9 @@ import anyio
 import pytest
 from structlog.testing import capture_logs
 
-from pdbctl.kube import errors, events, resources
+from pdbctl.kube import events
 from pdbctl.kube.events import Event, EventSender
+from pdbctl.kube.transport import errors, resources
 from tests.virtual_time import now, running
 
 pytestmark = pytest.mark.anyio
@@ -20,7 +21,7 @@ def event(name, namespace="ns"):
 class Rig:
     def __init__(self):
         self.failing, self.busy, self.attempts, self.created = {}, False, [], {}
-        self.sender = EventSender(self, Mock(), lambda: self.busy)
+        self.sender = EventSender(self, anyio.current_time, Mock(), lambda: self.busy)
 
     async def request(self, verb, resource, namespace, name="", *, body, leader_only):
         self.attempts.append(now())

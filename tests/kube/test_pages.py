@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pdbctl.kube import pages
-from pdbctl.kube.errors import UnreadableError
+from pdbctl.kube.decoding import pages
+from pdbctl.kube.transport.errors import UnreadableError
 
 pytestmark = pytest.mark.anyio
 

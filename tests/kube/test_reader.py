@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import anyio.lowlevel
 import pytest
 
-from pdbctl.kube import codecs
+from pdbctl.kube.decoding import codecs
 from pdbctl.kube.reader import Reader
 from pdbctl.runtime import turns
 from pdbctl.runtime.informer import ExpiredError

@@ -5,7 +5,7 @@ import trustme
 from kubernetes_asyncio.client import Configuration
 
 from pdbctl.errors import UserError
-from pdbctl.kube.transports import Tls, Transports
+from pdbctl.kube.transport.pools import Tls, Transports
 
 pytestmark = pytest.mark.anyio
 
@@ -25,7 +25,7 @@ async def transports():
 def newest(transports, monkeypatch):
     """A request, some seconds after the last."""
     clock = Mock(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr("pdbctl.kube.transports.time", clock)
+    monkeypatch.setattr("pdbctl.kube.transport.pools.time", clock)
 
     async def newest(after=1, for_seconds=15):
         clock.now += after

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from pdbctl.cli.main import application
 from pdbctl.errors import UserError
-from pdbctl.manifests import files
+from pdbctl.loading.manifests import files
 from tests.sandbox.objects import deployment, job, manifest, pdb, pod, selector, stateful_set
 from tests.sandbox.process import PDBCTL, pdbctl
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pdbctl.kube import codecs
+from pdbctl.kube.decoding import codecs
 from pdbctl.model.objects import BudgetSpec, Kind, Namespace
 from pdbctl.policy.annotations import Source, longest_surge_timeout, resolve
 from pdbctl.policy.config import Config

@@ -37,7 +37,7 @@ def test_the_published_settings_are_the_pods_policy_and_no_more(render, environm
     assert tomllib.loads(text).keys() == {*PUBLISHED, "webhook_address"}
     adopted = with_published(load({}), text, "it")
     environment(**environment_of(rendered["Deployment"]))
-    assert adopted.config() == load({}).config()
+    assert adopted.config(now=0) == load({}).config(now=0)
     assert "ConfigMap" not in render(publishSettings=False)
 
 

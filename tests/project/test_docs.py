@@ -10,12 +10,12 @@ import yaml
 
 from pdbctl import __version__
 from pdbctl.budgets.verdict import Reason
+from pdbctl.check.codes import Code
 from pdbctl.controller.metrics import ACTIONS, Metrics
-from pdbctl.drain.eligibility import Obstacle
-from pdbctl.drain.findings import Code
 from pdbctl.policy.annotations import PARSERS
 from pdbctl.settings import rules
 from pdbctl.settings.model import Settings
+from pdbctl.surge.eligibility import Obstacle
 
 ROOT = Path(__file__).parents[2]
 FIELDS = Settings.model_fields
@@ -70,9 +70,10 @@ def test_annotations_reasons_and_codes():
     assert [row[0] for row in table("settings", "Annotation")] == list(PARSERS)
     assert [row[0] for row in table("behaviour", "Reason")] == list(Reason)
     assert [row[0] for row in table("surge", "Obstacle")] == list(Obstacle)
-    assert [row[:2] for row in table("commands", "Code")] == [
-        [code, code.severity] for code in Code
-    ]
+    rows = table("commands", "Code")
+    assert [row[:2] for row in rows] == [[code, code.severity] for code in Code]
+    for code, (*_, meaning) in zip(Code, rows, strict=True):
+        assert code.help.replace("`", "").lower() in meaning.lower()
 
 
 def test_the_metrics_table():

@@ -1,17 +1,22 @@
 """`pdbctl check`."""
 
-from functools import partial
-from typing import Annotated, Literal
+import time
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from msgspec.structs import replace
 
+from pdbctl.check.codes import Code, Severity
 from pdbctl.cli.options import AllNamespacesOption, FilesOption, KustomizeOption, NamespaceOption
-from pdbctl.drain.findings import Code, Severity
 from pdbctl.errors import UserError
+from pdbctl.model.objects import Kind
 from pdbctl.model.values import without_password
 from pdbctl.policy.config import Config
 from pdbctl.settings.model import Settings
+
+if TYPE_CHECKING:
+    from pdbctl.cli.cluster import Cluster
+    from pdbctl.drain.snapshot import Snapshot
 
 HELP = """Show which pods a drain cannot evict, why, and the fix. Read-only.
 
@@ -49,8 +54,9 @@ def check(
         typer.Option(metavar="CODE", help="Waive findings with this code. Repeatable."),
     ] = None,
 ) -> None:
+    from pdbctl.check import run
     from pdbctl.cli import inputs, terminal
-    from pdbctl.cli.check import formats, from_files, table
+    from pdbctl.cli.check import formats, table
     from pdbctl.cli.check.report import Report
 
     reads_files, ignored = bool(files or kustomizations), _parse_codes(ignore or [])
@@ -59,34 +65,44 @@ def check(
     if with_controller and not reads_files:
         raise UserError("--with-controller is for files: give -f or -k")
     is_wide = everywhere or bool(node and namespace is None)  # a drain knows no scope
-    scope = inputs.Scope(namespace, is_wide, reads_files)
+    scope, now = inputs.Scope(namespace, is_wide, reads_files), time.time()
 
     def configure(adopted: Settings) -> Config:
         """A release's scope says where it acts, but never hides a namespace from `check`."""
-        own, run = settings.config(), adopted.config()
-        config = replace(run.looking_at(*own.namespaces), exclude_namespaces=own.exclude_namespaces)
-        return scope.applied_to(replace(config, namespaced=own.namespaced)).for_check()
+        own, theirs = settings.config(now), adopted.config(now)
+        config = replace(theirs.looking_at(*own.namespaces), namespaced=own.namespaced)
+        # A drain meets a Rollout's pods, whether or not pdbctl manages Rollouts.
+        config = replace(config, exclude_namespaces=own.exclude_namespaces, kinds=tuple(Kind))
+        return scope.applied_to(config)
+
+    async def read(cluster: "Cluster") -> "tuple[Snapshot, str | None]":
+        await cluster.require(node=node)
+        if node and (only := cluster.namespace):
+            cluster.note(f"a drain also meets the pods outside {only}, which -n leaves out")
+        return await loader.for_check(cluster, node, now), cluster.settings_from
 
     if reads_files:
-        config = configure(settings)
-        stores, manifests, notes = inputs.read_files(
-            files, kustomizations, namespace, config, at_minimum=True
-        )
-        managed = settings.config().kinds if with_controller else ()
-        report = from_files.check(stores, manifests, managed, Report(ignored, notes=notes))
-    else:
-        from pdbctl.cli.check import from_cluster
-        from pdbctl.cli.cluster import visit
+        from pdbctl.loading.files import for_check
+        from pdbctl.loading.manifests.objects import Manifests
 
-        job = partial(from_cluster.check, Report(ignored, node, _kubectl(settings)))
-        report = visit(settings, configure, namespace, job, may_narrow=not is_wide)
-    report.fail_on = None if fail_on == "none" else Severity(fail_on)
+        manifests = Manifests(files or [], kustomizations or [], namespace, configure(settings))
+        managed = settings.config(now).kinds if with_controller else ()
+        snapshot, source = for_check(manifests, managed, now), None
+        terminal.note(*(f"note: {each}" for each in snapshot.notes))
+    else:
+        from pdbctl.cli.cluster import visit
+        from pdbctl.loading import cluster as loader
+
+        snapshot, source = visit(settings, configure, namespace, read, may_narrow=not is_wide)
+    found = run.check(snapshot, node, ignored)
+    threshold = None if fail_on == "none" else Severity(fail_on)
+    asked = node, threshold, None if reads_files else _kubectl(settings)
+    report = Report(*found, *asked, snapshot.notes, snapshot.skipped_kinds, snapshot.places, source)
     printers = {"json": formats.json, "sarif": formats.sarif, "junit": formats.junit}
     printers.get(output, table.show)(report)
-    for gap in report.gaps:
-        terminal.note(f"error: not checked: {gap}")
-    if report.gaps or any(map(report.fails, report.findings)):
-        raise typer.Exit(2 if report.gaps else 1)
+    terminal.note(*(f"error: not checked: {each}" for each in report.not_checked))
+    if report.not_checked or any(map(report.fails, report.findings)):
+        raise typer.Exit(2 if report.not_checked else 1)
 
 
 def _parse_codes(given: list[str]) -> set[Code]:

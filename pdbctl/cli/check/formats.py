@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 import msgspec
 
 from pdbctl import __version__
+from pdbctl.check.codes import Severity
+from pdbctl.check.findings import Finding
 from pdbctl.cli import terminal
 from pdbctl.cli.check.report import Report, subject
-from pdbctl.drain.findings import Finding, Severity
 from pdbctl.logs import printable
 
 _SARIF_LEVELS = dict(zip(Severity, ("error", "error", "warning", "note"), strict=True))
@@ -29,8 +30,8 @@ def json(report: Report) -> None:
         document["paced"] = msgspec.to_builtins(report.paced)
     if report.settings_from:
         document["settings_from"] = report.settings_from
-    if report.gaps:
-        document["not_checked"] = report.gaps
+    if report.not_checked:
+        document["not_checked"] = report.not_checked
     terminal.print_json(
         document | {"skipped": report.skipped, "waived": report.waived, "notes": report.notes}
     )
@@ -55,7 +56,7 @@ def sarif(report: Report) -> None:
     run = {
         "tool": {"driver": {"name": "pdbctl", "version": __version__, "rules": rules}},
         "invocations": [
-            {"executionSuccessful": not report.gaps, "toolExecutionNotifications": told}
+            {"executionSuccessful": not report.not_checked, "toolExecutionNotifications": told}
         ],
         "results": results,
     }
@@ -65,11 +66,11 @@ def sarif(report: Report) -> None:
 def junit(report: Report) -> None:
     """A finding below `--fail-on` is a skipped test, so the suite fails when the command does."""
     failures = sum(map(report.fails, report.findings))
-    tests = max(len(report.findings) + len(report.gaps), 1)
+    tests = max(len(report.findings) + len(report.not_checked), 1)
     counts = {
         "tests": tests,
         "failures": failures,
-        "errors": len(report.gaps),
+        "errors": len(report.not_checked),
         "skipped": len(report.findings) - failures,
     }
     suites = ElementTree.Element("testsuites")
@@ -87,13 +88,13 @@ def junit(report: Report) -> None:
             case, "failure" if report.fails(each) else "skipped", message=each.message
         )
         outcome.text = printable(each.fix)
-    for gap in report.gaps:
+    for gap in report.not_checked:
         _element(
             _element(suite, "testcase", classname="pdbctl", name=gap),
             "error",
             message="not checked",
         )
-    if not (report.findings or report.gaps):
+    if not (report.findings or report.not_checked):
         _element(suite, "testcase", classname="pdbctl", name=report.all_clear)
     _element(suite, "system-out").text = "\n".join(map(printable, _left_out(report)))
     ElementTree.indent(suites)
@@ -134,7 +135,7 @@ def _sarif_location(report: Report, finding: Finding) -> dict[str, Any]:
 
 def _left_out(report: Report) -> list[str]:
     skipped = [f"skipped {count} {kind}" for kind, count in sorted(report.skipped.items())]
-    return [*report.notes, *skipped, *(f"not checked: {each}" for each in report.gaps)]
+    return [*report.notes, *skipped, *(f"not checked: {each}" for each in report.not_checked)]
 
 
 def _element(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:

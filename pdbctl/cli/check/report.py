@@ -1,54 +1,30 @@
 """All that one run of `check` found, ready for any format."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from pdbctl.drain.check import DrainCheck
-from pdbctl.drain.findings import Code, Finding, Paced, Severity
-from pdbctl.drain.room import Room
-from pdbctl.manifests.objects import Place
+from pdbctl.check.codes import Severity
+from pdbctl.check.findings import Finding, Paced
+from pdbctl.drain.snapshot import Place
 
 
-@dataclass
-class Report:
-    ignored: set[Code]
+class Report(NamedTuple):
+    findings: list[Finding]  # worst first, so notices last
+    waived: int
+    paced: list[Paced]
+    not_checked: list[str]
     node: str | None = None
-    kubectl: list[str] | None = None  # None for files, where the fix is an edit
-    settings_from: str | None = None
     fail_on: Severity | None = None
-    findings: list[Finding] = field(default_factory=list)  # worst first, so notices last
-    waived: int = 0
-    paced: list[Paced] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    skipped: Mapping[str, int] = field(default_factory=dict)
-    places: Mapping[tuple[str, str], Place] = field(default_factory=dict)
-
-    def take(self, checks: Iterable[DrainCheck], room: Room | None = None) -> "Report":
-        for check in checks:
-            for finding in check.findings(room):
-                if finding.code in self.ignored or check.is_waived(finding):
-                    self.waived += 1
-                else:
-                    self.findings.append(finding)
-            self.paced += check.paced()
-            self.gaps += check.gaps
-        self.findings.sort(
-            key=lambda it: (
-                it.severity.rank,
-                it.code.rank,
-                it.namespace,
-                it.pdbs,
-                it.workloads,
-                it.pods,
-            )
-        )
-        return self
+    kubectl: list[str] | None = None  # None for files, where the fix is an edit
+    notes: Sequence[str] = ()
+    skipped: Mapping[str, int] = {}
+    places: Mapping[tuple[str, str], Place] = {}
+    settings_from: str | None = None
 
     @property
     def all_clear(self) -> str:
         """What may be said if no block was found."""
-        is_partial = any((self.gaps, self.skipped, self.waived, self.notes))
+        is_partial = any((self.not_checked, self.skipped, self.waived, self.notes))
         where = f" on {self.node}" if self.node else ""
         return f"No pod{where} {'that was checked ' * is_partial}is blocked"
 

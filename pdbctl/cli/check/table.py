@@ -2,10 +2,11 @@
 
 from itertools import groupby
 
+from pdbctl.check.codes import Code, Severity
+from pdbctl.check.findings import Finding
 from pdbctl.cli import inputs, terminal
 from pdbctl.cli.check.report import Report, subject
 from pdbctl.cli.terminal import counted
-from pdbctl.drain.findings import Code, Finding, Severity
 
 _HEADINGS = ("SEVERITY", "CODE", "NAMESPACE", "ABOUT", "BLOCKED")
 _STYLES = {Severity.PERMANENT: "red", Severity.TEMPORARY: "yellow", Severity.WARNING: "blue"}

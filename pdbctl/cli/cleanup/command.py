@@ -1,5 +1,6 @@
 """`pdbctl cleanup`."""
 
+import time
 from functools import partial
 from typing import Annotated
 
@@ -46,7 +47,7 @@ def cleanup(
     acts = yes and not settings.dry_run
     job = partial(removal.remove_all, settings, hand_back=hand_back, acts=acts, wait=wait)
     results, outside, unread = visit(
-        settings, lambda it: scope.applied_to(it.config()), namespace, job
+        settings, lambda it: scope.applied_to(it.config(time.time())), namespace, job
     )
     failed = [each for each in results if each.error]
     results.sort(key=lambda each: (not each.error, each.budget.key))

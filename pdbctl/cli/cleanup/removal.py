@@ -9,10 +9,10 @@ from pdbctl.cli import terminal
 from pdbctl.cli.cluster import Cluster
 from pdbctl.controller import leadership
 from pdbctl.errors import UserError
-from pdbctl.kube import codecs
 from pdbctl.kube.budgets import BudgetWriter
-from pdbctl.kube.errors import KubeError, if_transient
+from pdbctl.kube.decoding import codecs
 from pdbctl.kube.reader import Reader
+from pdbctl.kube.transport.errors import KubeError, if_transient
 from pdbctl.model import ownership
 from pdbctl.model.objects import Budget
 from pdbctl.runtime.backoff import Backoff

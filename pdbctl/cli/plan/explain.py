@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from pdbctl.budgets.decision import Delete, Update, Write, warnings_for
-from pdbctl.budgets.forecast import Outlook
-from pdbctl.cli import terminal
-from pdbctl.cli.inputs import Stores
+from pdbctl.budgets.forecast import Forecast
 from pdbctl.cli.plan import advice, surge
+from pdbctl.cli.plan.surge import Surges
+from pdbctl.cli.terminal import Page
+from pdbctl.drain.snapshot import Snapshot
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.model.objects import Budget
 from pdbctl.model.values import format_duration, format_time
@@ -15,35 +16,26 @@ Live = Mapping[str, Budget]  # a namespace's PDBs before any write
 
 
 def show(
-    stores: Stores,
-    live: Mapping[str, Live],
-    outlooks: list[Outlook],
-    surges: surge.Surges,
-    now: float,
+    snapshot: Snapshot, live: Mapping[str, Live], forecasts: list[Forecast], surges: Surges
 ) -> None:
-    with terminal.Page() as page:
-        for outlook in outlooks:
+    with Page() as page:
+        for expected in forecasts:
             page.gap()
-            namespace = outlook.key.namespace
-            _explain(page, stores[namespace], live[namespace], outlook, surges, now)
+            name = expected.key.namespace
+            _explain(page, snapshot.stores[name], live[name], expected, surges, snapshot.now)
 
 
 def _explain(
-    page: terminal.Page,
-    view: NamespaceStore,
-    live: Live,
-    outlook: Outlook,
-    surges: surge.Surges,
-    now: float,
+    page: Page, view: NamespaceStore, live: Live, expected: Forecast, surges: Surges, now: float
 ) -> None:
-    key, verdict = outlook.key, outlook.verdict
+    key, verdict = expected.key, expected.verdict
 
     def line(label: str, text: str) -> None:
         page.paragraph(text, label=f"  {label:<9}")
 
     page.paragraph(f"{key} in {key.namespace}: {verdict.reason}", style="bold")
-    line("Why", outlook.message)
-    line("Action", "; ".join(map(_describe, outlook.writes)) or "none")
+    line("Why", expected.message)
+    line("Action", "; ".join(map(_describe, expected.writes)) or "none")
     if key in surges:
         line("Surge", surge.describe(surges[key]))
     if verdict.expires_at is not None:
@@ -52,8 +44,8 @@ def _explain(
         if warning.reason != verdict.reason:
             line("Warning", f"{warning.reason}: {warning.message}")
     ours = [budget.name for budget in view.own.of(verdict.holder or key)]
-    written = [write.name for write in outlook.writes]
-    for name in dict.fromkeys((*written, *ours, *verdict.user_budgets, *outlook.waits_for)):
+    written = [write.name for write in expected.writes]
+    for name in dict.fromkeys((*written, *ours, *verdict.user_budgets, *expected.waits_for)):
         whose = "pdbctl's" if name in written or view.own.workload_of(name) else "someone else's"
         if name in live:
             line("PDB", f"{name} ({whose}): {_spec_of(live[name])}")

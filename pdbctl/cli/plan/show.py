@@ -2,21 +2,22 @@
 
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import partial
 from itertools import starmap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import yaml
-from msgspec.structs import replace
 
 from pdbctl.budgets import manifest
-from pdbctl.budgets.forecast import Outlook, forecast
+from pdbctl.budgets.forecast import Forecast, forecast
 from pdbctl.cli import inputs, terminal
-from pdbctl.cli.inputs import Stores
 from pdbctl.cli.plan import explain, surge, table
-from pdbctl.drain.eligibility import Eligibility
+from pdbctl.drain.snapshot import Snapshot
 from pdbctl.errors import UserError
 from pdbctl.inventory.view import NamespaceView
+from pdbctl.loading import files as from_files
+from pdbctl.loading.manifests.objects import Manifests
 from pdbctl.model import naming
 from pdbctl.model.objects import KIND_WORDS, Kind
 from pdbctl.model.values import parse_time
@@ -30,9 +31,8 @@ _YEAR_9000 = 221_845_392_000  # so that no window runs past the last date that P
 
 
 class _Found(NamedTuple):
-    stores: Stores
+    snapshot: Snapshot
     config: Config
-    claims: Mapping[tuple[str, str], bool]
     where: str  # in words
     about: dict[str, Any]  # for the JSON
 
@@ -51,63 +51,59 @@ def show(
     def configure(adopted: Settings) -> Config:
         if wanted and wanted[0] is Kind.ROLLOUT and not adopted.enable_rollouts:
             raise UserError("Rollouts get a PDB only with --enable-rollouts")
-        return replace(scope.applied_to(adopted.config()).at(now), reads_rolling=True)
+        return scope.applied_to(adopted.config(now))
 
     if scope.from_files:
         config = configure(settings)
-        stores, manifests, _ = inputs.read_files(files, kustomizations, scope.namespace, config)
-        about = {"skipped": manifests.skipped}
-        found = _Found(stores, config, manifests.claim_is_shared, "these files", about)
+        manifests = Manifests(files or [], kustomizations or [], scope.namespace, config)
+        snapshot = from_files.for_plan(manifests, now)
+        terminal.note(*(f"note: {each}" for each in snapshot.notes))
+        found = _Found(snapshot, config, "these files", {"skipped": manifests.skipped})
     else:
         from pdbctl.cli.cluster import visit
 
-        may_narrow = wanted is not None and not scope.everywhere
-        found = visit(settings, configure, scope.namespace, _read, may_narrow=may_narrow)
-    _print(found, wanted, now, output)
+        may_narrow, read = bool(wanted) and not scope.everywhere, partial(_read, now)
+        found = visit(settings, configure, scope.namespace, read, may_narrow=may_narrow)
+    _print(found, wanted, output)
 
 
-def _print(found: _Found, wanted: tuple[Kind, str] | None, now: float, output: str) -> None:
-    stores = found.stores
+def _print(found: _Found, wanted: tuple[Kind, str] | None, output: str) -> None:
+    stores, now = found.snapshot.stores, found.snapshot.now
     live = {name: dict(store.budgets) for name, store in stores.items()} if wanted else {}
-    surges, unmatched = surge.assess_all(stores, found.claims), [] if wanted else _unmatched(found)
-    outlooks = [each for store in stores.values() for each in forecast(store, now)]
+    surges, unmatched = surge.obstacles(found.snapshot), [] if wanted else _unmatched(found)
+    forecasts = [each for store in stores.values() for each in forecast(store, now)]
     if wanted:
-        outlooks = [each for each in outlooks if (each.key.kind, each.key.name) == wanted]
-        if not outlooks:
+        forecasts = [each for each in forecasts if (each.key.kind, each.key.name) == wanted]
+        if not forecasts:
             raise UserError(f"there is no {'/'.join(wanted)} in {found.where}")
     if output == "json":
-        records = [_record(stores[each.key.namespace], each, surges) for each in outlooks]
+        records = [_record(stores[each.key.namespace], each, surges) for each in forecasts]
         unused = {"unmatched_rules": unmatched} if unmatched else {}
         terminal.print_json({"workloads": records, **found.about, **unused})
     elif output == "yaml":
-        yaml.safe_dump_all(_plain_manifests(stores, outlooks), sys.stdout, sort_keys=False)
+        yaml.safe_dump_all(_plain_manifests(found.snapshot, forecasts), sys.stdout, sort_keys=False)
     elif wanted:
-        explain.show(stores, live, outlooks, surges, now)
+        explain.show(found.snapshot, live, forecasts, surges)
     else:
-        table.show(outlooks, surges, found.config.suffix)
+        table.show(forecasts, surges, found.config.suffix)
     if (skipped := found.about.get("skipped")) and output != "json":
         terminal.note(f"note: skipped {inputs.describe_skipped(skipped)}")
     for name in unmatched:
         terminal.note(f"warning: rule {name} matches no workload in {found.where}")
 
 
-async def _read(cluster: "Cluster") -> _Found:
-    stores = await cluster.stores(await cluster.namespaces())
-    await cluster.look_up_pods(stores)
-    claims = await cluster.claims(surge.claims_to_read(stores))
+async def _read(now: float, cluster: "Cluster") -> _Found:
+    from pdbctl.loading.cluster import for_plan
+
     where = f"namespace {cluster.namespace}" if cluster.namespace else "scope"
     about = {"settings_from": cluster.settings_from} if cluster.settings_from else {}
-    return _Found(stores, cluster.config, claims, where, about)
+    return _Found(await for_plan(cluster, now), cluster.config, where, about)
 
 
 def _unmatched(found: _Found) -> list[str]:
     """Whether or not their windows are open."""
-    everything = [
-        (store.workloads[key], store.namespace)
-        for store in found.stores.values()
-        if store.namespace
-        for key in store.workloads
-    ]
+    stores = found.snapshot.stores.values()
+    everything = [(each, it.namespace) for it in stores for each in it.workloads.values()]
     return [it.name for it in found.config.rules if not any(starmap(it.matches, everything))]
 
 
@@ -127,24 +123,24 @@ def _parse_moment(text: str | None) -> float:
     return moment
 
 
-def _record(view: NamespaceView, outlook: Outlook, surges: surge.Surges) -> dict[str, Any]:
-    writes = [{"action": write.action, "pdb": write.name} for write in outlook.writes]
-    why = {"reason": outlook.verdict.reason, "message": outlook.message}
-    what = {"action": outlook.action, "pdb": outlook.pdb, "writes": writes}
-    moved = surges.get(outlook.key, Eligibility())
-    surging = {"eligible": moved.is_eligible, "reason": moved.obstacle}
-    record = {**outlook.key._asdict(), **why, **what, "surge": surging}
-    if view.config.rules and (workload := view.workloads.get(outlook.key)):
+def _record(view: NamespaceView, expected: Forecast, surges: surge.Surges) -> dict[str, Any]:
+    writes = [{"action": write.action, "pdb": write.name} for write in expected.writes]
+    why = {"reason": expected.verdict.reason, "message": expected.message}
+    what = {"action": expected.action, "pdb": expected.pdb, "writes": writes}
+    obstacle = surges.get(expected.key)
+    surging = {"eligible": expected.key in surges and not obstacle, "reason": obstacle}
+    record = {**expected.key._asdict(), **why, **what, "surge": surging}
+    if view.config.rules and (workload := view.workloads.get(expected.key)):
         record["rules"] = view.policy_of(workload).rules_behind()
     return record
 
 
-def _plain_manifests(stores: Stores, outlooks: list[Outlook]) -> Iterator[dict[str, Any]]:
-    used = {(namespace, name) for namespace, store in stores.items() for name in store.users}
-    for outlook in outlooks:
-        if desired := outlook.verdict.desired:
-            namespace = outlook.key.namespace
-            names = naming.candidate_names(outlook.key, "pdb")
+def _plain_manifests(snapshot: Snapshot, forecasts: list[Forecast]) -> Iterator[dict[str, Any]]:
+    used = {(namespace, name) for namespace, it in snapshot.stores.items() for name in it.users}
+    for expected in forecasts:
+        if desired := expected.verdict.desired:
+            namespace = expected.key.namespace
+            names = naming.candidate_names(expected.key, "pdb")
             name = next(each for each in names if (namespace, each) not in used)
             used.add((namespace, name))
             yield manifest.blank(namespace, name) | {"spec": desired.spec.to_json()}

@@ -1,32 +1,26 @@
 """What `plan` says of surge."""
 
-from collections.abc import Iterator, Mapping
+from pdbctl.drain.outcome import outcome_of
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.loading import simulation
+from pdbctl.model.objects import WorkloadKey
+from pdbctl.surge.eligibility import Obstacle, asks_for_surge
 
-from pdbctl.cli.inputs import Stores
-from pdbctl.drain.eligibility import Eligibility, assess
-from pdbctl.model.objects import ObjectKey, WorkloadKey
-
-Surges = dict[WorkloadKey, Eligibility]  # only those for which it is asked
-
-
-def claims_to_read(stores: Stores) -> Iterator[ObjectKey]:
-    for namespace, store in stores.items():
-        for workload in (store.workloads[key] for key in store.workloads):
-            if workload.rolling and assess(store, workload, lambda claim: True).is_asked:
-                yield from (ObjectKey(namespace, name) for name in workload.rolling.claims)
+Surges = dict[WorkloadKey, Obstacle | None]  # for each Deployment that asks for surge
 
 
-def assess_all(stores: Stores, claim_is_shared: Mapping[tuple[str, str], bool]) -> Surges:
+def obstacles(snapshot: Snapshot) -> Surges:
+    """It asks about a Deployment's live pod if the snapshot has one, and else a simulated one."""
     found = {}
-    for namespace, store in stores.items():
-        shared = {name for (at, name), yes in claim_is_shared.items() if yes and at == namespace}
-        for key in store.workloads:
-            if (each := assess(store, store.workloads[key], shared.__contains__)).is_asked:
-                found[key] = each
+    for key, deployment in snapshot.deployments.items():
+        if asks_for_surge(view := snapshot.stores[key.namespace], deployment):
+            groups = snapshot.pods[key.namespace].by_controller.get(str(key))
+            pod = groups[0].pods[0] if groups else next(simulation.pods_of(view, deployment), None)
+            found[key] = outcome_of(pod, snapshot).obstacle if pod else None
     return found
 
 
-def describe(surge: Eligibility) -> str:
-    if surge.obstacle:
-        return f"No ({surge.obstacle}): {surge.obstacle.explanation}."
+def describe(obstacle: Obstacle | None) -> str:
+    if obstacle:
+        return f"No ({obstacle}): {obstacle.explanation}."
     return "Yes: an eviction waits until a replacement is available."

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pdbctl.budgets.decision import Action
-from pdbctl.budgets.forecast import Outlook
+from pdbctl.budgets.forecast import Forecast
 from pdbctl.budgets.verdict import Reason
 from pdbctl.cli import terminal
 from pdbctl.cli.plan import surge
@@ -12,20 +12,16 @@ from pdbctl.model import naming
 _HEADINGS = ("NAMESPACE", "WORKLOAD", "REASON", "ACTION", "PDB")
 _SURGE_HEADINGS = ("NAMESPACE", "WORKLOAD", "NO SURGE, BECAUSE")
 _ACTION_STYLES = {"delete": "red", "update": "yellow", "create": "green", "none": "dim"}
-_NEEDS_A_LOOK = (
-    Reason.SELECTOR_OVERLAP,
-    Reason.UNRESOLVED,
-    Reason.POSSIBLE_USER_BUDGET,
-    Reason.WAITING_FOR_READY,
-)
+_NEEDS_A_LOOK = {Reason.SELECTOR_OVERLAP, Reason.UNRESOLVED}
+_NEEDS_A_LOOK |= {Reason.POSSIBLE_USER_BUDGET, Reason.WAITING_FOR_READY}
 
 
-def show(outlooks: list[Outlook], surges: surge.Surges, suffix: str) -> None:
-    def worst_first(each: Outlook) -> tuple[bool, bool, int]:
+def show(forecasts: list[Forecast], surges: surge.Surges, suffix: str) -> None:
+    def worst_first(each: Forecast) -> tuple[bool, bool, int]:
         fine = each.verdict.reason not in _NEEDS_A_LOOK
         return each.action != Action.DELETE, fine, list(_ACTION_STYLES).index(each.action)
 
-    def row(each: Outlook, *, abbreviate: bool) -> list[terminal.Cell]:
+    def row(each: Forecast, *, abbreviate: bool) -> list[terminal.Cell]:
         has_usual_name = each.pdb == naming.plain_name(each.key.name, suffix)
         return [
             each.key.namespace,
@@ -35,21 +31,21 @@ def show(outlooks: list[Outlook], surges: surge.Surges, suffix: str) -> None:
             "*" if abbreviate and has_usual_name else each.pdb or "-",
         ]
 
-    writes = Counter(write.action for each in outlooks for write in each.writes)
+    writes = Counter(write.action for each in forecasts for write in each.writes)
     to_do = ", ".join(f"{writes[action]:,} to {action}" for action in Action if writes[action])
     with terminal.Page() as page:
-        if outlooks:
-            wide = not page.fits([_HEADINGS, *(row(each, abbreviate=False) for each in outlooks)])
-            rows = [row(each, abbreviate=wide) for each in sorted(outlooks, key=worst_first)]
+        if forecasts:
+            wide = not page.fits([_HEADINGS, *(row(each, abbreviate=False) for each in forecasts)])
+            rows = [row(each, abbreviate=wide) for each in sorted(forecasts, key=worst_first)]
             page.table(_HEADINGS, rows)
             page.gap()
             if any(each[-1] == "*" for each in rows):
                 page.paragraph(f"* {naming.plain_name('NAME', suffix)}", style="dim")
-        if stay := [(key, each.obstacle) for key, each in sorted(surges.items()) if each.obstacle]:
+        if stay := [(key, obstacle) for key, obstacle in sorted(surges.items()) if obstacle]:
             page.gap()
             page.table(_SURGE_HEADINGS, [(key.namespace, str(key), why) for key, why in stay])
             page.gap()
-        summary = f"{terminal.counted(len(outlooks), 'workload')}: {to_do or 'nothing to do'}."
+        summary = f"{terminal.counted(len(forecasts), 'workload')}: {to_do or 'nothing to do'}."
         if surges:
             lone = terminal.counted(len(surges), "lone replica")
             summary += f" Surge covers {len(surges) - len(stay):,} of {lone}."

@@ -1,6 +1,5 @@
 """One pass: decide, check what the decision rests on, and make at most one write."""
 
-import time
 from collections.abc import Iterable
 from functools import partial
 
@@ -11,13 +10,13 @@ from pdbctl.budgets.decision import Create, Decision, decide
 from pdbctl.controller.budgets.pacing import Pacer
 from pdbctl.controller.budgets.preflight import Preflight
 from pdbctl.controller.budgets.reporter import Reporter
-from pdbctl.controller.budgets.sweeper import Sweeper
+from pdbctl.controller.budgets.resync import NamespaceResync
 from pdbctl.controller.budgets.writer import Writer
-from pdbctl.controller.context import Context, ControlLoop
+from pdbctl.controller.context import Context, WorkloadLoop
 from pdbctl.inventory.changes import Change, WindowsChanged, WorkloadChanged
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.kube.errors import KubeError
+from pdbctl.kube.transport.errors import KubeError
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import WorkloadKey
 from pdbctl.runtime.loop import Done, Result, Retry
@@ -25,7 +24,7 @@ from pdbctl.runtime.loop import Done, Result, Retry
 _WHILE_CACHE_LAGS = 1.0
 
 
-class BudgetLoop(ControlLoop[WorkloadKey]):
+class BudgetLoop(WorkloadLoop):
     """A key with a write to make is queued, has a timer, is parked, or waits for another PDB."""
 
     def __init__(self, context: Context) -> None:
@@ -35,7 +34,7 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
         self._writer = Writer(context, self._pacer)
         self._parked: set[WorkloadKey] = set()  # until a broken cache recovers
         self._preflight = Preflight(context)
-        self._sweeper = Sweeper(context.stores, partial(self.queue.add, backlog=True))
+        self._resyncs = NamespaceResync(context.stores, partial(self.queue.add, backlog=True))
         self.follow(context.stores.changes, self._affected)
         self.follow(context.sources.caught_up, self._unpark)
 
@@ -43,7 +42,7 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
         self._preflight.begin_term()
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._sweeper.run)
+                tasks.start_soon(self._resyncs.run)
                 await super().run()
                 tasks.cancel_scope.cancel()
         finally:
@@ -56,16 +55,13 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
     def keys_in(self, view: NamespaceView) -> list[WorkloadKey]:
         return view.workload_keys()
 
-    def log_fields(self, key: WorkloadKey) -> dict[str, str]:
-        return {"namespace": key.namespace, "kind": key.kind, "workload": key.name}
-
     async def reconcile(self, key: WorkloadKey) -> Result:
         with self.context.metrics.passes.time():
             store = self.context.stores[key.namespace]
             await self._writer.settle(store, key)
-            decision = decide(store, key, time.time())
+            decision = decide(store, key, self.context.clock())
             if decision.verdict.expires_at is not None:
-                self.queue.add_after(key, decision.verdict.expires_at - time.time())
+                self.queue.add_after(key, decision.verdict.expires_at - self.context.clock())
             try:
                 wait = self._wait_before(store, key, decision)
                 if not wait and self._needs_a_read(store, key, decision):
@@ -80,7 +76,7 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
             keys = affected.workloads(view, change)
         except TooComplexError:
             if view.namespace:  # otherwise its arrival will wake them all
-                self._sweeper.ask(view.namespace.name)
+                self._resyncs.ask(view.namespace.name)
             return {change.key} if isinstance(change, WorkloadChanged) else set()
         if not isinstance(change, WindowsChanged):
             return keys
@@ -92,7 +88,7 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
     def _needs_a_read(self, view: NamespaceView, key: WorkloadKey, decision: Decision) -> bool:
         creates = isinstance(decision.write, Create)
         return decision.needs_a_read or (
-            creates and self._preflight.is_unsurveyed(view.workloads[key])
+            creates and self._preflight.needs_namespace_scan(view.workloads[key])
         )
 
     def _wait_before(
@@ -123,7 +119,7 @@ class BudgetLoop(ControlLoop[WorkloadKey]):
             )
         freshness = self.context.freshness
         agreed = [await freshness.agrees_with_server_on(each) for each in before.verdict.rests_on]
-        decision = decide(store, key, time.time())
+        decision = decide(store, key, self.context.clock())
         if not all(agreed):
             return decision, Done(_WHILE_CACHE_LAGS)
         if decision.write != before.write:

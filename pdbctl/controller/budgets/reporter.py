@@ -14,7 +14,7 @@ from pdbctl.controller.metrics import ACTIONS
 from pdbctl.inventory.changes import Change, NamespaceChanged, WorkloadChanged
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube import events
-from pdbctl.kube.errors import KubeError
+from pdbctl.kube.transport.errors import KubeError
 from pdbctl.model.objects import Workload, WorkloadKey
 
 # A new ResourceQuota refuses everything for a moment, until its usage has been counted.

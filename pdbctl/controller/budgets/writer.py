@@ -10,7 +10,7 @@ from pdbctl.controller.budgets.pacing import Pacer
 from pdbctl.controller.context import Context
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.kube.budgets import BudgetWriter, Outcome
-from pdbctl.kube.errors import KubeError
+from pdbctl.kube.transport.errors import KubeError
 from pdbctl.model.objects import Budget, ObjectKey, WorkloadKey
 
 
@@ -27,7 +27,7 @@ class Writer:
         if pending := store.own.pending(key):
             budget = await BudgetWriter(self._client).read(ObjectKey(key.namespace, pending.name))
             if budget:
-                self._stores.ledger(key.namespace).saw(budget)
+                self._stores.mutation_cache(key.namespace).saw(budget)
             store.end_write(key)
 
     async def apply(
@@ -45,9 +45,9 @@ class Writer:
                 store.end_write(key)
             raise
         if not isinstance(write, Create) and (now is None or now.uid != write.seen.uid):
-            self._stores.ledger(key.namespace).saw_gone(write.seen)
+            self._stores.mutation_cache(key.namespace).saw_gone(write.seen)
         if now:
-            self._stores.ledger(key.namespace).saw(now)
+            self._stores.mutation_cache(key.namespace).saw(now)
         store.end_write(key)
         if not written:
             return None

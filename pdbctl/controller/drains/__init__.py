@@ -1,1 +1,1 @@
-"""Telling of drains that are stuck."""
+"""The drain watch, which reports drains that are stuck."""

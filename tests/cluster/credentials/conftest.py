@@ -8,8 +8,8 @@ import pytest
 
 from pdbctl.errors import UserError
 from pdbctl.kube.client import Client
-from pdbctl.kube.credentials import Credentials
-from pdbctl.kube.resources import NAMESPACES
+from pdbctl.kube.credentials.identity import Credentials
+from pdbctl.kube.transport.resources import NAMESPACES
 from tests.sandbox import binaries
 from tests.sandbox.control_plane import clean_environment
 from tests.sandbox.process import PDBCTL

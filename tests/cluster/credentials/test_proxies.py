@@ -2,7 +2,7 @@ from subprocess import DEVNULL
 
 import pytest
 
-from pdbctl.kube.proxies import proxy_for
+from pdbctl.kube.transport.proxies import proxy_for
 from tests.sandbox.stand_ins import WebProxy
 
 # No such port exists, so a direct connection fails before any look-up or packet.

@@ -9,7 +9,6 @@ from tests.cluster.helpers import WEB
 from tests.sandbox.api import PDB
 from tests.sandbox.control_plane import free_port
 from tests.sandbox.objects import deployment, pdb, selector
-from tests.sandbox.pool import Pool
 from tests.sandbox.proxy import Reply
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_called
@@ -17,12 +16,6 @@ from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_calle
 APP = {"app": "web"}
 SHUT = pdb("web", selector(APP), maxUnavailable=0)
 BLOCKED = "pdbctl_drain_blocked_seconds"
-
-
-@pytest.fixture
-def pool(plane, space):
-    with Pool(plane, space, size=1) as pool:
-        yield pool
 
 
 def shut(pool, replicas=2, budget=SHUT):

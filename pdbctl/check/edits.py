@@ -1,0 +1,242 @@
+"""Edits to a namespace's PDBs, worked out together and tried on the model before any is printed.
+
+After all of them each pod that had a PDB has exactly one, and that one lets a pod go: now, once
+the Jobs have ended, and at the autoscalers' minimum. Where that would take an edit which the PDB's
+manager would fail on or fight, the PDB is left alone.
+"""
+
+import json
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from pdbctl.check.facts import Facts
+from pdbctl.check.findings import Command
+from pdbctl.check.selected_pods import SelectedPods
+from pdbctl.drain.groups import PodGroup
+from pdbctl.model import pods
+from pdbctl.model.objects import BudgetSpec
+from pdbctl.model.selectors import Operator, Requirement, Selector
+
+# A label that the pods of each of these always have. None of them has a replica count.
+_LABEL_OF_KIND = {"Job": "job-name", "CronJob": "job-name", "DaemonSet": "pod-template-generation"}
+
+
+@dataclass(slots=True)
+class Edit:
+    name: str
+    deletes: bool = False
+    spec: dict[str, Any] = field(default_factory=dict)  # a merge patch
+    steps: list[str] = field(default_factory=list)  # in words
+
+    @property
+    def command(self) -> Command:
+        if self.deletes:
+            return "delete", f"pdb/{self.name}", "--ignore-not-found"
+        return patch(self.name, self.spec)
+
+
+def patch(name: str, spec: dict[str, Any]) -> Command:
+    body = json.dumps({"spec": spec}, separators=(",", ":"))
+    return "patch", f"pdb/{name}", "--type=merge", f"--patch={body}"
+
+
+def budgets_sharing_pods(facts: Facts, name: str) -> list[str]:
+    """That PDB, and all that are linked to it by a chain of shared pods."""
+    found, waiting = {name}, [name]
+    while waiting:
+        for group in facts.selected[waiting.pop()].groups:
+            facts.view.limit.spend(len(group.budgets))
+            new = set(group.budgets) - found if _is_evicted(group) else set()
+            found |= new
+            waiting += new
+    return sorted(found)
+
+
+class Plan:
+    """The edits for some PDBs that share pods. `_after` is how each PDB stands once edited."""
+
+    def __init__(self, facts: Facts, names: list[str]) -> None:
+        self.names = names
+        self._facts = facts
+        self._edits: dict[str, Edit] = {}
+        self._after = {name: copy(facts.selected[name]) for name in names}
+        self._precedence = {name: self._precedence_of(it) for name, it in self._after.items()}
+        self._delete_what_is_covered_twice()
+        self._separate_the_rest()
+        for name in filter(self._may_patch, list(self._after)):
+            self._let_one_go(self._after[name])
+
+    @property
+    def edits(self) -> list[Edit]:
+        """Patches first, so that no pod is without a PDB even between two commands."""
+        return sorted(self._edits.values(), key=lambda each: (each.deletes, each.name))
+
+    @cached_property
+    def last_pods(self) -> list[str]:
+        """The workloads whose only pod the edits let go, with no surge to replace it first."""
+        facts, minimums = self._facts, self._facts.snapshot.min_replicas
+        before = [facts.selected[name] for name in self.names] if self._edits else []
+        were_blocking = {it.budget.name for it in before if it.never_allows(minimums)}
+        were_blocking |= {it.budget.name for it in before if it.budget.status.sync_failure}
+        are_blocking = {it.budget.name for it in before if self.still_blocks(it.budget.name)}
+
+        def is_freed(group: PodGroup) -> bool:
+            was_held = len(group.budgets) > 1 or not were_blocking.isdisjoint(group.budgets)
+            is_held = len(over := self.budgets_over(group)) > 1 or not are_blocking.isdisjoint(over)
+            return was_held and not is_held and not self._edits.keys().isdisjoint(group.budgets)
+
+        lone = (it for pdb in before for it in pdb.replicas if it.active and self._is_lone(it))
+        freed = (it for it in lone if is_freed(it) and not facts.is_left_to_surge([it]))
+        return sorted({each.controller or "a bare pod" for each in freed})
+
+    def budgets_over(self, group: PodGroup) -> list[str]:
+        return [it for it in group.budgets if it in self._after and group in self._after[it].groups]
+
+    def still_blocks(self, name: str) -> bool:
+        return name in self._after and self._blocks_for_good(self._after[name])
+
+    def _may_patch(self, name: str) -> bool:
+        manager = self._facts.manager_of(name)
+        return manager is None or manager.tolerates_a_patch
+
+    def _precedence_of(self, pdb: SelectedPods) -> tuple[object, ...]:
+        """Of a pod's PDBs, the one that sorts first keeps it.
+
+        A user's comes before pdbctl's, and then the strictest, so that no fix loosens anything.
+        Ties go to one that can't be patched, one that needs no new number, and the narrowest.
+        """
+        name, count = pdb.budget.name, pdb.steady_count()
+        is_ours = self._facts.is_ours(name)
+        width = sum(each.active for each in pdb.groups)
+        tie_break = self._may_patch(name), not count.allowed, width
+        return is_ours, not pdb.are_only_jobs, count.allowed or 1, *tie_break, name
+
+    def _must_release(self, pdb: SelectedPods, group: PodGroup) -> bool:
+        """Whether this PDB must stop selecting the group, so that another keeps it alone."""
+        over = self.budgets_over(group)
+        if not (group.is_replica or pdb.are_only_jobs):
+            return len(over) > 1  # a PDB for replicas never keeps a Job's pods
+        return min(over, key=self._precedence.__getitem__) != pdb.budget.name
+
+    def _delete_what_is_covered_twice(self) -> None:
+        for name in sorted(self._after, key=self._precedence.__getitem__, reverse=True):
+            pdb = self._after[name]
+            groups = list(filter(_is_evicted, pdb.groups))
+            is_ours = self._facts.is_ours(name)
+            may_delete = is_ours or (self._may_patch(name) and not self._has_idle_workloads(name))
+            if may_delete and groups and all(self._must_release(pdb, each) for each in groups):
+                del self._after[name]
+                step = f"Delete {name}, all of whose pods have another PDB."
+                self._edits[name] = Edit(name, deletes=True, steps=[step])
+
+    def _has_idle_workloads(self, name: str) -> bool:
+        """Whether it is the only PDB of a workload that has no pod now, but may have one later."""
+        others, idle = set(self._after) - {name}, self._facts.budgets_over_idle_workloads
+        return any(name in over and not over & others for over in idle)
+
+    def _separate_the_rest(self) -> None:
+        for name in sorted(self._after, key=self._precedence.__getitem__, reverse=True):
+            pdb = self._after[name]
+            for group in list(pdb.groups) if self._may_patch(name) else ():
+                is_shared = _is_evicted(group) and group in pdb.groups
+                is_given_up = is_shared and self._must_release(pdb, group)
+                if is_given_up and (term := self._term_excluding(group, pdb)):
+                    self._narrow(pdb, term, [it for it in pdb.groups if _excludes_all(it, term)])
+
+    def _term_excluding(self, shared: PodGroup, pdb: SelectedPods) -> Requirement | None:
+        """A requirement to add, which leaves out the shared pods and none that it keeps."""
+        workload = shared.workload
+        lasting = workload.selector.required_labels() if workload and workload.selector else {}
+        own = pods.SET_BY_CONTROLLERS - {pods.POD_NAME}
+        pairs = (each for each in shared.labels_on_all.items() if each[0] not in own)
+        ranked = sorted(pairs, key=lambda it: (it[0] not in lasting, it[0] == pods.POD_NAME, it))
+        options = [Requirement(key, Operator.NOT_IN, (value,)) for key, value in ranked]
+        if workload:
+            kind_label = pods.KIND_LABELS[workload.key.kind]
+            options.append(Requirement(kind_label, Operator.DOES_NOT_EXIST))
+        for term in options:
+            self._facts.view.limit.spend(len(pdb.groups))
+            touched = (it for it in pdb.groups if _is_evicted(it) and _excludes_any(it, term))
+            if all(_excludes_all(each, term) and self._must_release(pdb, each) for each in touched):
+                return term
+        return None
+
+    def _narrow(self, pdb: SelectedPods, term: Requirement, dropped: list[PodGroup]) -> None:
+        spec, edit = pdb.budget.spec, self._edit_of(pdb)
+        selector = (spec.selector or Selector()).plus(term)
+        pdb.budget = replace(pdb.budget, spec=replace(spec, selector=selector))
+        pdb.groups = [each for each in pdb.groups if each not in dropped]
+        pdb.status_is_real = False
+        edit.spec["selector"] = {"matchExpressions": selector.to_json()["matchExpressions"]}
+        whose = sorted({each.controller or "bare pods" for each in dropped})
+        edit.steps.append(f"Keep {', '.join(whose[:3])} out of {edit.name}, by adding `{term}`.")
+
+    def _blocks_for_good(self, pdb: SelectedPods) -> bool:
+        if pdb.are_only_jobs or not any(each.active for each in pdb.replicas):
+            return False
+        if self._facts.is_left_to_surge(pdb.replicas):
+            return False
+        return pdb.never_allows() or pdb.never_allows(self._facts.snapshot.min_replicas)
+
+    def _let_one_go(self, pdb: SelectedPods) -> None:
+        status = pdb.budget.status
+        fails = status.sync_failure is not None and not pdb.only_terminating_pods_fail_sync
+        if pdb.are_only_jobs or not (fails or self._blocks_for_good(pdb)):
+            return
+        # Jobs' and DaemonSets' pods make the sync fail, or are counted as if they were replicas.
+        for kind, key in _LABEL_OF_KIND.items():
+            if dropped := [each for each in pdb.groups if each.kind == kind]:
+                self._narrow(pdb, Requirement(key, Operator.DOES_NOT_EXIST), dropped)
+        if self._blocks_for_good(pdb) or (fails and pdb.of_unknown_scale):
+            self._set_number(pdb)
+
+    def _set_number(self, pdb: SelectedPods) -> None:
+        spec, minimums = pdb.budget.spec, self._facts.snapshot.min_replicas
+        # The next `kubectl apply` would send the old field beside a new one, which is invalid.
+        keeps_its_field = self._facts.manager_of(pdb.budget.name) is not None
+        counted = copy(pdb)  # as it would be with an integer minAvailable, which counts pods
+        counted.budget = replace(pdb.budget, spec=BudgetSpec(spec.selector, min_available=0))
+        fewest, usual = counted.steady_count(minimums).healthy, counted.steady_count().healthy
+        if pdb.are_whole_workloads and not (keeps_its_field and spec.min_available is not None):
+            new = replace(spec, min_available=None, max_unavailable=1)
+            why = "which allows an eviction at any number of replicas"
+        elif not keeps_its_field or (fewest == usual and spec.max_unavailable is None):
+            new = replace(spec, min_available=max(fewest - 1, 0), max_unavailable=None)
+            why = f"which lets one of its {fewest} go" if fewest > 1 else "which lets its pod go"
+            if fewest != usual:
+                why = f"which lets one go at the autoscaler's minimum, but {usual - fewest + 1} now"
+        else:
+            return
+        pdb.budget, pdb.status_is_real = replace(pdb.budget, spec=new), False
+        edit = self._edit_of(pdb)
+        edit.spec |= {"minAvailable": new.min_available, "maxUnavailable": new.max_unavailable}
+        edit.steps.append(f"Give {edit.name} {new.describe()}, {why}.")
+
+    def _is_lone(self, group: PodGroup) -> bool:
+        if workload := group.workload:
+            fewest = self._facts.snapshot.min_replicas.get(workload.key, workload.replicas)
+            return min(workload.replicas, fewest) == 1
+        return sum(each.active for each in self._facts.groups.by_controller[group.controller]) == 1
+
+    def _edit_of(self, pdb: SelectedPods) -> Edit:
+        return self._edits.setdefault(pdb.budget.name, Edit(pdb.budget.name))
+
+
+def _is_evicted(group: PodGroup) -> bool:
+    return bool(group.active) and group.kind != "DaemonSet"
+
+
+def _excludes_all(group: PodGroup, term: Requirement) -> bool:
+    if term.operator is Operator.DOES_NOT_EXIST:
+        return group.workload is not None and term.key == pods.KIND_LABELS[group.workload.key.kind]
+    return not term.matches(group.labels_on_all)
+
+
+def _excludes_any(group: PodGroup, term: Requirement) -> bool:
+    if term.operator is Operator.DOES_NOT_EXIST:
+        return _excludes_all(group, term) or term.key in group.labels_on_all
+    return not all(term.matches(pod.labels) for pod in group.pods)

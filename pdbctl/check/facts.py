@@ -1,0 +1,107 @@
+"""What the rules may ask about one namespace. Each answer is worked out once, when first needed."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from pdbctl.check.selected_pods import SelectedPods
+from pdbctl.drain.groups import PodGroup
+from pdbctl.drain.outcome import Outcome, Surges, outcome_of
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.inventory.view import MOST_BUDGETS_NAMED
+from pdbctl.model import ownership, pods
+from pdbctl.model.objects import Kind, Manager, Pod, Workload
+from pdbctl.placement.other_nodes import OtherNodes
+
+
+class Blocked(NamedTuple):
+    """The pods that the same PDBs would refuse, and the groups that they belong to."""
+
+    budgets: tuple[str, ...]
+    groups: list[PodGroup]
+    pods: list[Pod]
+
+
+class Facts:
+    """`node` is the one to be drained. With None, the rules ask about a drain of any node."""
+
+    def __init__(
+        self, snapshot: Snapshot, namespace: str, node: str | None, others: OtherNodes | None = None
+    ) -> None:
+        self.snapshot, self.namespace, self.node = snapshot, namespace, node
+        self.view, self.groups = snapshot.stores[namespace], snapshot.pods[namespace]
+        self._other_nodes = others
+
+    @cached_property
+    def evictions(self) -> dict[PodGroup, list[Outcome]]:
+        """For each group, the outcome for each active pod that the drain would try to evict."""
+        return {group: list(self._evictions_from(group)) for group in self.groups}
+
+    def _evictions_from(self, group: PodGroup) -> Iterable[Outcome]:
+        here = (pod for pod in group.pods if pod.is_active and self.node in (None, pod.node))
+        return (outcome_of(pod, self.snapshot) for pod in here if pod.is_drainable)
+
+    @cached_property
+    def blocked(self) -> list[Blocked]:
+        found: dict[tuple[str, ...], Blocked] = {}
+        for group in self.groups:
+            if refused := [each.pod for each in self.evictions[group] if each.blocked_by]:
+                blocked = found.setdefault(group.budgets, Blocked(group.budgets, [], []))
+                blocked.groups.append(group)
+                blocked.pods.extend(refused)
+        return list(found.values())
+
+    @cached_property
+    def selected(self) -> dict[str, SelectedPods]:
+        """Each PDB's pods, by its name."""
+        groups, is_real = self.groups, not self.snapshot.is_simulated
+        budgets = self.view.budgets.items()
+        return {it: SelectedPods(pdb, groups.by_budget[it], groups, is_real) for it, pdb in budgets}
+
+    @cached_property
+    def with_nowhere_to_go(self) -> dict[str | None, tuple[Pod, str]]:
+        """By controller: a pod under a PDB whose replacement would fit no other node, and why."""
+        found: dict[str | None, tuple[Pod, str]] = {}
+        for group in (each for each in self.groups if each.controller and each.budgets):
+            for pod in (it.pod for it in self.evictions[group] if group.controller not in found):
+                if self._other_nodes and (why := self._other_nodes.why_none_fits(pod)):
+                    found[group.controller] = pod, why
+        return found
+
+    @cached_property
+    def budgets_over_idle_workloads(self) -> set[frozenset[str]]:
+        """For each workload that has no pod now, the PDBs that its next pod would have."""
+        running = {each.controller for each in self.groups if each.active}
+        idle = (each for name, each in self.workloads.items() if name not in running)
+        selecting = (self.view.budgets_selecting(pods.pod_labels(it, it.pod_labels)) for it in idle)
+        return {frozenset(each.name for each in budgets) for budgets in selecting}
+
+    @cached_property
+    def may_have_missed_a_budget(self) -> bool:
+        """Whether some pod is under so many PDBs that not all of them were looked for."""
+        return any(len(group.budgets) == MOST_BUDGETS_NAMED for group in self.groups)
+
+    @cached_property
+    def workloads(self) -> dict[str, Workload]:
+        """By Kind/name."""
+        return {str(each.key): each for each in self.view.workloads.values()}
+
+    def evictions_in(self, groups: Iterable[PodGroup]) -> list[Outcome]:
+        return [each for group in groups for each in self.evictions[group]]
+
+    def is_ours(self, budget: str) -> bool:
+        return self.view.own.workload_of(budget) is not None
+
+    def manager_of(self, budget: str) -> Manager | None:
+        ours = Manager(ownership.MANAGER) if self.is_ours(budget) else None
+        return self.view.budgets[budget].manager or ours
+
+    def is_left_to_surge(self, groups: Iterable[PodGroup]) -> bool:
+        """Whether surge would move the pods of all these groups, on whichever nodes they are."""
+
+        def surges(group: PodGroup) -> bool:
+            outcomes = (outcome_of(pod, self.snapshot) for pod in group.pods)
+            return group.kind == Kind.DEPLOYMENT and any(isinstance(it, Surges) for it in outcomes)
+
+        running = [each for each in groups if each.active]
+        return bool(running) and all(map(surges, running))

@@ -1,0 +1,37 @@
+"""What a rule reports."""
+
+from msgspec import Struct
+
+from pdbctl.check.codes import Code, Severity
+
+Command = tuple[str, ...]  # the arguments of kubectl, after the namespace
+
+
+class Finding(Struct, frozen=True):
+    code: Code
+    message: str
+    fix: str
+    commands: tuple[Command, ...] = ()
+    pdbs: tuple[str, ...] = ()
+    workloads: tuple[str, ...] = ()  # as Kind/name
+    pods: tuple[str, ...] = ()  # a warning names none
+    pod_count: int = 0  # more than it names, where one simulated pod stands for many
+    namespace: str = ""
+    managed_by: str | None = None
+    ends_by_itself: bool = False  # this block is temporary, even if its code is a permanent one
+    awaits_the_scheduler: bool = False  # waiting helps only if someone makes room for a pod
+    is_left_to_surge: bool = False  # surge will move the pods that the PDB blocks
+    obstacle: str | None = None  # why surge would not help, though it is on
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.TEMPORARY if self.ends_by_itself else self.code.severity
+
+
+class Paced(Struct, frozen=True):
+    """A PDB that lets a node's pods go, but not all at once."""
+
+    namespace: str
+    pdb: str
+    pods: list[str]
+    at_a_time: int

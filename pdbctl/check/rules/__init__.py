@@ -1,0 +1,1 @@
+"""A module for each kind of subject. Each rule gives a finding about one subject, or None."""

@@ -1,0 +1,126 @@
+"""Rules that say why PDBs refuse some pods. The first in `RULES` that applies gives the finding."""
+
+from msgspec.structs import replace
+
+from pdbctl.check import edits
+from pdbctl.check.codes import Code
+from pdbctl.check.facts import Blocked, Facts
+from pdbctl.check.findings import Finding
+from pdbctl.check.remedies import Remedies, Remedy
+from pdbctl.inventory.view import MOST_BUDGETS_NAMED
+from pdbctl.model.objects import Pod
+from pdbctl.model.values import EvictionPolicy, format_duration, parse_time
+from pdbctl.policy.annotations import NON_READY_TTL
+
+_LEFT_TO_SURGE = (
+    "Nothing: surge starts a replacement when the pod is evicted. "
+    "If a drain is stuck on it, the API server is not reaching pdbctl's webhook."
+)
+
+
+def explain(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
+    found = next(filter(None, (rule(facts, remedies, blocked) for rule in RULES)))
+    if facts.is_left_to_surge(blocked.groups):
+        found = replace(found, ends_by_itself=True, is_left_to_surge=True)
+        if found.code is not Code.MULTIPLE_BUDGETS:  # an overlap is worth fixing all the same
+            found = replace(found, fix=_LEFT_TO_SURGE, commands=())
+    return replace(
+        found,
+        pdbs=blocked.budgets,
+        workloads=tuple(sorted({each.controller for each in blocked.groups if each.controller})),
+        pods=tuple(sorted(pod.name for pod in blocked.pods)),
+        pod_count=sum(pod.count for pod in blocked.pods),
+    )
+
+
+def multiple_budgets(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding | None:
+    if (count := len(blocked.budgets)) == 1:
+        return None
+    many = f"{count} or more" if count == MOST_BUDGETS_NAMED else count
+    message = f"{many} PDBs select these pods, and the eviction API refuses such a pod outright."
+    return Finding(Code.MULTIPLE_BUDGETS, message, *remedies.to_free(blocked))
+
+
+def only_jobs(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding | None:
+    if not (selected := facts.selected[blocked.budgets[0]]).are_only_jobs:
+        return None
+    code = Code.NO_HEADROOM if selected.budget.status.sync_failure is None else Code.SYNC_FAILED
+    message = f"With {selected.budget.spec.describe()}, it holds these pods until they finish."
+    return Finding(code, message, "Wait for them to finish.", ends_by_itself=True)
+
+
+def sync_failed(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding | None:
+    selected = facts.selected[blocked.budgets[0]]
+    if (failure := selected.budget.status.sync_failure) is None:
+        return None
+    message = f"Kubernetes cannot work out this budget: {failure}."
+    if selected.only_terminating_pods_fail_sync:
+        fix = "Wait for its terminating pods to go."
+        return Finding(Code.SYNC_FAILED, message, fix, ends_by_itself=True)
+    return Finding(Code.SYNC_FAILED, message, *remedies.to_free(blocked))
+
+
+def never_allows_eviction(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding | None:
+    if not (selected := facts.selected[blocked.budgets[0]]).never_allows():
+        return None
+    count, amount = selected.steady_count(), selected.budget.spec.describe()
+    message = f"{amount} needs {count.required} healthy, out of {count.healthy} at best."
+    if not count.expected:
+        message = f"With {amount}, Kubernetes finds no replicas to count, and allows nothing."
+    return Finding(Code.NEVER_ALLOWS_EVICTION, message, *remedies.to_free(blocked))
+
+
+def stale_status(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding | None:
+    if not (selected := facts.selected[blocked.budgets[0]]).status_is_stale:
+        return None
+    budget, ready = selected.budget, sum(each.ready for each in selected.groups)
+    lag = f"counts {budget.status.current_healthy} healthy pods where {ready} are ready"
+    message = f"The PDB's status {lag if budget.status_is_current else 'is behind its spec'}."
+    if facts.is_ours(budget.name):
+        fix = "kube-controller-manager recounts it when one of its pods changes;"
+        return Finding(Code.STALE_STATUS, message, f"{fix} check that it runs.")
+    fix = "If it stays so, touch the PDB: kube-controller-manager then recounts it."
+    touch = ("annotate", "--overwrite", f"pdb/{budget.name}", f"recount={budget.version}")
+    return Finding(Code.STALE_STATUS, message, fix, (touch,))
+
+
+def no_headroom(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
+    selected = facts.selected[blocked.budgets[0]]
+    budget, status = selected.budget, selected.budget.status
+    message = (
+        f"{status.current_healthy} of its pods are healthy, and "
+        f"{budget.spec.describe()} needs {status.desired_healthy + 1} before one may go."
+    )
+    unready = [it for each in selected.groups for it in each.pods if it.is_active and not it.ready]
+    if (pod := next((each for each in unready if each.unschedulable), None)) is None:
+        return Finding(Code.NO_HEADROOM, message, *_way_to_headroom(facts, blocked, unready))
+    since = parse_time(pod.unschedulable_since)
+    waited = f" for {format_duration(max(int(facts.snapshot.now - since), 0))}" if since else ""
+    message += f" {pod.name} has had no node{waited}. The scheduler says: {pod.unschedulable}"
+    fix = f"Add or uncordon a node that {pod.name} fits, or relax what keeps it off the others."
+    if facts.is_ours(budget.name):
+        fix += f" Or give the workload {NON_READY_TTL}: pdbctl removes its PDB after that long."
+    describe = ("describe", f"pod/{pod.name}")
+    return Finding(Code.NO_HEADROOM, message, fix, (describe,), awaits_the_scheduler=True)
+
+
+def _way_to_headroom(facts: Facts, blocked: Blocked, unready: list[Pod]) -> Remedy:
+    name = blocked.budgets[0]
+    if not all(pod.ready for pod in blocked.pods) and not facts.is_ours(name):
+        fix = "Let unready pods go, with unhealthyPodEvictionPolicy: AlwaysAllow."
+        if (manager := facts.manager_of(name)) and not manager.tolerates_a_patch:
+            return Remedy(f"{fix} Set it at its source ({manager.name}).")
+        spec = {"unhealthyPodEvictionPolicy": EvictionPolicy.ALWAYS_ALLOW}
+        return Remedy(fix, (edits.patch(name, spec),))
+    if names := [each.name for each in unready[:3]]:
+        fix = f"Wait for {', '.join(names)} to be ready, or find out why not."
+        return Remedy(fix, (("describe", f"pod/{names[0]}"),))
+    if facts.view.budgets[name].status.being_evicted:
+        return Remedy("Wait: Kubernetes counts a pod as evicted, for two minutes at most.")
+    fix = "Wait for the missing pods, or find out why they don't come, before any change."
+    if facts.selected[name].of_unknown_scale:
+        fix += " If their controller was scaled down for good, none will, and the PDB must follow."
+    return Remedy(fix, (("get", "events", "--field-selector=type=Warning"),))
+
+
+RULES = (multiple_budgets, only_jobs, sync_failed, never_allows_eviction, stale_status, no_headroom)

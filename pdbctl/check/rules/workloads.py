@@ -1,0 +1,54 @@
+"""Rules about the pods of one controller, which is named as Kind/name."""
+
+from pdbctl.check.codes import Code
+from pdbctl.check.facts import Facts
+from pdbctl.check.findings import Finding
+from pdbctl.drain.outcome import GoesDark
+from pdbctl.model import pods
+from pdbctl.model.objects import Workload
+
+
+def goes_dark(facts: Facts, controller: str) -> Finding | None:
+    evictions = facts.evictions_in(facts.groups.by_controller[controller])
+    if not (last := [each for each in evictions if isinstance(each, GoesDark)]):
+        return None
+    taken = "the last ready pod" if len(last) == 1 else f"all {len(last)} ready pods"
+    message = f"A drain would take {taken} of {controller}."
+    if obstacle := last[0].obstacle:
+        message += f" Surge won't prevent it ({obstacle}): {obstacle.explanation}."
+    fix = "Run two replicas or more under a PDB, or for a Deployment's lone replica, use surge."
+    names = tuple(sorted(each.pod.name for each in last))
+    return Finding(Code.GOES_DARK, message, fix, (), (), (controller,), names, obstacle=obstacle)
+
+
+def nowhere_to_go(facts: Facts, controller: str) -> Finding | None:
+    if controller not in facts.with_nowhere_to_go:
+        return None
+    pod, why = facts.with_nowhere_to_go[controller]
+    message = f"The replacement of {pod.name} would fit no other node: {why}."
+    fix = "First add or uncordon a node that it fits, or its PDB will hold the drain."
+    budgets = facts.groups.budgets_of(pod)
+    return Finding(Code.NOWHERE_TO_GO, message, fix, pdbs=budgets, workloads=(controller,))
+
+
+def unprotected(facts: Facts, controller: str) -> Finding | None:
+    workload, groups = facts.workloads.get(controller), facts.groups.by_controller[controller]
+    if workload is None or workload.replicas < 2 or workload.deleting:
+        return None
+    without = [each for each in groups if not each.budgets]
+    active, uncovered = sum(it.active for it in groups), sum(it.active for it in without)
+    is_idle = not (active or facts.node)
+    if not (_would_have_no_pdb(facts, workload) if is_idle else facts.evictions_in(without)):
+        return None
+    share = "its pods" if uncovered == active else f"{uncovered} of its {active} pods"
+    message = f"{controller} has {workload.replicas} replicas, and no PDB covers {share}."
+    fix = "Run pdbctl, or write a PDB. `pdbctl plan` says what pdbctl would do, and why."
+    return Finding(Code.UNPROTECTED, message, fix, workloads=(controller,))
+
+
+def _would_have_no_pdb(facts: Facts, workload: Workload) -> bool:
+    labels = pods.pod_labels(workload, workload.pod_labels)
+    return workload.selector is not None and not facts.view.budgets_selecting(labels)
+
+
+RULES = (goes_dark, nowhere_to_go, unprotected)

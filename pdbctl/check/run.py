@@ -1,0 +1,121 @@
+"""Running the rules over a snapshot."""
+
+from collections.abc import Callable, Collection, Iterator
+from operator import attrgetter
+from typing import NamedTuple, TypeVarTuple
+
+from msgspec.structs import replace
+
+from pdbctl.check.codes import Code
+from pdbctl.check.facts import Facts
+from pdbctl.check.findings import Finding, Paced
+from pdbctl.check.remedies import Remedies
+from pdbctl.check.rules import annotations, blocked, budgets, pods, workloads
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.model.limits import TooComplexError
+from pdbctl.placement.other_nodes import OtherNodes
+
+S = TypeVarTuple("S")
+
+
+class NotCheckedError(Exception):
+    """Nothing can be said about a namespace. The message says why."""
+
+
+class Result(NamedTuple):
+    findings: list[Finding]  # worst first
+    waived: int
+    paced: list[Paced]
+    not_checked: list[str]
+
+
+def check(snapshot: Snapshot, node: str | None, ignored: Collection[Code]) -> Result:
+    """What would hold up a drain of that node, or with None, of any node."""
+    everyone = (it for groups in snapshot.pods.values() for each in groups for it in each.pods)
+    others = OtherNodes(node, snapshot.nodes, everyone) if node and snapshot.nodes else None
+    findings, waived, paced, not_checked = [], 0, list[Paced](), []
+    for namespace in snapshot.stores:
+        facts = Facts(snapshot, namespace, node, others)
+        try:
+            found = list(_all_findings(facts))
+        except NotCheckedError as error:
+            not_checked.append(f"namespace {namespace}: {error}")
+        else:
+            kept = [it for it in found if it.code not in ignored and not _is_waived(facts, it)]
+            findings += kept
+            waived += len(found) - len(kept)
+            paced += _paced(facts) if node else ()
+        not_checked += snapshot.unreadable(namespace)
+    order = attrgetter("severity.rank", "code.rank", "namespace", "pdbs", "workloads", "pods")
+    return Result(sorted(findings, key=order), waived, paced, not_checked)
+
+
+def budget_blocks(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
+    """A finding for each set of pods that the same PDBs refuse."""
+    for budget in (each for each in facts.view.budgets.values() if each.unreadable):
+        raise NotCheckedError(f"PDB {budget.name} may select any pod, but {budget.unreadable}")
+    if facts.groups.too_complex:
+        raise NotCheckedError(f"for some pod, {facts.groups.too_complex}")
+    for each in facts.blocked:
+        yield from _apply(blocked.explain, facts, remedies, each)
+
+
+def pod_findings(facts: Facts) -> Iterator[Finding]:
+    """The findings of the rules about single pods, for those on the node."""
+    on_node = ((group, it) for group in facts.groups for it in group.pods if it.node == facts.node)
+    for group, pod in on_node:
+        owners = (group.controller,) if group.controller else ()
+        is_evicted = pod.is_drainable and not pod.is_finished
+        for rule in pods.RULES if is_evicted else ():
+            for found in _apply(rule, facts, pod):
+                yield replace(found, workloads=owners, pods=(pod.name,), pod_count=1)
+
+
+def _all_findings(facts: Facts) -> Iterator[Finding]:
+    remedies = Remedies(facts)
+    yield from budget_blocks(facts, remedies)
+    yield from (_completed(facts, each) for each in annotations.invalid_annotations(facts))
+    for selected in facts.selected.values():
+        for budget_rule in budgets.RULES:
+            yield from _apply(budget_rule, facts, remedies, selected)
+    for controller in filter(None, [*facts.workloads | facts.groups.by_controller]):
+        for workload_rule in workloads.RULES:
+            yield from _apply(workload_rule, facts, controller)
+    yield from pod_findings(facts)
+
+
+def _apply(rule: Callable[[Facts, *S], Finding | None], facts: Facts, *about: *S) -> list[Finding]:
+    """Each rule gets a limited amount of work for each subject."""
+    try:
+        with facts.view.limit:
+            found = rule(facts, *about)
+    except TooComplexError as error:
+        raise NotCheckedError(f"for some PDB, {error}") from None
+    return [_completed(facts, found)] if found else []
+
+
+def _completed(facts: Facts, finding: Finding) -> Finding:
+    managers = list(filter(None, map(facts.manager_of, finding.pdbs)))
+    # An operator may hold its PDB shut on purpose, so nothing is offered to paste.
+    is_an_operators = len(finding.pdbs) == 1 and any(each.is_operator for each in managers)
+    return replace(
+        finding,
+        namespace=facts.namespace,
+        managed_by=", ".join(dict.fromkeys(each.name for each in managers)) or None,
+        commands=() if is_an_operators else finding.commands,
+    )
+
+
+def _paced(facts: Facts) -> Iterator[Paced]:
+    for name, selected in facts.selected.items():
+        going = (it for it in facts.evictions_in(selected.groups) if not it.blocked_by)
+        leaving = sorted(each.pod.name for each in going if each.pod.ready)
+        if len(leaving) > (allowed := selected.budget.status.disruptions_allowed):
+            yield Paced(facts.namespace, name, leaving, allowed)
+
+
+def _is_waived(facts: Facts, finding: Finding) -> bool:
+    """Whether `pdbctl/ignore` names its code on one of its PDBs, or on all of its workloads."""
+    code, owners = finding.code.lower(), list(map(facts.workloads.get, finding.workloads))
+    by_workloads = bool(owners) and all(each and code in each.waived_codes for each in owners)
+    return by_workloads or any(code in facts.view.budgets[it].waived_codes for it in finding.pdbs)

@@ -1,0 +1,1 @@
+"""The admission webhook, which holds an eviction while surge starts a replacement."""

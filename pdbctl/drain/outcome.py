@@ -1,0 +1,115 @@
+"""What happens if a pod is evicted. `check`, `plan`, the watch and the webhook all ask here."""
+
+from msgspec import Struct
+
+from pdbctl.drain import eviction_api
+from pdbctl.drain.groups import PodGroup, controller_of
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.model import pods
+from pdbctl.model.limits import TooComplexError
+from pdbctl.model.objects import Budget, Deployment, Pod
+from pdbctl.model.surge import Record
+from pdbctl.surge import restart
+from pdbctl.surge.eligibility import Obstacle, assess
+from pdbctl.surge.restart import Answer
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    pod: Pod
+    blocked_by: tuple[str, ...] = ()  # the PDBs that would refuse the eviction just now
+    obstacle: Obstacle | None = None  # why surge would not move the pod, though it asks for surge
+
+
+class Stays(Outcome, frozen=True):
+    """A drain does not evict it."""
+
+
+class Goes(Outcome, frozen=True):
+    """The eviction succeeds."""
+
+
+class GoesDark(Goes, frozen=True):
+    """The eviction succeeds, and the drain of its node leaves its controller with no ready pod."""
+
+
+class Waits(Outcome, frozen=True):
+    """Its one PDB allows no eviction. The drainer gets 429, and keeps trying."""
+
+
+class Refused(Outcome, frozen=True):
+    """Several PDBs select it. The drainer gets 500, which kubectl takes as fatal."""
+
+
+class Surges(Outcome, frozen=True):
+    """pdbctl's webhook holds the eviction until a replacement is available."""
+
+    deployment: Deployment
+    under_way: Record | None  # None if this eviction would start the surge
+
+
+class Unknown(Outcome, frozen=True):
+    """Finding its PDBs is too much work."""
+
+
+def outcome_of(pod: Pod, snapshot: Snapshot) -> Outcome:
+    """It takes the API server's order: the admission webhook first, and then the PDBs."""
+    if not pod.is_drainable:
+        return Stays(pod=pod)
+    view, deployment = snapshot.stores[pod.namespace], _deployment_of(pod, snapshot)
+    surge = deployment and assess(view, deployment, pod, snapshot.shared_claims, snapshot.now)
+    obstacle = surge if isinstance(surge, Obstacle) else None
+    try:
+        blocked_by = _refusing(pod, snapshot)
+    except TooComplexError:
+        blocked_by = None
+    if deployment and surge in (Answer.START, Answer.HOLD):
+        under_way = deployment.rolling.record if surge is Answer.HOLD else None
+        return Surges(deployment, under_way, pod=pod, blocked_by=blocked_by or ())
+    if blocked_by is None:
+        return Unknown(pod=pod, obstacle=obstacle)
+    if blocked_by:
+        kind = Refused if len(blocked_by) > 1 else Waits
+        return kind(pod=pod, blocked_by=blocked_by, obstacle=obstacle)
+    return (GoesDark if _is_last_ready(pod, snapshot) else Goes)(pod=pod, obstacle=obstacle)
+
+
+def _deployment_of(pod: Pod, snapshot: Snapshot) -> Deployment | None:
+    if (key := pods.workload_of(pod)) is None:
+        return None
+    if key in snapshot.deployments or len(key.name) <= restart.LONGEST_WHOLE_NAME:
+        return snapshot.deployments.get(key)
+    nearby = (it for it in snapshot.deployments.values() if it.key.namespace == pod.namespace)
+    return next((each for each in nearby if restart.is_owned_by(pod, each)), None)
+
+
+def _refusing(pod: Pod, snapshot: Snapshot) -> tuple[str, ...]:
+    if not eviction_api.budgets_apply_to(pod):
+        return ()
+    names = snapshot.pods[pod.namespace].budgets_of(pod)
+    budgets = [snapshot.stores[pod.namespace].budgets[name] for name in names]
+    return () if _let_go(budgets, ready=pod.ready) else names
+
+
+def _let_go(budgets: list[Budget], *, ready: bool, at_once: int = 1) -> bool:
+    allowing = (eviction_api.allows(each, ready=ready, at_once=at_once) for each in budgets)
+    return len(budgets) <= 1 and all(allowing)
+
+
+def _is_last_ready(pod: Pod, snapshot: Snapshot) -> bool:
+    """Whether all of its controller's ready pods are on its node, and may go at once."""
+    kind, name = controller_of(pod)
+    if not (name and pod.ready and eviction_api.budgets_apply_to(pod)):
+        return False
+    view, ready = snapshot.stores[pod.namespace], 0
+
+    def goes_too(group: PodGroup) -> bool:
+        budgets = [view.budgets[each] for each in group.budgets]
+        is_here = group.is_replica and group.nodes_of_ready_pods == {pod.node}
+        return is_here and _let_go(budgets, ready=True, at_once=group.ready)
+
+    for group in snapshot.pods[pod.namespace].by_controller.get(f"{kind}/{name}", ()):
+        ready += group.ready
+        # A simulated pod has no node, so only a lone one is sure to be drained with the rest.
+        if group.ready and not (goes_too(group) and (pod.node or ready == 1)):
+            return False
+    return True

@@ -1,0 +1,56 @@
+"""Everything that decides how a drain would go, as it was at one moment."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Self
+
+from msgspec import Struct
+
+from pdbctl.drain.groups import PodGroups
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.model.objects import Budget, Deployment, Namespace, Node, Workload, WorkloadKey
+from pdbctl.policy.config import Config
+
+Objects = list[Workload | Budget]
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
+class Snapshot(Struct, frozen=True):
+    """It may cover a whole cluster, a set of files, or just what bears on a few pods."""
+
+    now: float
+    stores: Mapping[str, NamespaceStore]  # the workloads and PDBs, by namespace
+    pods: Mapping[str, PodGroups]  # for the same namespaces
+    deployments: Mapping[WorkloadKey, Deployment]  # those that surge may act on
+    shared_claims: Collection[tuple[str, str]] = ()  # those that two nodes can mount at once
+    min_replicas: Mapping[WorkloadKey, int] = {}  # the fewest that an autoscaler would leave
+    nodes: Sequence[Node] | None = None  # None if they were not read
+    notes: Sequence[str] = ()  # what the loader had to leave out, in words for the user
+    is_simulated: bool = False  # its pods and statuses were worked out from manifests
+    skipped_kinds: Mapping[str, int] = {}  # counts of manifests that may hide workloads
+    places: Mapping[tuple[str, str], Place] = {}  # of manifests, by namespace and Kind/name
+
+    @classmethod
+    def of(cls, config: Config, now: float, namespaces: list[Namespace], objects: Objects) -> Self:
+        """It has each namespace that holds one of these workloads or PDBs, and no pods yet."""
+        described = {namespace.name: namespace for namespace in namespaces}
+        stores = {it: NamespaceStore(config) for it in sorted({it.key.namespace for it in objects})}
+        for name, store in stores.items():
+            store.put_namespace(described.get(name, Namespace(name)))
+        for each in objects:
+            if isinstance(each, Budget):
+                stores[each.namespace].put_budget(each.name, each)
+            else:
+                stores[each.key.namespace].put_workload(each.key, each)
+        filed = (each for store in stores.values() for each in store.workloads.values())
+        deployments = {each.key: each for each in filed if isinstance(each, Deployment)}
+        return cls(now, stores, {name: PodGroups(it) for name, it in stores.items()}, deployments)
+
+    def unreadable(self, namespace: str) -> list[str]:
+        """The workloads and pods there that could not be decoded, each with the cause."""
+        workloads, pods = self.stores[namespace].workloads.values(), self.pods[namespace].unreadable
+        found = [f"{it.key} in {namespace}: {it.unreadable}" for it in workloads if it.unreadable]
+        return found + [f"pod {namespace}/{it.name}: {it.unreadable}" for it in pods]

@@ -1,0 +1,123 @@
+"""The `oidc` auth-provider. The client library's own does not verify the issuer's certificate."""
+
+import base64
+import math
+import re
+import ssl
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote_plus
+
+import aiohttp
+import anyio
+import msgspec
+
+from pdbctl.errors import UserError
+from pdbctl.kube.transport.proxies import proxy_for
+from pdbctl.model.values import without_password
+
+_DEADLINE = aiohttp.ClientTimeout(10)
+
+
+class _Claims(msgspec.Struct):
+    exp: float | None = None
+
+
+class _Discovery(msgspec.Struct):
+    token_endpoint: str
+
+
+class _Answer(msgspec.Struct):
+    id_token: str | None = None
+    refresh_token: str | None = None
+    error: str | None = None
+
+
+def expiry(token: str) -> float:
+    """In wall-clock time. What is no JWT has expired."""
+    try:
+        _, payload, _ = token.split(".")
+        claims = msgspec.json.decode(base64.urlsafe_b64decode(f"{payload}=="), type=_Claims)
+    except (ValueError, msgspec.DecodeError):
+        return 0
+    return math.inf if claims.exp is None else claims.exp
+
+
+async def id_token(
+    config: Mapping[str, Any], margin: float, save: Callable[[dict[str, str]], None]
+) -> str:
+    """One that lasts for `margin` seconds more, or else a new one, which goes to `save`."""
+    settings = {key: str(value) for key, value in config.items() if value}
+    if expiry(token := settings.get("id-token", "")) > time.time() + margin:
+        return token
+    for key in ("refresh-token", "idp-issuer-url", "client-id"):
+        if key not in settings:
+            raise UserError(f"the OIDC id-token is missing or has expired, and there is no {key}")
+    issuer = settings["idp-issuer-url"].rstrip("/")
+    save({})  # a refresh token may work only once, so first see that its successor can be kept
+    try:
+        connector = aiohttp.TCPConnector(ssl=_trust(settings))
+        async with aiohttp.ClientSession(connector=connector, timeout=_DEADLINE) as session:
+            endpoint = await _token_endpoint(session, issuer)
+            with anyio.CancelScope(shield=True):  # for the same reason
+                tokens = await _redeem(session, endpoint, settings)
+                save(tokens)
+        return tokens["id-token"]
+    except TimeoutError:
+        cause = "no answer in time"
+    except aiohttp.ClientResponseError as error:  # its text may quote the answer
+        cause = f"HTTP {error.status}"
+    except (aiohttp.ClientError, OSError, ValueError, UserError) as error:
+        cause = str(error) or type(error).__name__
+    raise UserError(without_password(f"cannot refresh the OIDC token at {issuer}: {cause}"))
+
+
+def _trust(settings: dict[str, str]) -> ssl.SSLContext:
+    try:
+        if data := settings.get("idp-certificate-authority-data"):
+            pem = base64.b64decode(data).decode("ascii", "ignore")
+            if not pem:  # which would mean the system's roots
+                raise ValueError("it is empty")
+            context = ssl.create_default_context(cadata=pem)
+        else:
+            context = ssl.create_default_context(cafile=settings.get("idp-certificate-authority"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"cannot load idp-certificate-authority: {error}") from None
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as for the API server
+    return context
+
+
+async def _token_endpoint(session: aiohttp.ClientSession, issuer: str) -> str:
+    url = f"{issuer}/.well-known/openid-configuration"
+    async with session.get(url, proxy=proxy_for(url), raise_for_status=True) as response:
+        try:
+            return msgspec.json.decode(await response.read(), type=_Discovery).token_endpoint
+        except msgspec.DecodeError:
+            raise UserError("its discovery document names no token_endpoint") from None
+
+
+async def _redeem(
+    session: aiohttp.ClientSession, url: str, settings: dict[str, str]
+) -> dict[str, str]:
+    """The kubeconfig's new values."""
+    client, secret = settings["client-id"], settings.get("client-secret", "")
+    grant = {"grant_type": "refresh_token", "refresh_token": settings["refresh-token"]}
+    basic = base64.b64encode(f"{quote_plus(client)}:{quote_plus(secret)}".encode()).decode()
+    named = {"client_id": client} | ({"client_secret": secret} if secret else {})
+    # Issuers differ in where they want the client named, so kubectl tries both, in this order.
+    for headers, form in (({"Authorization": f"Basic {basic}"}, grant), ({}, grant | named)):
+        headers = headers | {"Accept": "application/json"}
+        async with session.post(url, data=form, headers=headers, proxy=proxy_for(url)) as response:
+            try:
+                answer = msgspec.json.decode(await response.read(), type=_Answer)
+            except msgspec.DecodeError:
+                answer = _Answer()
+        if response.ok and not answer.error:
+            if not answer.id_token:
+                raise UserError("the answer has no id_token; log in with the scope openid")
+            renewed = {"refresh-token": answer.refresh_token} if answer.refresh_token else {}
+            return {"id-token": answer.id_token} | renewed
+    # Only the standard code: a description may quote the token.
+    code = re.fullmatch(r"(invalid|unauthorized|unsupported)_[a-z_]+", answer.error or "")
+    raise UserError(f"HTTP {response.status}" + (f": {code[0]}" if code else ""))

@@ -1,0 +1,1 @@
+"""From the API server's JSON to the model's objects."""

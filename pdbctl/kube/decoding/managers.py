@@ -1,0 +1,41 @@
+"""Telling which tool a PDB comes from, by the marks that each tool leaves on it."""
+
+from pdbctl.kube.decoding import wire
+from pdbctl.model import ownership
+from pdbctl.model.objects import Budget, Manager
+
+_ARGO = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance")
+_FLUX = {
+    "kustomize.toolkit.fluxcd.io/name": "Kustomization",
+    "helm.toolkit.fluxcd.io/name": "HelmRelease",
+}
+_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_OURS = Manager(ownership.MANAGER)
+
+
+def manager_of(budget: Budget, meta: wire.BudgetMetadata) -> Manager | None:
+    labels, annotations = meta.labels or {}, meta.annotations or {}
+    managed_by = labels.get(ownership.MANAGED_BY, "")
+    if ownership.is_managed(budget) or ownership.has_peer_label(budget):
+        return _OURS if ownership.is_managed(budget) else Manager(ownership.PEER)
+    for owner in sorted(meta.owner_references or (), key=lambda each: not each.controller):
+        return Manager(f"{owner.kind}/{owner.name}"[:300], is_operator=True)
+    for label, kind in _FLUX.items():
+        if label in labels:
+            return Manager(f"Flux {kind} {labels[label]}")
+    for key in _ARGO:
+        if application := annotations.get(key) or labels.get(key):
+            return Manager(f"Argo CD application {application.partition(':')[0][:300]}")
+    if any("argocd" in each.manager for each in meta.writers):
+        return Manager("Argo CD")
+    if release := annotations.get("meta.helm.sh/release-name"):
+        return Manager(f"Helm release {release[:300]}")
+    for each in (each for each in meta.writers if each.operation == "Apply"):
+        by_hand = each.manager == "kubectl"
+        return Manager("kubectl apply --server-side" if by_hand else each.manager)
+    if _APPLIED in annotations:
+        return Manager("kubectl apply", tolerates_a_patch=True)
+    # A copy of one of ours still has our label.
+    if managed_by and managed_by != ownership.MANAGER:
+        return Manager(managed_by, is_operator=managed_by.endswith(("operator", "controller")))
+    return None

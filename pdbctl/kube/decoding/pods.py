@@ -1,0 +1,136 @@
+"""Decoding a pod: its metadata, its state, and what it asks of a node."""
+
+from functools import lru_cache
+from sys import intern
+from typing import Annotated
+
+import msgspec
+from msgspec import field
+from msgspec.structs import asdict
+
+from pdbctl.kube.decoding import convert, wire
+from pdbctl.model.limits import TooComplexError
+from pdbctl.model.objects import Pod, PodMetadata
+from pdbctl.model.placement import AntiAffinity, NodeTerm, Placement, Toleration
+
+_LARGEST_PLACEMENT = 16_000  # bytes
+_ANYWHERE = Placement(tolerations=(Toleration(operator="Exists"),))
+_unpack = lru_cache(maxsize=64)(msgspec.msgpack.Decoder(Placement).decode)
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_DO_NOT_DISRUPT = {
+    "karpenter.sh/do-not-disrupt": "true",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
+
+
+class _NodeTerms(wire.Wire, frozen=True):
+    node_selector_terms: tuple[NodeTerm, ...] = ()
+
+
+class _NodeAffinity(wire.Wire, frozen=True):
+    required: _NodeTerms | None = field(default=None, name=_REQUIRED)
+
+
+class _PodTerm(wire.Wire, frozen=True):
+    topology_key: str = ""
+    label_selector: wire.Selector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: wire.Selector | None = None
+
+
+class _PodAntiAffinity(wire.Wire, frozen=True):
+    required: tuple[_PodTerm, ...] = field(default=(), name=_REQUIRED)
+
+
+class _Affinity(wire.Wire, frozen=True):
+    node_affinity: _NodeAffinity = _NodeAffinity()
+    pod_anti_affinity: _PodAntiAffinity = _PodAntiAffinity()
+
+
+class _Claim(wire.Wire, frozen=True):
+    claim_name: Annotated[str, msgspec.Meta(max_length=253)]
+
+
+class _Volume(wire.Wire, frozen=True):
+    empty_dir: object = None
+    persistent_volume_claim: _Claim | None = None
+
+
+class TemplateSpec(wire.Wire, frozen=True):
+    node_name: str = ""
+    tolerations: tuple[Toleration, ...] = ()
+    volumes: tuple[_Volume, ...] = ()
+
+
+class _Spec(TemplateSpec, frozen=True):
+    node_selector: dict[str, str] | None = None
+    affinity: _Affinity = _Affinity()
+
+
+class _Status(wire.Wire, frozen=True):
+    phase: str = ""
+    conditions: tuple[wire.Condition, ...] | None = None
+
+
+class WirePod(wire.MetadataOnly, frozen=True):
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+def metadata(source: wire.MetadataOnly) -> PodMetadata:
+    meta, annotations = source.metadata, source.metadata.annotations or {}
+    try:
+        labels = convert.shared_labels(meta.labels)
+    except TooComplexError as error:
+        return PodMetadata(meta.namespace, meta.name, unreadable=str(error))
+    marks = (key for key, value in _DO_NOT_DISRUPT.items() if annotations.get(key) == value)
+    return PodMetadata(
+        namespace=intern(meta.namespace),
+        name=meta.name,
+        labels=labels,
+        controller=convert.controller(meta),
+        uid=meta.uid,
+        deleting=meta.deletion_timestamp is not None,
+        mirror="kubernetes.io/config.mirror" in annotations,
+        is_helm_hook="helm.sh/hook" in annotations,
+        do_not_disrupt=next(marks, ""),
+    )
+
+
+def pod(source: WirePod) -> Pod:
+    spec, conditions = source.spec, source.status.conditions or ()
+    stuck = next((each for each in conditions if each.reason == "Unschedulable"), None)
+    return Pod(
+        **asdict(metadata(source)),
+        node=intern(spec.node_name),
+        phase=intern(source.status.phase),
+        ready=any((each.type, each.status) == ("Ready", "True") for each in conditions),
+        unschedulable=(stuck.message or stuck.reason)[: convert.LONGEST_MESSAGE] if stuck else "",
+        unschedulable_since=(stuck.last_transition_time or "") if stuck else "",
+        placement=_placement(spec, source.metadata.namespace),
+        has_local_storage=any(each.empty_dir is not None for each in spec.volumes),
+    )
+
+
+def _placement(spec: _Spec, namespace: str) -> Placement:
+    """Replicas share one copy. One that is too large to keep is taken to fit any node."""
+    required, terms = spec.affinity.node_affinity.required, spec.affinity.pod_anti_affinity.required
+    node_terms = required.node_selector_terms if required else None
+    repelled = tuple(filter(None, (_anti_affinity(each, namespace) for each in terms)))
+    placement = Placement(spec.node_selector or {}, node_terms, spec.tolerations, repelled)
+    packed = msgspec.msgpack.encode(placement)
+    return _unpack(packed) if len(packed) <= _LARGEST_PLACEMENT else _ANYWHERE
+
+
+def _anti_affinity(term: _PodTerm, own_namespace: str) -> AntiAffinity | None:
+    """Namespaces that are picked by label are left out, so it errs towards finding room."""
+    try:
+        selector = convert.selector(term.label_selector)
+    except TooComplexError:
+        return None
+    namespaces: tuple[str, ...] | None = term.namespaces
+    if term.namespace_selector == wire.Selector():
+        namespaces = None
+    elif term.namespace_selector is None:
+        namespaces = term.namespaces or (own_namespace,)
+    return AntiAffinity(selector, term.topology_key, namespaces) if selector else None

@@ -1,0 +1,193 @@
+"""The fields of Kubernetes' JSON that pdbctl reads. The decoder skips all others."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Raw, Struct, field
+
+from pdbctl.model.objects import Owner
+from pdbctl.model.placement import Taint
+
+Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Amount = Count | Annotated[str, Meta(pattern=r"^0*(100|[0-9]{1,2})%\Z")]
+
+
+class Wire(Struct, rename="camel", frozen=True, gc=False):
+    pass
+
+
+class Identity(Wire, frozen=True):
+    """What can still be read of an object that cannot be decoded."""
+
+    name: str = ""
+    namespace: str = ""
+    resource_version: str = "0"
+    next_page: str = field(default="", name="continue")  # only a list has one
+
+
+class Identified(Wire, frozen=True):
+    metadata: Identity
+
+
+class Metadata(Identity, frozen=True):
+    uid: str = ""
+    generation: int = 0
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    owner_references: tuple[Owner, ...] | None = None
+
+
+class MetadataOnly(Wire, frozen=True):
+    metadata: Metadata
+
+
+class FieldManager(Wire, frozen=True):
+    manager: str = ""
+    operation: str = ""
+    subresource: str = ""
+    time: str | None = None
+
+
+class BudgetMetadata(Metadata, frozen=True):
+    managed_fields: tuple[FieldManager, ...] | None = None
+
+    @property
+    def writers(self) -> list[FieldManager]:
+        return [each for each in self.managed_fields or () if not each.subresource]
+
+
+class Expression(Wire, frozen=True):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.values) != (self.operator in ("In", "NotIn")):
+            raise ValueError("In and NotIn need values; Exists and DoesNotExist take none")
+
+
+class Selector(Wire, frozen=True):
+    match_labels: dict[str, str] | None = None
+    match_expressions: tuple[Expression, ...] | None = None
+
+
+class TemplateMetadata(Wire, frozen=True):
+    labels: dict[str, str] | None = None
+    annotations: Any = None  # a mistake in these must not cost the workload its PDB
+
+
+class Template(Wire, frozen=True):
+    metadata: TemplateMetadata | None = None
+
+
+class Ordinals(Wire, frozen=True):
+    start: Count = 0
+
+
+class Reference(Wire, frozen=True):
+    kind: str = ""
+    name: str = ""
+
+
+class WorkloadSpec(Wire, frozen=True):
+    replicas: Count | None = None
+    selector: Selector | None = None
+    template: Template | None = None
+    ordinals: Ordinals | None = None
+    workload_ref: Reference | None = None
+
+
+class WorkloadStatus(Wire, frozen=True):
+    observed_generation: int | str | None = None  # a Rollout's is a string
+    replicas: Count = 0
+    ready_replicas: Count = 0
+    updated_replicas: Count = 0
+
+
+class Workload(MetadataOnly, frozen=True):
+    spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+
+class SelectorOnly(Wire, frozen=True):
+    selector: Selector | None = None
+
+
+class WithSelector(Wire, frozen=True):
+    spec: SelectorOnly
+
+
+class BudgetSpec(SelectorOnly, frozen=True):
+    max_unavailable: Amount | None = None
+    min_available: Amount | None = None
+    unhealthy_pod_eviction_policy: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_unavailable is not None and self.min_available is not None:
+            raise ValueError("minAvailable and maxUnavailable cannot both be set")
+
+
+class Condition(Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: str | None = None
+
+
+class BudgetStatus(Wire, frozen=True):
+    observed_generation: int = 0
+    expected_pods: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+    disruptions_allowed: int = 0
+    disrupted_pods: dict[str, str] | None = None
+    conditions: tuple[Condition, ...] | None = None
+
+
+class Budget(Wire, frozen=True):
+    metadata: BudgetMetadata
+    spec: BudgetSpec = BudgetSpec()
+    status: BudgetStatus = BudgetStatus()
+
+
+class NodeSpec(Wire, frozen=True):
+    taints: tuple[Taint, ...] | None = None
+    unschedulable: bool = False
+
+
+class Node(MetadataOnly, frozen=True):
+    spec: NodeSpec = NodeSpec()
+
+
+class ClaimSpec(Wire, frozen=True):
+    access_modes: tuple[str, ...] = ()
+
+
+class Claim(MetadataOnly, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+
+
+class AutoscalerSpec(Wire, frozen=True):
+    scale_target_ref: Reference
+    min_replicas: Count = 1
+    min_replica_count: Count | None = None  # KEDA's name for it
+
+
+class Autoscaler(MetadataOnly, frozen=True):
+    spec: AutoscalerSpec
+
+
+class ConfigMap(Wire, frozen=True):
+    data: dict[str, str] | None = None
+
+
+class Page(Wire, frozen=True):
+    metadata: Identity
+    items: list[Raw] | None  # raw, so that one bad object spoils no other
+
+
+class WatchEvent(Wire, frozen=True):
+    type: str
+    object: Raw

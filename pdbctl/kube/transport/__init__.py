@@ -1,0 +1,1 @@
+"""What lies under every request: its path, its connection, and the errors it can end in."""

@@ -1,0 +1,1 @@
+"""Making a `Snapshot`, from a cluster or from files."""

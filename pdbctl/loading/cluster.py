@@ -1,0 +1,150 @@
+"""Loading a snapshot from a cluster: all that is in scope, or only what bears on a few pods."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import asdict, replace
+
+from pdbctl.drain.groups import PodGroups
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.inventory.pod_scan import PodScan
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.kube.decoding import codecs
+from pdbctl.kube.transport import errors
+from pdbctl.loading.reads import Reads
+from pdbctl.model import pods
+from pdbctl.model.objects import Budget, Deployment, Kind, Pod, Workload, WorkloadKey
+from pdbctl.model.selectors import Selector
+from pdbctl.runtime.turns import in_turns
+from pdbctl.surge.eligibility import asks_for_surge, claims_of
+
+
+async def for_check(reads: Reads, node: str | None, now: float) -> Snapshot:
+    """It must be able to list pods, PDBs and workloads. All else is optional."""
+    snapshot = await _workloads_and_budgets(reads, now, manages_rollouts=False)
+    min_replicas = await reads.min_replicas("BlocksAtMinimum is not checked")
+    snapshot = await _with_claims(reads, snapshot)
+    nodes = await reads.cluster_scoped(codecs.NODES, "NowhereToGo is not checked") if node else None
+    stores, groups = dict(snapshot.stores), dict(snapshot.pods)
+    async for pod in reads.each(codecs.PODS):
+        if pod.namespace not in stores:  # it has only bare pods, or an operator's
+            stores[pod.namespace] = NamespaceStore(reads.config)
+            groups[pod.namespace] = PodGroups(stores[pod.namespace])
+        groups[pod.namespace].add(pod)
+    return replace(snapshot, stores=stores, pods=groups, min_replicas=min_replicas, nodes=nodes)
+
+
+async def for_plan(reads: Reads, now: float) -> Snapshot:
+    """`plan` reads only pods' metadata. It keeps those that surge has a record of, as if ready."""
+    snapshot = await _workloads_and_budgets(reads, now, manages_rollouts=True)
+    scans = {name: PodScan(store) for name, store in snapshot.stores.items()}
+    records = (each.rolling.record for each in snapshot.deployments.values())
+    recorded = {each.pod_uid for each in records if each}
+    try:
+        async for pod in reads.each(codecs.POD_METADATA):
+            if pod.namespace in scans:
+                scans[pod.namespace].add(pod)
+                if pod.uid in recorded and not pod.deleting:
+                    snapshot.pods[pod.namespace].add(Pod(**asdict(pod)))
+    except errors.ForbiddenError as error:
+        if any(store.users.any_in_doubt() for store in snapshot.stores.values()):
+            raise
+        reads.note(f"going by templates alone: {error}", "warning")
+    for name, store in snapshot.stores.items():
+        store.record(scans[name])
+    return await _with_claims(reads, snapshot)
+
+
+def from_cache(
+    cache: NamespaceStore, some: Collection[Pod], now: float, fresh: Deployment | None = None
+) -> Snapshot:
+    """Some pods of one namespace, among the controller's cached objects. It sends no request."""
+    groups, (namespace,) = PodGroups(cache), {pod.namespace for pod in some}
+    for pod in some:
+        groups.add(pod)
+    owners = [*map(cache.workloads.get, _workloads_of(some)), fresh]
+    deployments = {each.key: each for each in owners if isinstance(each, Deployment)}
+    return Snapshot(now, {namespace: cache}, {namespace: groups}, deployments)
+
+
+async def for_eviction(
+    reads: Reads, cache: NamespaceStore, pod: Pod, fresh: Deployment, now: float
+) -> Snapshot:
+    snapshot, record = from_cache(cache, [pod], now, fresh), fresh.rolling.record
+    is_surging = record and not (record.failed or fresh.rolled_out)  # then no claim can matter
+    return snapshot if is_surging else await _with_claims(reads, snapshot)
+
+
+async def for_blocked_pods(
+    reads: Reads, cache: NamespaceStore, blocked: list[Pod], budgets: list[Budget], now: float
+) -> Snapshot:
+    """All that `check` would use to explain why these PDBs of one namespace refuse these pods."""
+    found = await _pods(reads, {each.spec.selector for each in budgets})
+    owners = _workloads_of(blocked)
+    wanted = owners | _workloads_of(found.values())
+    if len(budgets) > 1:  # a fix must not take away the PDB that an idle workload will need
+        wanted.update(key for key in cache.workloads if not cache.workloads[key].replicas)
+    workloads = []
+    async for key in in_turns(sorted(wanted)):
+        # The cache may lack what surge and a fix need to know of a blocked pod's own workload.
+        cached = None if key in owners else cache.workloads.get(key)
+        if workload := cached or await _workload(reads, key):
+            workloads.append(workload)
+    for each in (each for each in workloads if each.key in owners):
+        # Its pods outside these PDBs show whether a rollout is under way.
+        if not any(pods.surely_selects(cache.limit, it.spec.selector, each) for it in budgets):
+            found |= await _pods(reads, [each.selector])
+    over = {each.name: each for each in budgets}
+    async for pod in in_turns(found.values()):
+        with cache.limit:
+            over |= {each.name: each for each in cache.budgets_selecting(pod.labels)}
+    config = replace(reads.config, kinds=tuple(Kind))
+    namespaces = [cache.namespace] if cache.namespace else []
+    snapshot = Snapshot.of(config, now, namespaces, [*workloads, *over.values()])
+    async for pod in in_turns(found.values()):
+        snapshot.pods[reads.namespace].add(pod)
+    min_replicas = await reads.min_replicas("the fix may not hold at an autoscaler's minimum")
+    snapshot = replace(snapshot, min_replicas=min_replicas, notes=reads.notes)
+    return await _with_claims(reads, snapshot) if config.has_webhook else snapshot
+
+
+async def _workloads_and_budgets(reads: Reads, now: float, *, manages_rollouts: bool) -> Snapshot:
+    config, namespaces = reads.config, await reads.namespaces()
+    workloads: list[Workload] = []
+    for kind in config.kinds:
+        try:
+            codec = codecs.workloads(kind, config, for_cache=False)
+            workloads += [each async for each in reads.each(codec)]
+        except (errors.NotFoundError, errors.ForbiddenError) as error:
+            if kind is not Kind.ROLLOUT:
+                raise
+            config = replace(config, kinds=tuple(each for each in config.kinds if each != kind))
+            if manages_rollouts:
+                reads.note(f"leaving Rollouts out: {error}", "warning")
+            elif isinstance(error, errors.ForbiddenError):
+                reads.note("rollouts may not be listed, so any count as an operator's pods")
+    budgets = [each async for each in reads.each(codecs.BUDGETS)]
+    return Snapshot.of(config, now, namespaces, [*workloads, *budgets])
+
+
+async def _with_claims(reads: Reads, snapshot: Snapshot) -> Snapshot:
+    """Only the claims of Deployments that ask for surge are read."""
+    mounting = (each for each in snapshot.deployments.values() if each.rolling.claims)
+    asking = (it for it in mounting if asks_for_surge(snapshot.stores[it.key.namespace], it))
+    claims = (claim for each in asking for claim in claims_of(each))
+    return replace(snapshot, shared_claims=await reads.shared_claims(claims), notes=reads.notes)
+
+
+async def _pods(reads: Reads, selectors: Iterable[Selector | None]) -> dict[str, Pod]:
+    lists = (reads.each(codecs.PODS, each) for each in selectors if each)
+    return {pod.name: pod for each in lists async for pod in each}
+
+
+async def _workload(reads: Reads, key: WorkloadKey) -> Workload | None:
+    with reads.if_permitted(f"{key} may not be read, so its pods count as an operator's"):
+        codec = codecs.workloads(key.kind, reads.config, for_cache=False)
+        return await reads.get(codec, key.namespace, key.name)
+    return None
+
+
+def _workloads_of(some: Iterable[Pod]) -> set[WorkloadKey]:
+    return set(filter(None, map(pods.workload_of, some)))

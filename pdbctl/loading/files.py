@@ -1,0 +1,67 @@
+"""Loading a snapshot from manifests, as they would be once applied and with every pod ready."""
+
+from collections import defaultdict
+from itertools import chain
+
+from msgspec.structs import replace
+
+from pdbctl.budgets.forecast import forecast
+from pdbctl.drain.snapshot import Objects, Snapshot
+from pdbctl.inventory.store import NamespaceStore
+from pdbctl.loading import simulation
+from pdbctl.loading.manifests.objects import Manifests
+from pdbctl.model.objects import Kind, Pod
+from pdbctl.policy.rules import NAME_LABEL, asked_by
+
+
+def for_plan(manifests: Manifests, now: float, *, at_minimum: bool = False) -> Snapshot:
+    """The workloads and PDBs that are in scope, with no pods."""
+    config, notes = manifests.config, []
+    everything = list(manifests.workloads(at_minimum=at_minimum))
+    workloads = [each for each in everything if each.key.kind in config.kinds]
+    if count := len(everything) - len(workloads):
+        notes.append(f"skipped {count:,} Rollout{'s' * (count > 1)}; see --enable-rollouts")
+    objects: Objects = [*workloads, *manifests.budgets.values()]
+    names = {each.key.namespace for each in objects}
+    left_out = {it for it in names if it != manifests.namespace and not config.covers(it)}
+    if left_out:
+        notes.append(f"left out, as out of scope: {', '.join(sorted(left_out))}; see -A")
+    undescribed = sorted(names - left_out - manifests.namespaces.keys())
+    if undescribed and asked_by(config.rules).namespace_labels - {NAME_LABEL}:
+        listed = ", ".join(undescribed[:10])
+        notes.append(f"no Namespace in these files for {listed}, so rules see no labels on it")
+    objects = [each for each in objects if each.key.namespace not in left_out]
+    return replace(
+        Snapshot.of(config, now, [*manifests.namespaces.values()], objects),
+        shared_claims={key for key, is_shared in manifests.claim_is_shared.items() if is_shared},
+        notes=notes,
+        is_simulated=True,
+        skipped_kinds=manifests.skipped,
+        places=manifests.places,
+    )
+
+
+def for_check(manifests: Manifests, managed: tuple[Kind, ...], now: float) -> Snapshot:
+    """Workloads of the `managed` kinds first get the PDBs that pdbctl would give them."""
+    snapshot = for_plan(manifests, now, at_minimum=True)
+    others: defaultdict[str, list[Pod]] = defaultdict(list)
+    for pod in manifests.other_pods():
+        others[pod.namespace].append(pod)
+    keys = (key for store in snapshot.stores.values() for key in store.workloads)
+    stateful_sets = sum(key.kind is Kind.STATEFUL_SET for key in keys)
+    for name, store in snapshot.stores.items():
+        if managed and store.config.manages(name):
+            _run_the_controller(store, managed, now)
+        groups = snapshot.pods[name]
+        own = (simulation.pods_of(store, it, stateful_sets) for it in store.workloads.values())
+        for pod in chain(others[name], *own):
+            groups.add(pod)
+        for budget in simulation.with_statuses(store, groups):
+            store.put_budget(budget.name, budget)
+    return snapshot
+
+
+def _run_the_controller(store: NamespaceStore, managed: tuple[Kind, ...], now: float) -> None:
+    everything, store.config = store.config, replace(store.config, kinds=managed)
+    forecast(store, now)
+    store.config, store.on_change = everything, lambda store, change: None

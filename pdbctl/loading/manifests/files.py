@@ -1,0 +1,96 @@
+"""From -f arguments to text."""
+
+import codecs
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from pdbctl.errors import UserError
+from pdbctl.loading.manifests import sources
+from pdbctl.loading.manifests.sources import KUSTOMIZATIONS
+
+MAX_BYTES = 256 * 2**20
+_IN_MEMORY = 4 * 2**20
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class ManifestError(UserError):
+    def __init__(self, file: str, line: int, cause: str) -> None:
+        super().__init__(f"{file}:{line}: {cause}")
+
+
+class Text(NamedTuple):
+    file: str
+    content: bytes  # UTF-8, since one emoji would make a str take four bytes for each character
+    is_unbuilt: bool = False  # it was found beside a kustomization
+    namespace: str = ""  # of all its objects, if a kustomization that lists it sets one
+    built_from: str = ""
+
+
+def read(argument: str) -> Iterator[Text]:
+    try:
+        if argument == "-":
+            yield _text("<stdin>", sys.stdin.buffer)
+            return
+        paths = _files_under(Path(argument)) if Path(argument).is_dir() else [Path(argument)]
+        for path in paths:
+            sources.refuse_if_unrendered(path)
+        plain = [each for each in paths if not sources.is_kustomization(each)]
+        if not plain:
+            raise UserError(f"{paths[0]} is a kustomization; use `-k {paths[0].parent}`")
+        imposed = sources.namespaces_set_by({*paths} - {*plain})
+        for path in plain:
+            with path.open("rb") as stream:
+                text = _text(str(path), stream)._replace(is_unbuilt=len(plain) < len(paths))
+            yield text._replace(namespace=imposed.get(path.resolve(), ""))
+    except OSError as error:
+        raise UserError(f"{error.filename or argument}: {error.strerror}") from None
+
+
+def build(folder: str) -> Text:
+    with tempfile.TemporaryFile() as output:
+        source = sources.build(folder, output)
+        return _text(f"<kustomize build {folder}>", output)._replace(built_from=str(source))
+
+
+def _files_under(folder: Path) -> list[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    every = (Path(at, name) for at, _, names in os.walk(folder, onerror=fail) for name in names)
+    found = [it for it in every if it.name.lower().endswith(_SUFFIXES) or it.name in KUSTOMIZATIONS]
+    if not found:
+        raise UserError(f"{folder}: no {', '.join(_SUFFIXES)} files in this folder")
+    return sorted(found)
+
+
+def _text(file: str, stream: BinaryIO) -> Text:
+    too_large = UserError(f"{file}: larger than the limit of {MAX_BYTES // 2**20} MiB")
+    if os.fstat(stream.fileno()).st_size > MAX_BYTES:
+        raise too_large
+    # A pipe's size is known only at its end, so it waits on disk.
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
+        while chunk := stream.read(2**20):
+            spool.write(chunk)
+            if spool.tell() > MAX_BYTES:
+                raise too_large
+        spool.seek(0)
+        encoding = json.detect_encoding(spool.read(4))
+        spool.seek(0)
+        parts = []
+        try:
+            for part in codecs.iterdecode(iter(partial(spool.read, 2**20), b""), encoding):
+                parts.append(part.encode())
+        except UnicodeDecodeError as error:
+            line = sum(each.count(b"\n") for each in (*parts, error.object[: error.start])) + 1
+            cause = f"not valid {encoding.upper()}; save it as UTF-8"
+            raise ManifestError(file, line, cause) from None
+    content = b"".join(parts)
+    del parts
+    # Files that were joined with `cat` keep their byte order marks.
+    return Text(file, content.replace(b"\n" + codecs.BOM_UTF8, b"\n"))

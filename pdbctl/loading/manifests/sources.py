@@ -1,0 +1,92 @@
+"""Folders that are not plain manifests: a kustomization, and a Helm chart."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from subprocess import PIPE, SubprocessError, run
+from typing import BinaryIO
+
+import yaml
+
+from pdbctl.errors import UserError
+from pdbctl.loading.manifests import yaml_values
+
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+# With any of these, the files alone are not what would be applied.
+_TRANSFORMS = (
+    *("patches", "patchesStrategicMerge", "patchesJson6902", "replicas", "components"),
+    *("labels", "commonLabels", "replacements", "transformers", "generators", "helmCharts"),
+)
+_FLUX = re.compile(rb"^(?:\{.*)?\"?apiVersion\W+kustomize\.toolkit\.fluxcd\.io/", re.MULTILINE)
+_BUILD_DEADLINE = 120
+
+
+def is_kustomization(path: Path) -> bool:
+    """Flux has a resource of that name too, which is often saved under it."""
+    return path.name in KUSTOMIZATIONS and not _FLUX.search(path.read_bytes())
+
+
+def refuse_if_unrendered(path: Path) -> None:
+    """`path` is a file that was named, or found in a folder."""
+    if path.name == "Chart.yaml":
+        raise UserError(
+            f"{path.parent} is a Helm chart; use `helm template {path.parent} | pdbctl ... -f -`"
+        )
+    if is_kustomization(path) and (why := _why_it_needs_building(path)):
+        raise UserError(
+            f"{path} has {why}, so its files are not what is applied; use `-k {path.parent}`"
+        )
+
+
+def namespaces_set_by(kustomizations: Iterable[Path]) -> dict[Path, str]:
+    """For each file or folder that they list. An outer kustomization overrides an inner one."""
+    imposed: dict[Path, str] = {}
+    for path in sorted(kustomizations, key=lambda each: len(each.parts)):
+        content = _fields_of(path)
+        namespace = imposed.get(path.parent.resolve()) or str(content.get("namespace") or "")
+        imposed |= dict.fromkeys(_resources(path, content), namespace)
+    return imposed
+
+
+def build(folder: str, output: BinaryIO) -> Path:
+    """Returns the kustomization's file."""
+    source = next(filter(Path.is_file, (Path(folder, name) for name in KUSTOMIZATIONS)), None)
+    if source is None:
+        raise UserError(f"{folder}: no kustomization.yaml in this folder")
+    program = shutil.which("kustomize") or shutil.which("kubectl")
+    if program is None:
+        raise UserError("-k needs kustomize or kubectl on PATH")
+    verb = "build" if Path(program).name == "kustomize" else "kustomize"
+    try:
+        command = [program, verb, str(Path(folder).absolute())]
+        run(command, input=b"", stdout=output, stderr=PIPE, check=True, timeout=_BUILD_DEADLINE)
+    except SubprocessError as error:
+        said = (getattr(error, "stderr", b"") or b"").decode(errors="replace").strip()
+        raise UserError(f"cannot build {folder}: {said[-1000:] or error}") from None
+    output.seek(0)
+    return source
+
+
+def _fields_of(path: Path) -> dict[str, object]:
+    content = next(yaml_values.documents(path.read_bytes()), (None,))[0]
+    return content if isinstance(content, dict) else {}
+
+
+def _resources(path: Path, content: dict[str, object]) -> Iterator[Path]:
+    lists = (content.get(key) for key in ("resources", "bases"))
+    for name in (str(name) for each in lists if isinstance(each, list) for name in each):
+        yield (path.parent / name.replace("\0", "")).resolve()
+
+
+def _why_it_needs_building(path: Path) -> str | None:
+    try:
+        content = _fields_of(path)
+    except yaml.YAMLError:
+        return "invalid YAML"
+    if used := [key for key in _TRANSFORMS if content.get(key)]:
+        return ", ".join(used)
+    for target in _resources(path, content):
+        if not (target.is_relative_to(path.parent.resolve()) and target.exists()):
+            return "resources outside its folder"
+    return None

@@ -1,0 +1,87 @@
+"""The requests behind a snapshot of a cluster. What may not be read is left out, with a note."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TypeVar
+
+from pdbctl.errors import UserError
+from pdbctl.kube.client import Client
+from pdbctl.kube.decoding import codecs
+from pdbctl.kube.decoding.codecs import Codec
+from pdbctl.kube.reader import Reader
+from pdbctl.kube.transport import errors
+from pdbctl.model.objects import Namespace, ObjectKey, WorkloadKey
+from pdbctl.model.selectors import Selector
+from pdbctl.policy.config import Config
+
+T = TypeVar("T")
+
+
+class Reads:
+    """A command's subclass shows the notes and the progress on the terminal."""
+
+    def __init__(self, client: Client, config: Config, namespace: str | None) -> None:
+        """It reads in that one namespace, or with None, in all that the settings cover."""
+        self.client, self.config, self.namespace = client, config, namespace or ""
+        self.read_in = [namespace] if namespace else config.read_in
+        self.notes: list[str] = []
+
+    def note(self, message: str, level: str = "note") -> None:
+        self.notes.append(message)
+
+    def progress(self, doing: str) -> AbstractContextManager[Callable[[], None]]:
+        return nullcontext(lambda: None)
+
+    @contextmanager
+    def if_permitted(self, otherwise: str) -> Iterator[None]:
+        try:
+            yield
+        except errors.ForbiddenError:
+            self.note(otherwise)
+
+    async def get(self, codec: Codec[T], namespace: str, name: str) -> T | None:
+        return await Reader(self.client, codec).get(ObjectKey(namespace, name))
+
+    async def each(self, codec: Codec[T], selector: Selector | None = None) -> AsyncIterator[T]:
+        def is_in_scope(key: ObjectKey, _: T) -> bool:
+            return bool(self.namespace) or self.config.covers(key.namespace)
+
+        with self.progress(f"Reading {codec.resource.plural}") as advance:
+            for namespace in self.read_in:
+                async for item in Reader(self.client, codec, namespace, is_in_scope).each(selector):
+                    advance()
+                    yield item
+
+    async def cluster_scoped(self, codec: Codec[T], without: str) -> list[T] | None:
+        with self.if_permitted(f"{codec.resource.plural} may not be listed, so {without}"):
+            return [each async for each in Reader(self.client, codec).each()]
+        return None
+
+    async def namespaces(self) -> list[Namespace]:
+        codec, without = codecs.namespaces(self.config), "labels and annotations are left out"
+        if self.read_in == [""]:
+            return await self.cluster_scoped(codec, f"their {without}") or []
+        found = []
+        for name in self.read_in:
+            named: Namespace | None = Namespace(name, is_forbidden=True)
+            with self.if_permitted(f"namespace {name} may not be read, so its {without}"):
+                named = await self.get(codec, "", name)
+            if named:
+                found.append(named)
+            elif self.namespace:
+                raise UserError(f"there is no namespace {name}")
+        return found
+
+    async def shared_claims(self, claims: Iterable[ObjectKey]) -> set[ObjectKey]:
+        """Those of the claims that two nodes can mount at once."""
+        shared = set()
+        with self.if_permitted("claims may not be read, so they are taken to rule surge out"):
+            for key in dict.fromkeys(claims):
+                if await self.get(codecs.CLAIM_IS_SHARED, *key):
+                    shared.add(key)
+        return shared
+
+    async def min_replicas(self, without: str) -> dict[WorkloadKey, int]:
+        with self.if_permitted(f"horizontalpodautoscalers may not be listed, so {without}"):
+            return dict([each async for each in self.each(codecs.MIN_REPLICAS) if each])
+        return {}

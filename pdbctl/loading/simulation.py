@@ -1,0 +1,61 @@
+"""The pods and PDB statuses that manifests would give, with every pod ready."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from pdbctl.drain.groups import PodGroup, PodGroups
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model import limits, pods
+from pdbctl.model.objects import Budget, BudgetStatus, Kind, Owner, Pod, Workload
+
+_NAMED_IN_ONE, _NAMED_IN_ALL, _FEWEST_NAMED = 1000, 10_000, 5
+_WITHOUT_SCALE = ("CronJob", "DaemonSet", "Job")
+
+
+def pods_of(view: NamespaceView, workload: Workload, stateful_sets: int = 1) -> Iterator[Pod]:
+    """NAME-* stands for all of the replicas, except that a StatefulSet's pods have known names.
+
+    The more `stateful_sets` there are, the fewer pods of each are named, to bound the total.
+    """
+    namespace, kind, name = workload.key
+    if workload.selector is None:
+        return
+    owner = Owner(kind.api_version, kind, name)
+    ordinals = range(workload.first_ordinal, workload.first_ordinal + workload.replicas)
+    named: set[int] = set()
+    if kind is Kind.STATEFUL_SET:
+        share = min(_NAMED_IN_ONE, _NAMED_IN_ALL // stateful_sets)
+        named.update(ordinals[: max(_FEWEST_NAMED, share)])
+        with suppress(limits.TooComplexError), view.limit:
+            selectors = [view.budgets[each].spec.selector for each in view.users.covering(workload)]
+            named |= {it for it in pods.named_ordinals(*filter(None, selectors)) if it in ordinals}
+    for ordinal in sorted(named):
+        labels = pods.pod_labels(workload, workload.pod_labels, ordinal)
+        yield Pod(namespace, f"{name}-{ordinal}", labels, owner)
+    if workload.replicas > len(named):
+        unnamed = next(each for each in ordinals if each not in named)
+        labels = pods.pod_labels(workload, workload.pod_labels, unnamed)
+        yield Pod(namespace, f"{name}-*", labels, owner, count=workload.replicas - len(named))
+
+
+def with_statuses(view: NamespaceView, groups: PodGroups) -> list[Budget]:
+    """The namespace's PDBs, as the disruption controller would count them."""
+    return [
+        replace(budget, generation=0, status=_status(budget, groups.by_budget[name], groups))
+        for name, budget in view.budgets.items()
+    ]
+
+
+def _status(budget: Budget, selected: list[PodGroup], groups: PodGroups) -> BudgetStatus:
+    unscalable = next((each for each in selected if each.kind in _WITHOUT_SCALE), None)
+    if unscalable and budget.spec.needs_scale:
+        cause = f"it selects pods of {unscalable.controller}, which has no replica count"
+        return BudgetStatus(sync_failure=cause)
+    # A Job's pods are no replicas: they won't be there to count at the next drain.
+    lasting = [each for each in selected if each.kind not in ("CronJob", "Job")]
+    controllers = {each.controller for each in selected} - {None}
+    scale = sum(each.active for name in controllers for each in groups.by_controller[name])
+    count = budget.spec.count(sum(each.active for each in lasting or selected), scale)
+    return BudgetStatus(0, count.expected, count.healthy, count.required, count.allowed)

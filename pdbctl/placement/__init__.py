@@ -1,0 +1,1 @@
+"""Which nodes a pod could be scheduled on."""

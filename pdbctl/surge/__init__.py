@@ -1,0 +1,1 @@
+"""Surge: starting a lone replica's replacement before the pod is evicted."""

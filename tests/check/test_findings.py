@@ -1,0 +1,167 @@
+"""Findings for pods and statuses that a cluster shows only for a moment, or not at all."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from pdbctl.check import run
+from pdbctl.kube.decoding import codecs
+from pdbctl.model import limits
+from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Kind, Manager, Owner, Pod
+from pdbctl.model.placement import NodeRequirement
+from tests.sandbox import objects
+from tests.world import World, pod_of, select, snapshot_of, workload
+
+APP = {"app": "db"}
+DB = workload("db", 3, kind=Kind.STATEFUL_SET)
+OPERATOR = Owner("example.com/v1", "Cluster", "db", controller=True)
+
+
+def shut(healthy, expected=3, manager=None, evicting=0, **spec):
+    status = BudgetStatus(1, expected, healthy, 2, being_evicted=evicting)
+    spec = BudgetSpec(select(APP), **spec or {"max_unavailable": 1})
+    return Budget("ns", "db", spec, generation=1, status=status, manager=manager)
+
+
+def checked(pods, *others):
+    return run.check(snapshot_of(World(*others), pods), None, ())
+
+
+def blocks(pods, *others):
+    return [each for each in checked(pods, *others).findings if each.severity.is_a_block]
+
+
+def replicas(count=3):
+    return [pod_of(DB, number) for number in range(count)]
+
+
+def operators_pods(*revisions):
+    return [
+        Pod("ns", f"db-{number}", APP | {"controller-revision-hash": each}, OPERATOR)
+        for number, each in enumerate(revisions)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pods", "budget", "severity"),
+    [
+        (operators_pods("a", "a"), shut(2, min_available="60%"), "temporary"),
+        (operators_pods("a", "a"), shut(2, expected=2, min_available="60%"), "permanent"),
+        (operators_pods("a", "b"), shut(2, expected=2, min_available=2), "temporary"),
+        (operators_pods("a", "a"), shut(2, expected=2, min_available=2), "permanent"),
+    ],
+    ids=["one is missing", "none is missing", "two revisions", "one revision"],
+)
+def test_an_operators_pods(pods, budget, severity):
+    (finding,) = blocks(pods, budget)
+    assert finding.severity == severity
+    assert severity == "permanent" or "patch" not in str(finding.commands)
+
+
+def test_a_helm_hooks_pod_is_no_replica():
+    hook = Pod("ns", "probe", APP, is_helm_hook=True)
+    (finding,) = blocks([*replicas(), hook], DB, shut(4, 4, min_available=3))
+    assert finding.code == "NeverAllowsEviction"
+
+
+def test_a_pod_that_kubernetes_still_counts_as_evicted():
+    (finding,) = blocks(replicas(), DB, shut(2, evicting=1))
+    assert (finding.severity, finding.commands) == ("temporary", ())
+    assert "counts a pod as evicted" in finding.fix
+
+
+@pytest.mark.parametrize("manager", [None, Manager("Helm release db")])
+def test_unready_pods_are_let_go_by_a_patch_only_if_the_pdb_has_no_source(manager):
+    pods = [replace(each, ready=False) for each in replicas()]
+    (finding,) = blocks(pods, DB, shut(0, manager=manager))
+    assert "AlwaysAllow" in finding.fix
+    assert [each[0] for each in finding.commands] == ([] if manager else ["patch"])
+
+
+@pytest.mark.parametrize(
+    ("budget", "code"),
+    [(shut(3, max_unavailable=0), "NeverAllowsEviction"), (shut(0), "StaleStatus")],
+)
+def test_our_own_pdb_gets_no_command(budget, code):
+    ours = World(DB).pdb(DB)
+    (finding,) = blocks(replicas(), DB, replace(ours, spec=budget.spec, status=budget.status))
+    assert (finding.code, finding.managed_by, finding.commands) == (code, "pdbctl", ())
+
+
+def test_two_kinds_with_the_same_labels_are_told_apart_by_what_their_controllers_add():
+    web = workload("web", 2, APP)
+    made_by = Owner("apps/v1", "ReplicaSet", "web-1")
+    webs = [Pod("ns", f"web-1-{n}", APP | {"pod-template-hash": "1"}, made_by) for n in "ab"]
+    narrow = select(APP, ("pod-template-hash", "Exists"))
+    strict = Budget("ns", "web", BudgetSpec(narrow, max_unavailable=1))
+    check = checked([*replicas(), *webs], DB, web, strict, shut(5, 5, max_unavailable=2))
+    (overlap,) = (each for each in check.findings if each.code == "MultipleBudgets")
+    assert "Keep Deployment/web out of db, by adding `!pod-template-hash`" in overlap.fix
+
+
+def test_what_was_not_read_is_a_gap_and_stops_nothing_else():
+    odd_pod, odd_workload = Pod("ns", "odd", unreadable="why"), workload("odd", unreadable="why")
+    check = checked([odd_pod, *replicas()], DB, odd_workload, shut(3, max_unavailable=0))
+    assert check.not_checked == ["Deployment/odd in ns: why", "pod ns/odd: why"]
+    assert [each.code for each in check.findings if each.severity.is_a_block] == [
+        "NeverAllowsEviction"
+    ]
+
+
+@pytest.mark.parametrize("while_adding", [True, False])
+def test_a_namespace_that_is_too_much_work_is_a_gap(monkeypatch, while_adding):
+    snapshot = snapshot_of(
+        World(DB, shut(3, max_unavailable=0)), [] if while_adding else replicas()
+    )
+    monkeypatch.setattr(limits, "_MOST_STEPS", 1)
+    for each in replicas() if while_adding else ():
+        snapshot.pods["ns"].add(each)
+    check = run.check(snapshot, None, ())
+    assert check.findings == []
+    (gap,) = check.not_checked
+    assert "too much work" in gap
+
+
+@pytest.mark.parametrize(
+    ("metadata", "manager"),
+    [
+        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "a"}}, Manager("Flux Kustomization a")),
+        ({"labels": {"helm.toolkit.fluxcd.io/name": "a"}}, Manager("Flux HelmRelease a")),
+        (
+            {"annotations": {"argocd.argoproj.io/tracking-id": "a:policy/Pdb:ns/db"}},
+            Manager("Argo CD application a"),
+        ),
+        ({"managedFields": [{"manager": "argocd-controller"}]}, Manager("Argo CD")),
+        (
+            {"labels": {"app.kubernetes.io/managed-by": "db-operator"}},
+            Manager("db-operator", is_operator=True),
+        ),
+        ({}, None),
+    ],
+)
+def test_who_manages_a_pdb(metadata, manager):
+    body = json.dumps(objects.pdb("db", None, metadata)).encode()
+    assert codecs.BUDGETS.decode(body)[2].manager == manager
+
+
+@pytest.mark.parametrize(("value", "is_marked"), [("false", True), ("true", False)])
+def test_cluster_autoscalers_annotation(value, is_marked):
+    body = objects.pod("db", APP)
+    body["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] = value
+    assert bool(codecs.PODS.decode(json.dumps(body).encode())[2].do_not_disrupt) == is_marked
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "fitting"),
+    [
+        ("Gt", ["4"], ["8"]),
+        ("Lt", ["8"], ["4"]),
+        ("Exists", [], ["4", "8", "many"]),
+        ("DoesNotExist", [], [None]),
+    ],
+)
+def test_the_other_operators_of_node_affinity(operator, values, fitting):
+    requirement = NodeRequirement("cores", operator, tuple(values))
+    nodes = {value: {"cores": value} if value else {} for value in ("4", "8", "many", None)}
+    assert [value for value, labels in nodes.items() if requirement.matches(labels)] == fitting

@@ -1,0 +1,105 @@
+"""Whom surge would move, from a Deployment's JSON."""
+
+import json
+from collections import namedtuple
+
+import pytest
+from msgspec.structs import replace
+
+from pdbctl.kube.decoding import codecs
+from pdbctl.model.objects import Budget, BudgetSpec, Kind, Pod
+from pdbctl.settings.rules import parse_rules
+from pdbctl.surge.eligibility import Obstacle, assess
+from pdbctl.surge.restart import Answer
+from tests.sandbox.objects import deployment, manifest
+from tests.world import NOW, World, select
+
+ON = {"pdbctl/surge": "true"}
+INSTALLED = {"surge": True, "has_webhook": True}
+
+
+Assessment = namedtuple("Assessment", "is_eligible obstacle")
+
+
+def assessed(*others, pod=None, metadata=None, on_namespace=None, **config):
+    body = deployment("web", 1, namespace="ns", **metadata or {})
+    body["spec"]["template"]["spec"] |= pod or {}
+    world = World(*others, annotations=on_namespace, **INSTALLED | config)
+    *_, web = codecs.workloads(Kind.DEPLOYMENT, world.view.config, for_cache=False).decode(
+        json.dumps(body).encode()
+    )
+    answer = assess(world.put(web).view, web, Pod("ns", "web-1-a"), (), NOW)
+    return Assessment(answer is Answer.START, answer if isinstance(answer, Obstacle) else None)
+
+
+def theirs(**spec):
+    return Budget("ns", "theirs", BudgetSpec(select(), **spec))
+
+
+@pytest.mark.parametrize(
+    ("config", "is_asked"),
+    [
+        ({}, True),
+        ({"surge": False}, False),
+        ({"surge": False, "rules": parse_rules([{"name": "all", "surge": True}])}, True),
+        ({"surge": False, "metadata": {"annotations": ON}}, True),
+        ({"metadata": {"annotations": {"pdbctl/surge": "mistyped"}}}, False),
+        ({"exclude_namespaces": ("ns",)}, False),
+        ({"opt_in": True}, False),
+    ],
+)
+def test_who_asks_for_it(config, is_asked):
+    assert assessed(**config).is_eligible == is_asked
+
+
+@pytest.mark.parametrize(
+    ("spec", "obstacle"),
+    [
+        ({"max_unavailable": 0}, "HeldByBudget"),
+        ({"max_unavailable": "0%"}, "HeldByBudget"),
+        ({"min_available": "100%"}, "HeldByBudget"),
+        ({"min_available": 1}, None),
+        ({"min_available": "90%"}, None),
+    ],
+)
+def test_which_pdbs_ask_not_to_be_moved(spec, obstacle):
+    assert assessed(theirs(**spec)).obstacle == obstacle
+
+
+def test_a_pdb_that_cannot_be_read_may_ask_it():
+    assert assessed(replace(theirs(), unreadable="why")).obstacle == "HeldByBudget"
+
+
+@pytest.mark.parametrize(
+    ("others", "metadata", "obstacle"),
+    [
+        ([], {"ownerReferences": [{"kind": "Db", "controller": True}]}, "OperatorOwned"),
+        ([theirs(max_unavailable=0)], {}, "HeldByBudget"),
+    ],
+)
+def test_only_the_workloads_own_annotation_overrides_these(others, metadata, obstacle):
+    assert assessed(*others, metadata=metadata, on_namespace=ON).obstacle == obstacle
+    assert assessed(*others, metadata=metadata | {"annotations": ON}).is_eligible
+
+
+@pytest.mark.parametrize(
+    ("toleration", "obstacle"),
+    [
+        ({"key": "node.kubernetes.io/unschedulable"}, "StaysOnNode"),
+        ({"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}, "StaysOnNode"),
+        ({"key": "ToBeDeletedByClusterAutoscaler"}, "StaysOnNode"),
+        ({"effect": "NoExecute"}, None),
+        ({"key": "gpu"}, None),
+    ],
+)
+def test_which_tolerations_would_let_the_replacement_stay(toleration, obstacle):
+    assert assessed(pod={"tolerations": [toleration | {"operator": "Exists"}]}).obstacle == obstacle
+
+
+def test_which_claims_two_nodes_can_share():
+    def is_shared(mode):
+        claim = manifest("PersistentVolumeClaim", "data", {"accessModes": [mode]})
+        return codecs.CLAIM_IS_SHARED.decode(json.dumps(claim).encode())[2]
+
+    modes = ("ReadWriteMany", "ReadOnlyMany", "ReadWriteOnce", "ReadWriteOncePod")
+    assert list(map(is_shared, modes)) == [True, True, False, False]
