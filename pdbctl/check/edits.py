@@ -1,8 +1,8 @@
 """Edits to a namespace's PDBs, worked out together and tried on the model before any is printed.
 
-After all of them each pod that had a PDB has exactly one, and that one lets a pod go: now, once
-the Jobs have ended, and at the autoscalers' minimum. Where that would take an edit which the PDB's
-manager would fail on or fight, the PDB is left alone.
+The aim is that each pod that had a PDB has exactly one, and that it lets a pod go: now, once the
+Jobs have ended, and at the autoscalers' minimum. A PDB is left alone if its manager would fight the
+edit, and an overlap stays if no label separates the pods.
 """
 
 import json
@@ -50,7 +50,7 @@ def budgets_sharing_pods(facts: Facts, name: str) -> list[str]:
     while waiting:
         for group in facts.selected[waiting.pop()].groups:
             facts.view.limit.spend(len(group.budgets))
-            new = set(group.budgets) - found if _is_evicted(group) else set()
+            new = set(group.budgets) - found if _is_drainable(group) else set()
             found |= new
             waiting += new
     return sorted(found)
@@ -106,7 +106,8 @@ class Plan:
     def _precedence_of(self, pdb: SelectedPods) -> tuple[object, ...]:
         """Of a pod's PDBs, the one that sorts first keeps it.
 
-        A user's comes before pdbctl's, and then the strictest, so that no fix loosens anything.
+        A user's comes before pdbctl's, then one over only Jobs, and then the strictest. One that
+        allows nothing ranks as allowing one, which is what `_let_one_go` will make of it.
         Ties go to one that can't be patched, one that needs no new number, and the narrowest.
         """
         name, count = pdb.budget.name, pdb.steady_count()
@@ -125,7 +126,7 @@ class Plan:
     def _delete_what_is_covered_twice(self) -> None:
         for name in sorted(self._after, key=self._precedence.__getitem__, reverse=True):
             pdb = self._after[name]
-            groups = list(filter(_is_evicted, pdb.groups))
+            groups = list(filter(_is_drainable, pdb.groups))
             is_ours = self._facts.is_ours(name)
             may_delete = is_ours or (self._may_patch(name) and not self._has_idle_workloads(name))
             if may_delete and groups and all(self._must_release(pdb, each) for each in groups):
@@ -142,7 +143,7 @@ class Plan:
         for name in sorted(self._after, key=self._precedence.__getitem__, reverse=True):
             pdb = self._after[name]
             for group in list(pdb.groups) if self._may_patch(name) else ():
-                is_shared = _is_evicted(group) and group in pdb.groups
+                is_shared = _is_drainable(group) and group in pdb.groups
                 is_given_up = is_shared and self._must_release(pdb, group)
                 if is_given_up and (term := self._term_excluding(group, pdb)):
                     self._narrow(pdb, term, [it for it in pdb.groups if _excludes_all(it, term)])
@@ -150,9 +151,10 @@ class Plan:
     def _term_excluding(self, shared: PodGroup, pdb: SelectedPods) -> Requirement | None:
         """A requirement to add, which leaves out the shared pods and none that it keeps."""
         workload = shared.workload
+        # Labels of the workload's selector are best, since its future pods have them too.
         lasting = workload.selector.required_labels() if workload and workload.selector else {}
-        own = pods.SET_BY_CONTROLLERS - {pods.POD_NAME}
-        pairs = (each for each in shared.labels_on_all.items() if each[0] not in own)
+        generated = pods.SET_BY_CONTROLLERS - {pods.POD_NAME}
+        pairs = (each for each in shared.labels_on_all.items() if each[0] not in generated)
         ranked = sorted(pairs, key=lambda it: (it[0] not in lasting, it[0] == pods.POD_NAME, it))
         options = [Requirement(key, Operator.NOT_IN, (value,)) for key, value in ranked]
         if workload:
@@ -160,7 +162,7 @@ class Plan:
             options.append(Requirement(kind_label, Operator.DOES_NOT_EXIST))
         for term in options:
             self._facts.view.limit.spend(len(pdb.groups))
-            touched = (it for it in pdb.groups if _is_evicted(it) and _excludes_any(it, term))
+            touched = (it for it in pdb.groups if _is_drainable(it) and _excludes_any(it, term))
             if all(_excludes_all(each, term) and self._must_release(pdb, each) for each in touched):
                 return term
         return None
@@ -184,7 +186,7 @@ class Plan:
 
     def _let_one_go(self, pdb: SelectedPods) -> None:
         status = pdb.budget.status
-        fails = status.sync_failure is not None and not pdb.only_terminating_pods_fail_sync
+        fails = status.sync_failure is not None and not pdb.sync_failure_will_clear
         if pdb.are_only_jobs or not (fails or self._blocks_for_good(pdb)):
             return
         # Jobs' and DaemonSets' pods make the sync fail, or are counted as if they were replicas.
@@ -196,21 +198,21 @@ class Plan:
 
     def _set_number(self, pdb: SelectedPods) -> None:
         spec, minimums = pdb.budget.spec, self._facts.snapshot.min_replicas
-        # The next `kubectl apply` would send the old field beside a new one, which is invalid.
-        keeps_its_field = self._facts.manager_of(pdb.budget.name) is not None
-        counted = copy(pdb)  # as it would be with an integer minAvailable, which counts pods
+        # If we swapped minAvailable for maxUnavailable, the next `kubectl apply` would set both.
+        must_keep_field = self._facts.manager_of(pdb.budget.name) is not None
+        counted = copy(pdb)  # any integer minAvailable makes `steady_count` count plain pods
         counted.budget = replace(pdb.budget, spec=BudgetSpec(spec.selector, min_available=0))
         fewest, usual = counted.steady_count(minimums).healthy, counted.steady_count().healthy
-        if pdb.are_whole_workloads and not (keeps_its_field and spec.min_available is not None):
+        if pdb.are_whole_workloads and not (must_keep_field and spec.min_available is not None):
             new = replace(spec, min_available=None, max_unavailable=1)
             why = "which allows an eviction at any number of replicas"
-        elif not keeps_its_field or (fewest == usual and spec.max_unavailable is None):
+        elif not must_keep_field or (fewest == usual and spec.max_unavailable is None):
             new = replace(spec, min_available=max(fewest - 1, 0), max_unavailable=None)
             why = f"which lets one of its {fewest} go" if fewest > 1 else "which lets its pod go"
             if fewest != usual:
                 why = f"which lets one go at the autoscaler's minimum, but {usual - fewest + 1} now"
         else:
-            return
+            return  # no value of the field that it must keep would do
         pdb.budget, pdb.status_is_real = replace(pdb.budget, spec=new), False
         edit = self._edit_of(pdb)
         edit.spec |= {"minAvailable": new.min_available, "maxUnavailable": new.max_unavailable}
@@ -226,7 +228,7 @@ class Plan:
         return self._edits.setdefault(pdb.budget.name, Edit(pdb.budget.name))
 
 
-def _is_evicted(group: PodGroup) -> bool:
+def _is_drainable(group: PodGroup) -> bool:
     return bool(group.active) and group.kind != "DaemonSet"
 
 

@@ -8,7 +8,7 @@ from pdbctl.check.selected_pods import SelectedPods
 from pdbctl.drain.groups import PodGroup
 from pdbctl.drain.outcome import Outcome, Surges, outcome_of
 from pdbctl.drain.snapshot import Snapshot
-from pdbctl.inventory.view import MOST_BUDGETS_NAMED
+from pdbctl.inventory.view import MOST_BUDGETS_PER_POD
 from pdbctl.model import ownership, pods
 from pdbctl.model.objects import Kind, Manager, Pod, Workload
 from pdbctl.placement.other_nodes import OtherNodes
@@ -79,7 +79,7 @@ class Facts:
     @cached_property
     def may_have_missed_a_budget(self) -> bool:
         """Whether some pod is under so many PDBs that not all of them were looked for."""
-        return any(len(group.budgets) == MOST_BUDGETS_NAMED for group in self.groups)
+        return any(len(group.budgets) == MOST_BUDGETS_PER_POD for group in self.groups)
 
     @cached_property
     def workloads(self) -> dict[str, Workload]:
@@ -97,7 +97,7 @@ class Facts:
         return self.view.budgets[budget].manager or ours
 
     def is_left_to_surge(self, groups: Iterable[PodGroup]) -> bool:
-        """Whether surge would move the pods of all these groups, on whichever nodes they are."""
+        """Whether each group has a pod that surge would move, on any node. The rest follow it."""
 
         def surges(group: PodGroup) -> bool:
             outcomes = (outcome_of(pod, self.snapshot) for pod in group.pods)

@@ -25,7 +25,7 @@ class NotCheckedError(Exception):
 class Result(NamedTuple):
     findings: list[Finding]  # worst first
     waived: int
-    paced: list[Paced]
+    paced: list[Paced]  # the PDBs that let the node's pods go only a few at a time
     not_checked: list[str]
 
 
@@ -52,7 +52,7 @@ def check(snapshot: Snapshot, node: str | None, ignored: Collection[Code]) -> Re
 
 def budget_blocks(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
     """A finding for each set of pods that the same PDBs refuse."""
-    for budget in (each for each in facts.view.budgets.values() if each.unreadable):
+    if budget := next((each for each in facts.view.budgets.values() if each.unreadable), None):
         raise NotCheckedError(f"PDB {budget.name} may select any pod, but {budget.unreadable}")
     if facts.groups.too_complex:
         raise NotCheckedError(f"for some pod, {facts.groups.too_complex}")
@@ -74,7 +74,7 @@ def pod_findings(facts: Facts) -> Iterator[Finding]:
 def _all_findings(facts: Facts) -> Iterator[Finding]:
     remedies = Remedies(facts)
     yield from budget_blocks(facts, remedies)
-    yield from (_completed(facts, each) for each in annotations.invalid_annotations(facts))
+    yield from (_with_context(facts, each) for each in annotations.invalid_annotations(facts))
     for selected in facts.selected.values():
         for budget_rule in budgets.RULES:
             yield from _apply(budget_rule, facts, remedies, selected)
@@ -91,10 +91,10 @@ def _apply(rule: Callable[[Facts, *S], Finding | None], facts: Facts, *about: *S
             found = rule(facts, *about)
     except TooComplexError as error:
         raise NotCheckedError(f"for some PDB, {error}") from None
-    return [_completed(facts, found)] if found else []
+    return [_with_context(facts, found)] if found else []
 
 
-def _completed(facts: Facts, finding: Finding) -> Finding:
+def _with_context(facts: Facts, finding: Finding) -> Finding:
     managers = list(filter(None, map(facts.manager_of, finding.pdbs)))
     # An operator may hold its PDB shut on purpose, so nothing is offered to paste.
     is_an_operators = len(finding.pdbs) == 1 and any(each.is_operator for each in managers)

@@ -4,16 +4,14 @@ That is decided for the *steady state*: terminating pods have gone, Jobs have en
 over, and every replica is ready.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pdbctl.drain.groups import PodGroup, PodGroups
+from pdbctl.drain.snapshot import MinReplicas
 from pdbctl.model import pods
-from pdbctl.model.objects import Budget, Count, Kind, Workload, WorkloadKey
+from pdbctl.model.objects import Budget, Count, Kind, Workload
 from pdbctl.model.selectors import Selector
 from pdbctl.model.values import parse_time
-
-MinReplicas = Mapping[WorkloadKey, int]
 
 _FIRST_STATUS = 1  # a PDB gets its status within this many seconds of a change to its spec
 _REVISION_LABELS = ("pod-template-hash", "rollouts-pod-template-hash", pods.REVISION_HASH)
@@ -37,7 +35,7 @@ class SelectedPods:
 
     @property
     def workloads(self) -> list[Workload]:
-        """Those that will have pods under it, which leaves out one whose last such pod is going."""
+        """Those whose template it selects, or that still have an active pod under it."""
         found = {each.workload.key: each.workload for each in self.groups if each.workload}
         running = {each.workload.key for each in self.groups if each.workload and each.active}
         return [each for key, each in found.items() if key in running or self.has_all_of(each)]
@@ -53,8 +51,8 @@ class SelectedPods:
         return known and all(map(self.has_all_of, self.workloads))
 
     @property
-    def only_terminating_pods_fail_sync(self) -> bool:
-        """Kubernetes fails a PDB's sync over a pod whose controller's scale it can't find."""
+    def sync_failure_will_clear(self) -> bool:
+        """A sync fails over pods whose controller has no scale. Here all of those are going."""
         unscalable = (each for each in self.groups if each.controller and not each.workload)
         lasting = [each for each in unscalable if each.active or not each.terminating]
         return not lasting and any(each.terminating for each in self.groups)

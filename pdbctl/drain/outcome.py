@@ -109,7 +109,7 @@ def _is_last_ready(pod: Pod, snapshot: Snapshot) -> bool:
 
     for group in snapshot.pods[pod.namespace].by_controller.get(f"{kind}/{name}", ()):
         ready += group.ready
-        # A simulated pod has no node, so only a lone one is sure to be drained with the rest.
+        # Simulated pods have no node, so two or more of them are taken to be on different ones.
         if group.ready and not (goes_too(group) and (pod.node or ready == 1)):
             return False
     return True

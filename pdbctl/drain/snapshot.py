@@ -10,6 +10,7 @@ from pdbctl.inventory.store import NamespaceStore
 from pdbctl.model.objects import Budget, Deployment, Namespace, Node, Workload, WorkloadKey
 from pdbctl.policy.config import Config
 
+MinReplicas = Mapping[WorkloadKey, int]
 Objects = list[Workload | Budget]
 
 
@@ -24,13 +25,13 @@ class Snapshot(Struct, frozen=True):
     now: float
     stores: Mapping[str, NamespaceStore]  # the workloads and PDBs, by namespace
     pods: Mapping[str, PodGroups]  # for the same namespaces
-    deployments: Mapping[WorkloadKey, Deployment]  # those that surge may act on
+    deployments: Mapping[WorkloadKey, Deployment]  # the candidates for surge, eligible or not
     shared_claims: Collection[tuple[str, str]] = ()  # those that two nodes can mount at once
-    min_replicas: Mapping[WorkloadKey, int] = {}  # the fewest that an autoscaler would leave
+    min_replicas: MinReplicas = {}  # the fewest that an autoscaler would leave
     nodes: Sequence[Node] | None = None  # None if they were not read
     notes: Sequence[str] = ()  # what the loader had to leave out, in words for the user
     is_simulated: bool = False  # its pods and statuses were worked out from manifests
-    skipped_kinds: Mapping[str, int] = {}  # counts of manifests that may hide workloads
+    skipped_kinds: Mapping[str, int] = {}  # unread manifests, such as HelmReleases, by kind
     places: Mapping[tuple[str, str], Place] = {}  # of manifests, by namespace and Kind/name
 
     @classmethod

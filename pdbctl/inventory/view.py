@@ -13,14 +13,14 @@ from pdbctl.model.selectors import Labels
 from pdbctl.policy.annotations import Policy, resolve
 from pdbctl.policy.config import Config
 
-MOST_BUDGETS_NAMED = 20  # for one pod, where two are already a fault
+MOST_BUDGETS_PER_POD = 20  # no more are looked for, since two are already a fault
 
 
 class NamespaceView:
     """Each PDB in `budgets` is in either `own` or `users`."""
 
     config: Config
-    limit: WorkLimit
+    limit: WorkLimit  # `with view.limit:` bounds the work of the queries inside it
     namespace: Namespace | None = None  # None until it has been read
     workloads: Workloads
     budgets: Mapping[str, Budget]
@@ -36,9 +36,9 @@ class NamespaceView:
         return resolve(workload, self.namespace or Namespace(workload.key.namespace), self.config)
 
     def budgets_selecting(self, labels: Labels) -> list[Budget]:
-        """Everyone's, but no more than `MOST_BUDGETS_NAMED`."""
+        """Everyone's, but no more than `MOST_BUDGETS_PER_POD`."""
         ours = (each.name for each in self.own.selecting_pod(labels) if self.own.has_landed(each))
-        names = islice(chain(ours, self.users.selecting_pod(labels)), MOST_BUDGETS_NAMED)
+        names = islice(chain(ours, self.users.selecting_pod(labels)), MOST_BUDGETS_PER_POD)
         return [self.budgets[name] for name in sorted(names)]
 
     def workloads_of(self, pod: PodMetadata) -> set[WorkloadKey]:

@@ -34,7 +34,7 @@ async def for_check(reads: Reads, node: str | None, now: float) -> Snapshot:
 
 
 async def for_plan(reads: Reads, now: float) -> Snapshot:
-    """`plan` reads only pods' metadata. It keeps those that surge has a record of, as if ready."""
+    """`plan` asks what would happen to a ready pod, so it needs only the pods' metadata."""
     snapshot = await _workloads_and_budgets(reads, now, manages_rollouts=True)
     scans = {name: PodScan(store) for name, store in snapshot.stores.items()}
     records = (each.rolling.record for each in snapshot.deployments.values())
@@ -47,7 +47,7 @@ async def for_plan(reads: Reads, now: float) -> Snapshot:
                     snapshot.pods[pod.namespace].add(Pod(**asdict(pod)))
     except errors.ForbiddenError as error:
         if any(store.users.any_in_doubt() for store in snapshot.stores.values()):
-            raise
+            raise  # only live pods could show whose pods some user's PDB selects
         reads.note(f"going by templates alone: {error}", "warning")
     for name, store in snapshot.stores.items():
         store.record(scans[name])
@@ -69,15 +69,19 @@ def from_cache(
 async def for_eviction(
     reads: Reads, cache: NamespaceStore, pod: Pod, fresh: Deployment, now: float
 ) -> Snapshot:
-    snapshot, record = from_cache(cache, [pod], now, fresh), fresh.rolling.record
-    is_surging = record and not (record.failed or fresh.rolled_out)  # then no claim can matter
-    return snapshot if is_surging else await _with_claims(reads, snapshot)
+    record = fresh.rolling.record
+    is_surging = record and not (record.failed or fresh.rolled_out)  # claims only bar a new surge
+    shared = await reads.shared_claims(() if is_surging else claims_of(fresh))
+    # The cache moves on during a read, so it is consulted only after the last one.
+    return replace(from_cache(cache, [pod], now, fresh), shared_claims=shared, notes=reads.notes)
 
 
 async def for_blocked_pods(
     reads: Reads, cache: NamespaceStore, blocked: list[Pod], budgets: list[Budget], now: float
 ) -> Snapshot:
     """All that `check` would use to explain why these PDBs of one namespace refuse these pods."""
+    without = "the fix may not hold at an autoscaler's minimum"
+    min_replicas = await reads.min_replicas(without, tolerating=errors.KubeError)
     found = await _pods(reads, {each.spec.selector for each in budgets})
     owners = _workloads_of(blocked)
     wanted = owners | _workloads_of(found.values())
@@ -93,16 +97,15 @@ async def for_blocked_pods(
         # Its pods outside these PDBs show whether a rollout is under way.
         if not any(pods.surely_selects(cache.limit, it.spec.selector, each) for it in budgets):
             found |= await _pods(reads, [each.selector])
-    over = {each.name: each for each in budgets}
+    over: dict[str, Budget] = {}
     async for pod in in_turns(found.values()):
         with cache.limit:
             over |= {each.name: each for each in cache.budgets_selecting(pod.labels)}
     config = replace(reads.config, kinds=tuple(Kind))
     namespaces = [cache.namespace] if cache.namespace else []
     snapshot = Snapshot.of(config, now, namespaces, [*workloads, *over.values()])
-    async for pod in in_turns(found.values()):
+    async for pod in in_turns(found.values() if over else ()):
         snapshot.pods[reads.namespace].add(pod)
-    min_replicas = await reads.min_replicas("the fix may not hold at an autoscaler's minimum")
     snapshot = replace(snapshot, min_replicas=min_replicas, notes=reads.notes)
     return await _with_claims(reads, snapshot) if config.has_webhook else snapshot
 

@@ -4,17 +4,19 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
+from pdbctl.drain.snapshot import MinReplicas
 from pdbctl.errors import UserError
 from pdbctl.kube.client import Client
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.decoding.codecs import Codec
 from pdbctl.kube.reader import Reader
-from pdbctl.kube.transport import errors
-from pdbctl.model.objects import Namespace, ObjectKey, WorkloadKey
+from pdbctl.kube.transport.errors import ForbiddenError, KubeError
+from pdbctl.model.objects import Namespace, ObjectKey
 from pdbctl.model.selectors import Selector
 from pdbctl.policy.config import Config
 
 T = TypeVar("T")
+_Error = type[KubeError]
 
 
 class Reads:
@@ -33,10 +35,10 @@ class Reads:
         return nullcontext(lambda: None)
 
     @contextmanager
-    def if_permitted(self, otherwise: str) -> Iterator[None]:
+    def if_permitted(self, otherwise: str, tolerating: _Error = ForbiddenError) -> Iterator[None]:
         try:
             yield
-        except errors.ForbiddenError:
+        except tolerating:
             self.note(otherwise)
 
     async def get(self, codec: Codec[T], namespace: str, name: str) -> T | None:
@@ -81,7 +83,8 @@ class Reads:
                     shared.add(key)
         return shared
 
-    async def min_replicas(self, without: str) -> dict[WorkloadKey, int]:
-        with self.if_permitted(f"horizontalpodautoscalers may not be listed, so {without}"):
+    async def min_replicas(self, without: str, tolerating: _Error = ForbiddenError) -> MinReplicas:
+        note = f"horizontalpodautoscalers may not be listed, so {without}"
+        with self.if_permitted(note, tolerating):
             return dict([each async for each in self.each(codecs.MIN_REPLICAS) if each])
         return {}

@@ -19,25 +19,27 @@ def pods_of(view: NamespaceView, workload: Workload, stateful_sets: int = 1) -> 
 
     The more `stateful_sets` there are, the fewer pods of each are named, to bound the total.
     """
-    namespace, kind, name = workload.key
     if workload.selector is None:
         return
-    owner = Owner(kind.api_version, kind, name)
     ordinals = range(workload.first_ordinal, workload.first_ordinal + workload.replicas)
     named: set[int] = set()
-    if kind is Kind.STATEFUL_SET:
+    if workload.key.kind is Kind.STATEFUL_SET:
         share = min(_NAMED_IN_ONE, _NAMED_IN_ALL // stateful_sets)
         named.update(ordinals[: max(_FEWEST_NAMED, share)])
         with suppress(limits.TooComplexError), view.limit:
             selectors = [view.budgets[each].spec.selector for each in view.users.covering(workload)]
             named |= {it for it in pods.named_ordinals(*filter(None, selectors)) if it in ordinals}
     for ordinal in sorted(named):
-        labels = pods.pod_labels(workload, workload.pod_labels, ordinal)
-        yield Pod(namespace, f"{name}-{ordinal}", labels, owner)
+        yield replace(replica_of(workload, ordinal), name=f"{workload.key.name}-{ordinal}")
     if workload.replicas > len(named):
         unnamed = next(each for each in ordinals if each not in named)
-        labels = pods.pod_labels(workload, workload.pod_labels, unnamed)
-        yield Pod(namespace, f"{name}-*", labels, owner, count=workload.replicas - len(named))
+        yield replace(replica_of(workload, unnamed), count=workload.replicas - len(named))
+
+
+def replica_of(workload: Workload, ordinal: int | None = None) -> Pod:
+    namespace, kind, name = workload.key
+    labels = pods.pod_labels(workload, workload.pod_labels, ordinal)
+    return Pod(namespace, f"{name}-*", labels, Owner(kind.api_version, kind, name))
 
 
 def with_statuses(view: NamespaceView, groups: PodGroups) -> list[Budget]:

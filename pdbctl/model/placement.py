@@ -18,7 +18,7 @@ CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 class Toleration(Struct, frozen=True, gc=False):
     key: str = ""
     operator: str = "Equal"
-    value: str = ""
+    value: object = ""  # a manifest may have left `true` unquoted
     effect: str = ""
 
     def tolerates(self, taint: Taint) -> bool:

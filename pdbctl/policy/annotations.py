@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
 from functools import lru_cache
-from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -104,18 +103,21 @@ def relevant(annotations: Labels) -> dict[str, str]:
 
 def misplaced(places: Mapping[str, Iterable[str] | None]) -> tuple[str, ...]:
     """The first few `pdbctl/` keys among these, each with the name of its place."""
-    found = (
+    found = [
         f"{key[:100]} is {place}"
         for place, keys in places.items()
-        for key in keys or ()
-        if str(key).lower().startswith(PREFIX) and key != surge.RESTARTED_AT
-    )
-    return tuple(islice(found, _MISPLACED_KEYS_NAMED))
+        if keys
+        for key in keys
+        if str(key)[: len(PREFIX)].lower() == PREFIX and key != surge.RESTARTED_AT
+    ]
+    return tuple(found[:_MISPLACED_KEYS_NAMED])
 
 
 def waived_codes(annotations: Labels | None) -> tuple[str, ...]:
-    listed = (text for key, text in (annotations or {}).items() if key.lower() == IGNORE)
-    return tuple(filter(None, (it.strip().lower() for it in next(listed, "")[:1000].split(","))))
+    for key, text in annotations.items() if annotations else ():
+        if key.lower() == IGNORE:
+            return tuple(filter(None, (each.strip().lower() for each in text[:1000].split(","))))
+    return ()
 
 
 def resolve(workload: Workload, namespace: Namespace, config: Config) -> Policy:

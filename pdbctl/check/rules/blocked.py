@@ -7,7 +7,7 @@ from pdbctl.check.codes import Code
 from pdbctl.check.facts import Blocked, Facts
 from pdbctl.check.findings import Finding
 from pdbctl.check.remedies import Remedies, Remedy
-from pdbctl.inventory.view import MOST_BUDGETS_NAMED
+from pdbctl.inventory.view import MOST_BUDGETS_PER_POD
 from pdbctl.model.objects import Pod
 from pdbctl.model.values import EvictionPolicy, format_duration, parse_time
 from pdbctl.policy.annotations import NON_READY_TTL
@@ -36,7 +36,7 @@ def explain(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
 def multiple_budgets(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding | None:
     if (count := len(blocked.budgets)) == 1:
         return None
-    many = f"{count} or more" if count == MOST_BUDGETS_NAMED else count
+    many = f"{count} or more" if count == MOST_BUDGETS_PER_POD else count
     message = f"{many} PDBs select these pods, and the eviction API refuses such a pod outright."
     return Finding(Code.MULTIPLE_BUDGETS, message, *remedies.to_free(blocked))
 
@@ -54,7 +54,7 @@ def sync_failed(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding |
     if (failure := selected.budget.status.sync_failure) is None:
         return None
     message = f"Kubernetes cannot work out this budget: {failure}."
-    if selected.only_terminating_pods_fail_sync:
+    if selected.sync_failure_will_clear:
         fix = "Wait for its terminating pods to go."
         return Finding(Code.SYNC_FAILED, message, fix, ends_by_itself=True)
     return Finding(Code.SYNC_FAILED, message, *remedies.to_free(blocked))

@@ -13,10 +13,10 @@ def obstacles(snapshot: Snapshot) -> Surges:
     """It asks about a Deployment's live pod if the snapshot has one, and else a simulated one."""
     found = {}
     for key, deployment in snapshot.deployments.items():
-        if asks_for_surge(view := snapshot.stores[key.namespace], deployment):
+        if asks_for_surge(snapshot.stores[key.namespace], deployment):
             groups = snapshot.pods[key.namespace].by_controller.get(str(key))
-            pod = groups[0].pods[0] if groups else next(simulation.pods_of(view, deployment), None)
-            found[key] = outcome_of(pod, snapshot).obstacle if pod else None
+            pod = groups[0].pods[0] if groups else simulation.replica_of(deployment)
+            found[key] = outcome_of(pod, snapshot).obstacle
     return found
 
 

@@ -36,7 +36,7 @@ class NodeObserver:
         self.budgets: set[ObjectKey] = set()  # every PDB that has selected one of them
 
     def forget_explanations(self) -> None:
-        self._explained = {}  # a look that is under way goes on filling the old one
+        self._explained = {}  # not `clear`, or an `observe` in flight would put stale ones back
 
     async def list_pods(self) -> None:
         found: defaultdict[str, list[Pod]] = defaultdict(list)
@@ -46,7 +46,7 @@ class NodeObserver:
         self.pods = dict(found)
 
     async def observe(self, namespace: str) -> dict[BlockKey, Observation]:
-        """The cache shows which pods are refused. Only to explain why does it read any more."""
+        """The cached PDBs show which pods are blocked. It reads more only to explain why."""
         reads = Reads(self._context.client, self._context.stores.config, namespace)
         explained, cache = self._explained, await self._cache_of(reads)
         snapshot = from_cache(cache, self.pods[namespace], self._context.clock())
@@ -54,7 +54,7 @@ class NodeObserver:
         if here.groups.too_complex:
             raise run.NotCheckedError(here.groups.too_complex)
         # The cache moves on during a read, so all that is needed of it is taken first.
-        under, seen = here.groups.by_budget, _without_a_budget(here)
+        under, seen = here.groups.by_budget, _blocks_with_no_pdb(here)
         budgets = {name: cache.budgets[name] for name in under}
         self.budgets.update(each.key for each in budgets.values())
         cases = {_case_of(each, cache): each for each in here.blocked}
@@ -72,7 +72,7 @@ class NodeObserver:
         return seen
 
     async def _cache_of(self, reads: Reads) -> NamespaceStore:
-        """A drain knows no scope, so the PDBs of a namespace that is not cached are listed."""
+        """A drain also meets namespaces that pdbctl doesn't cache, whose PDBs are listed here."""
         if reads.config.covers(reads.namespace):
             return self._context.stores[reads.namespace]
         store = NamespaceStore(replace(reads.config, kinds=tuple(Kind)))
@@ -85,6 +85,8 @@ class NodeObserver:
         pods = [pod for each in new for pod in each.pods]
         budgets = [cache.budgets[name] for each in new for name in each.budgets]
         snapshot = await for_blocked_pods(reads, cache, pods, budgets, self._context.clock())
+        if not snapshot.stores:  # the PDBs were deleted during the reads
+            return {}
         facts = Facts(snapshot, reads.namespace, self._node)
         found = {each.pdbs: each for each in run.budget_blocks(facts, Remedies(facts))}
         if not found and (unreadable := snapshot.unreadable(reads.namespace)):
@@ -103,7 +105,7 @@ def _is_as_bad(one: Finding, other: Finding) -> bool:
     return bool(mildness(one) <= mildness(other))
 
 
-def _without_a_budget(here: Facts) -> dict[BlockKey, Observation]:
+def _blocks_with_no_pdb(here: Facts) -> dict[BlockKey, Observation]:
     """The blocks that the rules about single pods find. Those with one code count as one."""
     blocks = [each for each in run.pod_findings(here) if each.severity.is_a_block]
     seen = {}

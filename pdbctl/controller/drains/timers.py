@@ -21,9 +21,9 @@ class Observation(NamedTuple):
     """What one look at the node found of one block."""
 
     finding: Finding
-    pods: frozenset[str]  # all of the PDB's pods on the node, blocked or not
+    pods: frozenset[str]  # when one of these leaves the node, the drain is moving
     budget_uid: str = ""
-    time_for_surge: float = 0  # how many seconds more to wait, if surge is to move the pods
+    time_for_surge: float = 0  # added to the patience if surge is to move the pods; may be inf
     notes: Sequence[str] = ()  # what could not be read
 
 
@@ -38,7 +38,7 @@ Blocks = dict[BlockKey, Block]
 
 
 class BlockTimers:
-    """One node's blocks. A permanent one is due at once, and a temporary one after `patience`."""
+    """One node's blocks. Surge aside, only a temporary one waits for `patience` seconds."""
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
@@ -52,7 +52,7 @@ class BlockTimers:
         due = {}
         for key, block in self.blocks.items():
             if seen[key].time_for_surge < block.latest.time_for_surge:
-                block.is_reported = False  # the report counted on surge, so it needs correcting
+                block.is_reported = False  # surge has failed or been turned off, so report anew
             block.latest = seen[key]
             if self._due_at(block) <= now:
                 block.is_reported, due[key] = True, block

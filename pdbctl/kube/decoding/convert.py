@@ -95,8 +95,8 @@ def budget(source: wire.Budget) -> objects.Budget:
     found = meta.annotations or _NONE
     marks = {key: found[key][:_LONGEST_MARK] for key in ownership.ANNOTATIONS if key in found}
     owners = (it for it in meta.owner_references or () if it.controller or it.workload_kind)
-    edited_at = [each.time or "" for each in meta.writers if meta.generation > 1]
-    converted = objects.Budget(
+    edited_at = [each.time or "" for each in meta.writers] if meta.generation > 1 else ()
+    return objects.Budget(
         namespace=intern(meta.namespace),
         name=intern(meta.name),
         spec=objects.BudgetSpec(selects, *amounts, policy and intern(policy)),
@@ -108,6 +108,7 @@ def budget(source: wire.Budget) -> objects.Budget:
         labels=_labels_of_ours(meta.labels or _NONE, marks.get(ownership.COPIED_LABELS, "")),
         annotations=_interned(marks),
         owners=tuple(map(_owner, islice(owners, _FEW))),
+        manager=managers.manager_of(meta),
         spec_changed_at=intern(max([meta.creation_timestamp or "", *edited_at])),
         waived_codes=annotations.waived_codes(found),
         unreadable=unreadable,
@@ -122,7 +123,6 @@ def budget(source: wire.Budget) -> objects.Budget:
             blocking_since=since,
         ),
     )
-    return replace(converted, manager=managers.manager_of(converted, meta))
 
 
 def namespace(source: wire.MetadataOnly, config: Config) -> objects.Namespace:

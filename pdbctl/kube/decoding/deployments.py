@@ -15,7 +15,7 @@ from pdbctl.model.values import pods_in, whole_number
 from pdbctl.policy.config import Config
 
 _REVISION = "deployment.kubernetes.io/revision"
-_LONGEST_TEXT, _MOST_VOLUMES = 1024, 200
+_LONGEST_NAME, _LONGEST_TEXT, _MOST_VOLUMES = 253, 1024, 200
 _Percent = Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%\Z")]
 
 
@@ -64,13 +64,14 @@ def _rolling(source: WireDeployment, config: Config) -> Rolling:
     restarted_at = convert.template_annotations(spec.template).get(surge.RESTARTED_AT)
     taints = [CORDON, *(Taint(key, effect="NoSchedule") for key in config.drain_taints)]
     tolerates_a_drain = any(each.applies_to(taint) for each in pod.tolerations for taint in taints)
+    claims = (each.persistent_volume_claim for each in pod.volumes)
     failures = (it.message for it in status.conditions if it.type == "ReplicaFailure")
     return Rolling(
         starts_before_stopping=_starts_before_stopping(spec.strategy),
         paused=spec.paused,
         has_controller=any(owner.controller for owner in metadata.owner_references or ()),
         stays_on_node=bool(pod.node_name) or tolerates_a_drain,
-        claims=tuple(it.claim_name for each in pod.volumes if (it := each.persistent_volume_claim)),
+        claims=tuple(each.claim_name[:_LONGEST_NAME] for each in claims if each),
         revision=whole_number(annotations.get(_REVISION, "")) or 0,
         restarted_at=None if restarted_at is None else str(restarted_at)[:256],
         record=_record(annotations.get(surge.STATE, "")),

@@ -2,7 +2,7 @@
 
 from pdbctl.kube.decoding import wire
 from pdbctl.model import ownership
-from pdbctl.model.objects import Budget, Manager
+from pdbctl.model.objects import Manager
 
 _ARGO = ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance")
 _FLUX = {
@@ -13,11 +13,13 @@ _APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _OURS = Manager(ownership.MANAGER)
 
 
-def manager_of(budget: Budget, meta: wire.BudgetMetadata) -> Manager | None:
+def manager_of(meta: wire.BudgetMetadata) -> Manager | None:
     labels, annotations = meta.labels or {}, meta.annotations or {}
     managed_by = labels.get(ownership.MANAGED_BY, "")
-    if ownership.is_managed(budget) or ownership.has_peer_label(budget):
-        return _OURS if ownership.is_managed(budget) else Manager(ownership.PEER)
+    if managed_by == ownership.MANAGER and annotations.get(ownership.MANAGED_NAME) == meta.name:
+        return _OURS
+    if labels.get(ownership.HERITAGE) == ownership.PEER:
+        return Manager(ownership.PEER)
     for owner in sorted(meta.owner_references or (), key=lambda each: not each.controller):
         return Manager(f"{owner.kind}/{owner.name}"[:300], is_operator=True)
     for label, kind in _FLUX.items():

@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 from sys import intern
-from typing import Annotated
 
 import msgspec
 from msgspec import field
@@ -48,7 +47,7 @@ class _Affinity(wire.Wire, frozen=True):
 
 
 class _Claim(wire.Wire, frozen=True):
-    claim_name: Annotated[str, msgspec.Meta(max_length=253)]
+    claim_name: str
 
 
 class _Volume(wire.Wire, frozen=True):

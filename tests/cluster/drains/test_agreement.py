@@ -1,5 +1,7 @@
 """The watch reads only what bears on a node's pods, and must still say what `check` says."""
 
+import pytest
+
 from tests.sandbox.api import PDB
 from tests.sandbox.objects import manifest, pdb, pod, selector
 from tests.sandbox.proxy import Reply
@@ -40,9 +42,10 @@ def test_the_fix_holds_at_an_autoscalers_minimum(space, pool, release, start_as_
     assert_check_agrees(cli, told)
 
 
-def test_without_the_right_to_list_autoscalers_it_says_so(space, pool, start, proxy):
+@pytest.mark.parametrize("status", [403, 503])
+def test_where_it_cannot_list_autoscalers_it_says_so(space, pool, start, proxy, status):
     autoscaled_from_three_to_two(space, pool)
-    proxy.on("list", "horizontalpodautoscalers", Reply(403, "Forbidden"))
+    proxy.on("list", "horizontalpodautoscalers", Reply(status))
     told = start().wait_for("drain_blocked", node=pool.node)
     assert '"minAvailable":3' in told["commands"][0]
     assert "horizontalpodautoscalers may not be listed" in told["notes"][0]

@@ -8,7 +8,9 @@ import pytest
 import trustme
 import urllib3
 
+from tests.sandbox.api import PDB
 from tests.sandbox.control_plane import free_port
+from tests.sandbox.objects import pdb, selector
 from tests.sandbox.proxy import Reply
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import issue_certificate, surge_flags
@@ -113,3 +115,15 @@ def test_whoever_loses_the_race_for_the_patch_holds_the_pod_and_restarts_nothing
     pod = shop.open()
     proxy.on("patch", "deployments", lambda _: shop.space.annotate("Deployment", "web", {"a": "b"}))
     assert (shop.evict(pod), shop.record(), shop.restarted_at()) == (429, None, None)
+
+
+def test_a_pdb_that_is_deleted_while_a_claim_is_read_lets_no_pod_go(shop, space, proxy):
+    theirs = pdb("theirs", selector({"app": "web"}), minAvailable=1)
+    pod = shop.open(others=[theirs], pod=space.mounting("ReadWriteMany"))
+
+    def delete_it(_):
+        space.delete(PDB, "theirs")
+        shop.controller.wait_for("reason_changed", workload="web", reason="TooFewReplicas")
+
+    proxy.on("get", "persistentvolumeclaims", delete_it, times=1)
+    assert shop.evict(pod) == 429
