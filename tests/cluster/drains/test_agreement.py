@@ -63,7 +63,6 @@ def test_it_reads_the_nodes_pods_and_their_pdbs_pods_and_no_others(space, pool, 
     told = controller.wait_for("drain_blocked", node=pool.node)
     assert (told["pdb"], told["pods"]) == ("web", here)
     assert "out of 3 at best" in told["message"], "it missed the pod on the other node"
-    assert_check_agrees(cli, told)
     assert [each["pdb"] for each in controller.logs("drain_blocked", namespace=space.name)] == [
         "web"
     ]
@@ -72,6 +71,7 @@ def test_it_reads_the_nodes_pods_and_their_pdbs_pods_and_no_others(space, pool, 
         "app=web"
     }
     assert all("spec.nodeName=" in it.query["fieldSelector"] for it in in_full if not it.namespace)
+    assert_check_agrees(cli, told)
 
 
 def test_it_finds_a_rollout_by_the_workloads_pods_outside_the_pdb(space, pool, start, cli):
