@@ -41,6 +41,9 @@ nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
+# For an API server that can't reach pods, as on EKS with a custom CNI. Each replica then needs a
+# node of its own, and the webhook's default port is 10260.
+hostNetwork: false
 # Empty spreads the replicas over nodes where it can.
 topologySpreadConstraints: []
 
@@ -84,6 +87,11 @@ metrics:
 # The eviction webhook (docs/surge.md). settings.surge or an annotation then opts workloads in.
 surge:
   enabled: false
+  # Where the server has ValidatingAdmissionPolicy, hold pdbctl's account to surge's own changes to pods.
+  fence: true
+  # For the webhook's configuration. Without this one, AKS edits it, and Helm 4 then conflicts.
+  annotations:
+    admissions.enforcer/disabled: "true"
   # By default the chart makes the certificate, and keeps it across upgrades. That needs Helm's
   # `lookup`, which Argo CD and `helm template` lack: there, use one of these.
   certManager:
@@ -99,5 +107,6 @@ surge:
     # Who may call the webhook: the API servers, as a list such as [{ipBlock: {cidr: ...}}].
     from: []
 
-# Delete pdbctl's PDBs on `helm uninstall`, once the controller has stopped.
+# Delete pdbctl's PDBs on `helm uninstall`, once the controller has stopped. With surge on, detached
+# pods are dealt with either way.
 cleanupOnUninstall: false

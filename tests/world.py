@@ -35,16 +35,23 @@ def select(labels=None, *expressions):
     return Selector.of(labels or {}, *requirements)
 
 
-def workload(name, replicas=2, match=None, extra=None, kind=Kind.DEPLOYMENT, **fields):
+def workload(
+    name, replicas=2, match=None, extra=None, kind=Kind.DEPLOYMENT, of_type=Workload, **fields
+):
     match = match if isinstance(match, Selector) else select(match or {"app": name})
     defaults = {"uid": f"uid-{name}", "ready": replicas, "status_is_current": True}
     defaults["key"] = WorkloadKey("ns", kind, name)
-    return (Deployment if "rolling" in fields else Workload)(
+    return of_type(
         replicas=replicas,
         selector=match,
         pod_labels=(extra or {}) | match.sample(),
         **defaults | fields,
     )
+
+
+def deployment(name="web", replicas=1, **fields):
+    """With what surge needs."""
+    return workload(name, replicas, of_type=Deployment, **fields)
 
 
 def pod_of(maker, ordinal=0, **labels):

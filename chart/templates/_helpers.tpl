@@ -42,8 +42,8 @@ labels: {{- include "pdbctl.labels" . | nindent 2 }}
 {{/* Empty when surge is off. `helm upgrade --reuse-values` from 0.1.0 has no `surge` at all. */}}
 {{- define "pdbctl.webhookAddress" -}}
 {{- if (.Values.surge).enabled }}
-{{- /* Private GKE clusters let the API server reach only 443 and 10250. */}}
-{{- .Values.settings.webhook_address | default ":10250" }}
+{{- /* Private GKE clusters let the API server reach only 443 and 10250. On the host's network, that is the kubelet's. */}}
+{{- .Values.settings.webhook_address | default (.Values.hostNetwork | empty | ternary ":10250" ":10260") }}
 {{- end }}
 {{- end }}
 
@@ -153,4 +153,17 @@ env:
 helm.sh/hook: post-delete
 helm.sh/hook-weight: {{ . | quote }}
 helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+
+{{/* What it takes to detach a pod, put it back and remove it. Changing a pod's owner needs `delete` too. */}}
+{{- define "pdbctl.detachRules" }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch, delete]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
 {{- end }}

@@ -34,6 +34,10 @@ spec:
     spec:
       serviceAccountName: {{ include "pdbctl.fullname" . }}
       {{- include "pdbctl.pod" . | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}

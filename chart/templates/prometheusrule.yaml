@@ -47,7 +47,14 @@ spec:
           expr: max by (namespace, workload) ({{ printf $ofItsNamespace "pdbctl_surge_failing" $job }})
           labels: {severity: warning}
           annotations:
-            summary: {{ "The lone replica of {{ $labels.namespace }}/{{ $labels.workload }} got no replacement in time." | quote }}
+            summary: {{ "A pod of {{ $labels.namespace }}/{{ $labels.workload }} got no replacement in time." | quote }}
             runbook_url: {{ print $runbook "#pdbctlsurgefailing" | quote }}
+        - alert: PdbctlWebhookUnreachable
+          expr: max(pdbctl_webhook_reachable{ {{- $this -}} }) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The API server does not reach pdbctl's webhook, so surge protects no pod.
+            runbook_url: {{ print $runbook "#pdbctlwebhookunreachable" | quote }}
 {{- end }}
 {{- end }}

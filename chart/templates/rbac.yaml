@@ -25,12 +25,13 @@
 {{- end }}
 {{- if include "pdbctl.webhookPort" . }}
 - apiGroups: [""]
-  resources: [pods, persistentvolumeclaims, nodes]
+  resources: [pods]
+  verbs: [get, watch]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims, nodes]
   verbs: [get]
 {{- if not $settings.dry_run }}
-- apiGroups: [apps]
-  resources: [deployments]
-  verbs: [patch]
+{{- include "pdbctl.detachRules" . }}
 {{- end }}
 {{- end }}
 - apiGroups: [policy]
@@ -63,4 +64,7 @@
 {{- end }}
 {{- if and .Values.settings.leader_election (not .Values.settings.dry_run) }}
 {{- include "pdbctl.grant" (dict "root" . "name" $name "namespace" (include "pdbctl.leaseNamespace" .) "account" $name "rules" (include "pdbctl.leaseRules" .)) }}
+{{- end }}
+{{- if and (include "pdbctl.webhookPort" .) (not .Values.settings.dry_run) }}
+{{- include "pdbctl.fence" (dict "root" . "account" $name) }}
 {{- end }}

@@ -71,10 +71,12 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: {{ $name }}
   labels: {{- include "pdbctl.labels" $ | nindent 4 }}
+  {{- /* `helm upgrade --reuse-values` from 0.2.0 has no surge.annotations at all. */}}
+  {{- $annotations := hasKey $surge "annotations" | ternary $surge.annotations (dict "admissions.enforcer/disabled" "true") | default dict | deepCopy }}
   {{- if $certManager }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ $namespace }}/{{ $name }}
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" $namespace $name) }}
   {{- end }}
+  annotations: {{- toYaml $annotations | nindent 4 }}
 webhooks:
   - name: surge.evictions.pdbctl
     clientConfig:
@@ -84,9 +86,9 @@ webhooks:
       {{- end }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $namespace | quote }}]}
+    matchConditions:
+      - name: not-pdbctl-itself-but-its-probe
+        expression: request.namespace != {{ $namespace | quote }} || request.name == {{ printf "%s-webhook-probe" (include "pdbctl.leaseName" $ | lower) | quote }}
     failurePolicy: Ignore
     timeoutSeconds: 5
     sideEffects: NoneOnDryRun

@@ -42,6 +42,7 @@ class Code(StrEnum):
     NO_HEADROOM = "NoHeadroom", TEMPORARY, "Too few pods are healthy at the moment"
     NOWHERE_TO_GO = "NowhereToGo", WARNING, "A pod under a PDB fits no other node"
     BLOCKS_AT_MINIMUM = "BlocksAtMinimum", WARNING, "The PDB allows no eviction at an HPA's minimum"
+    STILL_DETACHED = "StillDetached", WARNING, "A detached pod has outlived its surge's deadline"
     INVALID_ANNOTATION = "InvalidAnnotation", WARNING, "An invalid or unknown `pdbctl/` annotation"
     UNPROTECTED = "Unprotected", WARNING, "Two or more replicas, and some or all pods under no PDB"
     SELECTS_NOTHING = "SelectsNothing", WARNING, "The PDB has no pods"

@@ -10,8 +10,10 @@ from pdbctl.drain.outcome import Outcome, Surges, outcome_of
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.inventory.view import MOST_BUDGETS_PER_POD
 from pdbctl.model import ownership, pods
-from pdbctl.model.objects import Kind, Manager, Pod, Workload
+from pdbctl.model.objects import Deployment, Manager, Pod, Workload
 from pdbctl.placement.other_nodes import OtherNodes
+from pdbctl.surge.eligibility import asks_for_surge, extra_pods_needed, obstacles_to
+from pdbctl.surge.owners import is_detached_from
 
 
 class Blocked(NamedTuple):
@@ -100,8 +102,26 @@ class Facts:
         """Whether each group has a pod that surge would move, on any node. The rest follow it."""
 
         def surges(group: PodGroup) -> bool:
-            outcomes = (outcome_of(pod, self.snapshot) for pod in group.pods)
-            return group.kind == Kind.DEPLOYMENT and any(isinstance(it, Surges) for it in outcomes)
+            # Ready replicas are alike to surge, unless one carries a record of an earlier surge.
+            ready = [pod for pod in group.pods if pod.ready and pod.is_active]
+            distinct = [*ready[:2], *(pod for pod in ready[2:] if pod.detachment)]
+            return any(isinstance(outcome_of(pod, self.snapshot), Surges) for pod in distinct)
 
         running = [each for each in groups if each.active]
         return bool(running) and all(map(surges, running))
+
+    def surge_awaits_ready_pods(self, blocked: Blocked) -> bool:
+        """Whether surge would free these pods, once the pods that are missing now are ready."""
+
+        def awaits(group: PodGroup) -> bool:
+            deployment, shared = group.workload, self.snapshot.shared_claims
+            if not isinstance(deployment, Deployment):
+                return False
+            if any(pod.is_active and is_detached_from(pod, deployment) for pod in group.pods):
+                return self.view.config.has_webhook
+            has_failed = any(each.obstacle for each in self.evictions[group])
+            is_eligible = asks_for_surge(self.view, deployment) and not has_failed
+            return is_eligible and not obstacles_to(self.view, deployment, shared)
+
+        lacks_one_pod = extra_pods_needed(self.view, self.view.budgets[blocked.budgets[0]]) == 1
+        return lacks_one_pod and all(map(awaits, blocked.groups))

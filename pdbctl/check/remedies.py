@@ -7,7 +7,6 @@ from pdbctl.check.facts import Blocked, Facts
 from pdbctl.check.findings import Command
 from pdbctl.drain.groups import PodGroup
 from pdbctl.model.objects import Deployment
-from pdbctl.policy.annotations import SURGE
 
 
 class Remedy(NamedTuple):
@@ -62,8 +61,6 @@ def _by_a_restart(facts: Facts, groups: list[PodGroup]) -> tuple[list[str], list
         "Or leave it: cordon the node, and a restart moves the pods with no outage, "
         "if they fit another node."
     ]
-    if any(each.replicas == 1 for each in movable.values()):
-        sentences.append(f'Surge does that at each drain for a lone replica with {SURGE}: "true".')
     restarts = (("rollout", "restart", f"deployment/{name}") for name in sorted(movable))
     return sentences, [("cordon", facts.node), *restarts] if facts.node else []
 
@@ -94,6 +91,4 @@ def _at_its_source(facts: Facts, name: str, *, overlaps: bool) -> str:
 
 
 def _restarts_with_no_outage(deployment: Deployment) -> bool:
-    rolling = deployment.rolling
-    may_hang = rolling.paused or rolling.claims or rolling.has_controller or rolling.stays_on_node
-    return rolling.starts_before_stopping and not may_hang
+    return deployment.restarts_safely and not (deployment.claims or deployment.stays_on_node)

@@ -10,7 +10,7 @@ from pdbctl.check.codes import Code
 from pdbctl.check.facts import Facts
 from pdbctl.check.findings import Finding, Paced
 from pdbctl.check.remedies import Remedies
-from pdbctl.check.rules import annotations, blocked, budgets, pods, workloads
+from pdbctl.check.rules import annotations, blocked, budgets, detached, pods, workloads
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.model.limits import TooComplexError
 from pdbctl.placement.other_nodes import OtherNodes
@@ -74,7 +74,8 @@ def pod_findings(facts: Facts) -> Iterator[Finding]:
 def _all_findings(facts: Facts) -> Iterator[Finding]:
     remedies = Remedies(facts)
     yield from budget_blocks(facts, remedies)
-    yield from (_with_context(facts, each) for each in annotations.invalid_annotations(facts))
+    for each in (*annotations.invalid_annotations(facts), *detached.overdue_pods(facts)):
+        yield _with_context(facts, each)
     for selected in facts.selected.values():
         for budget_rule in budgets.RULES:
             yield from _apply(budget_rule, facts, remedies, selected)

@@ -11,6 +11,7 @@ from pdbctl.drain.snapshot import MinReplicas
 from pdbctl.model import pods
 from pdbctl.model.objects import Budget, Count, Kind, Workload
 from pdbctl.model.selectors import Selector
+from pdbctl.model.surge import DETACHED_HASH
 from pdbctl.model.values import parse_time
 
 _FIRST_STATUS = 1  # a PDB gets its status within this many seconds of a change to its spec
@@ -103,7 +104,7 @@ class SelectedPods:
     def _is_rolling(self, name: str | None) -> bool:
         labels = (it.labels for own in self.everything.by_controller[name] for it in own.pods)
         revisions = {next((it[key] for key in _REVISION_LABELS if key in it), "") for it in labels}
-        return len(revisions - {""}) > 1
+        return len(revisions - {"", DETACHED_HASH}) > 1
 
     def _is_in_flux(self) -> bool:
         """Whether the pods of the moment say too little about the steady state."""

@@ -12,9 +12,10 @@ import structlog
 
 from pdbctl import __version__
 from pdbctl.controller import leadership, probes, windows
-from pdbctl.controller.admission import webhook
+from pdbctl.controller.admission import probe, webhook
 from pdbctl.controller.budgets.loop import BudgetLoop
 from pdbctl.controller.context import Context
+from pdbctl.controller.detached import DetachedPods
 from pdbctl.controller.drains.loop import DrainLoop
 from pdbctl.controller.freshness import Freshness
 from pdbctl.controller.lookups import ForeignPodLookupLoop, UserBudgetLookupLoop
@@ -51,8 +52,8 @@ class Controller:
         sources = Sources(client, metrics)
         stores = Stores(client, settings.config(clock()), sources, metrics, settings.interval)
         events = EventSender(client, clock, QueueMetrics(metrics, "events"), self._is_busy)
-        fresh = Freshness(client, sources, stores)
-        self._context = Context(settings, client, metrics, sources, stores, events, fresh, clock)
+        caches = Freshness(client, sources, stores), DetachedPods(sources, stores.config)
+        self._context = Context(settings, client, metrics, sources, stores, events, *caches, clock)
         self._loops = [loop(self._context) for loop in LOOPS]
         self._leading = False
         self._stopped_at = math.inf
@@ -73,8 +74,8 @@ class Controller:
                 partial(windows.follow, stores, self._context.clock),
             ]
             if settings.webhook_address:
-                sender = await stack.enter_async_context(webhook.serve(self._context))
-                on_every_replica.append(sender.run)
+                evictions = await stack.enter_async_context(webhook.serve(self._context))
+                on_every_replica.append(evictions.run)
             log.info("started", version=__version__, server=client.server, dry_run=settings.dry_run)
             async with anyio.create_task_group() as tasks:
                 working = anyio.CancelScope()
@@ -115,9 +116,12 @@ class Controller:
         try:
             async with anyio.create_task_group() as sending:
                 sending.start_soon(self._context.events.run)
-                async with anyio.create_task_group() as working:
-                    for loop in self._loops:
-                        working.start_soon(loop.run)
+                async with anyio.create_task_group() as probing:
+                    probing.start_soon(probe.run, self._context)
+                    async with anyio.create_task_group() as working:
+                        for loop in self._loops:
+                            working.start_soon(loop.run)
+                    probing.cancel_scope.cancel()
                 self._context.events.close()
                 sending.cancel_scope.deadline = anyio.current_time() + _FLUSH_EVENTS
         finally:

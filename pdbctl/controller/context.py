@@ -8,6 +8,7 @@ from typing import NamedTuple
 import structlog
 
 from pdbctl.controller import failures
+from pdbctl.controller.detached import DetachedPods
 from pdbctl.controller.freshness import Freshness
 from pdbctl.controller.metrics import Metrics, QueueMetrics
 from pdbctl.controller.sources import Sources
@@ -36,6 +37,7 @@ class Context(NamedTuple):
     stores: Stores
     events: EventSender
     freshness: Freshness
+    detached: DetachedPods
     clock: Clock
 
     def pods(self, namespace: str, selector: Selector | None = None) -> AsyncIterator[PodMetadata]:

@@ -68,7 +68,11 @@ class Metrics:
         self.surge_failing = ScrapeTimeGauge(
             "pdbctl_surge_failing", "1 after a Deployment's surge failed.", "namespace", "workload"
         )
-        for each in (self.drain_blocked, self.budget_blocking, self.surge_failing):
+        self.webhook_reachable = ScrapeTimeGauge(
+            "pdbctl_webhook_reachable", "On the leader, 1 if the API server reaches the webhook."
+        )
+        troubles = (self.drain_blocked, self.budget_blocking, self.surge_failing)
+        for each in (*troubles, self.webhook_reachable):
             self.registry.register(each)
         # Series that exist from the start let `rate` see the first failure.
         for result in ("finished", "failed"):

@@ -18,6 +18,7 @@ from pdbctl.kube.reader import Reader
 from pdbctl.kube.transport import errors
 from pdbctl.kube.transport.resources import Resource
 from pdbctl.model.objects import ObjectKey
+from pdbctl.model.selectors import Selector
 from pdbctl.runtime.feed import Feed
 from pdbctl.runtime.informer import Informer, Source
 
@@ -46,9 +47,10 @@ class Sources:
         scope: str = "",
         *,
         optional: bool = False,
+        selector: Selector | None = None,
     ) -> Informer[ObjectKey, T]:
         """An optional kind may lack its CRD or its permission: that gets one warning."""
-        reader = Reader(self._client, codec, scope, keep=keep, retry_on_429=True)
+        reader = Reader(self._client, codec, scope, keep=keep, retry_on_429=True, selector=selector)
         return self.add_source(codec.resource, reader, scope, optional=optional)
 
     def add_source(

@@ -1,104 +1,111 @@
 """The loop that ends each surge, whether or not the drainer comes back."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
 import structlog
 
-from pdbctl.controller.context import Context, WorkloadLoop
+from pdbctl.controller import failures
+from pdbctl.controller.context import Context, ControlLoop
 from pdbctl.inventory.changes import Change, WorkloadChanged
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.kube import deployments, events
-from pdbctl.kube.decoding import codecs
-from pdbctl.kube.reader import Reader
-from pdbctl.kube.transport.errors import KubeError
-from pdbctl.model.objects import Deployment, ObjectKey, Workload, WorkloadKey
-from pdbctl.model.surge import Record, Rolling
-from pdbctl.policy.annotations import longest_surge_timeout
-from pdbctl.runtime.loop import Done, Result
-from pdbctl.surge import restart
-from pdbctl.surge.restart import Ending
+from pdbctl.kube import events, pods
+from pdbctl.loading import surges
+from pdbctl.loading.reads import Reads
+from pdbctl.model.objects import Budget, Deployment, ObjectKey, Pod, WorkloadKey
+from pdbctl.model.pods import workload_of
+from pdbctl.runtime.loop import Done, Result, Retry
+from pdbctl.surge import marks, states
+from pdbctl.surge.states import Surge
 
-_WHILE_STATUS_LAGS = 5.0
+# No watch shows a replacement getting a node, so a failed surge is polled, less and less often.
+_SHORTEST_POLL, _LONGEST_POLL = 2.0, 60.0
 _FAILING_FOR = 1800.0  # the record goes with the pod, which may be too soon for a scrape
 
 log = structlog.get_logger()
 
 
-class SurgeLoop(WorkloadLoop):
-    """Its keys are the Deployments that carry a record. All that it needs is in the record."""
+class SurgeLoop(ControlLoop[ObjectKey]):
+    """Its keys are the detached pods."""
 
     def __init__(self, context: Context) -> None:
         super().__init__("surges", context)
-        # A record that `rollout undo` brought back looks like one that a release overtook, but
-        # only the second was seen under way. This decides what is told, never what is done.
-        self._seen_under_way: dict[WorkloadKey, Record] = {}
         self._failed_at: dict[WorkloadKey, float] = {}
         context.metrics.surge_failing.series = self._failing
         if context.settings.webhook_address:
-            self.follow(context.stores.changes, _with_a_record)
+            self.follow(context.detached.changes, lambda key, pod: [key] if pod else [])
+            self.follow(context.stores.changes, self._detached_from)
+            self.follow(context.stores.any_budget, self._let_go_by)
 
-    def keys_in(self, view: NamespaceView) -> Iterator[WorkloadKey]:
-        if self.context.settings.webhook_address:
-            yield from (key for key in view.workloads if _record_of(view.workloads[key]))
+    def all_keys(self) -> list[ObjectKey]:
+        return [pod.key for pod in self.context.detached]
 
-    async def reconcile(self, key: WorkloadKey) -> Result:
-        client, view = self.context.client, self.context.stores[key.namespace]
-        cached = view.workloads.get(key)
-        may_end = _record_of(cached) and not self.context.settings.dry_run
-        fresh = await deployments.read(client, view.config, key) if may_end else None
-        if not (fresh and (rolling := fresh.deployment.rolling) and (record := rolling.record)):
-            self._seen_under_way.pop(key, None)
+    def log_fields(self, key: ObjectKey) -> dict[str, str]:
+        owner = workload_of(pod) if (pod := self.context.detached.get(key)) else None
+        about = {"kind": owner.kind, "workload": owner.name} if owner else {}
+        return {"namespace": key.namespace, **about, "pod": key.name}
+
+    async def reconcile(self, key: ObjectKey) -> Result:
+        context, cached = self.context, self.context.detached.get(key)
+        if cached is None or cached.deleting or context.settings.dry_run:
             return Done()
-        pod = await Reader(client, codecs.PODS).get(ObjectKey(key.namespace, record.pod))
-        is_pod_there = pod is not None and pod.uid == record.pod_uid and not pod.deleting
-        timeout = longest_surge_timeout(view.policy_of(fresh.deployment), view.config)
-        now = self.context.clock()
-        if is_pod_there or restart.is_undisturbed(rolling):
-            self._seen_under_way[key] = record
-        ending = restart.ending(fresh.deployment, is_pod_there, timeout, now)
-        if ending is Ending.NOT_YET:
-            left = restart.deadline_of(record) - now
-            return Done(left if left > 0 else _WHILE_STATUS_LAGS)
-        is_news = self._seen_under_way.get(key) == record
-        if ending is Ending.FAILED:
-            await self._give_up(fresh, rolling, record, is_news)
-        else:
-            await deployments.write(client, fresh, None, None, leader_only=True)
-            if ending is Ending.FINISHED and is_news:
-                message = f"A replacement for {record.pod} is available."
-                log.info("surge_finished", pod=record.pod)
-                self._tell(fresh.deployment, "finished", message)
-        return Done()
+        if not context.sources.is_synced(context.stores.config.scope_of(key.namespace)):
+            return Retry()
+        view = context.stores[key.namespace]
+        if until := _idle_until(view, cached, context.clock()):
+            return Done(until - context.clock())
+        reads = Reads(context.client, view.config, key.namespace)
+        if (surge := await surges.read(reads, cached)) is None:
+            return Done()
+        if not states.is_on_course(view, surge, now := context.clock()):
+            surge = await surges.with_replica_set(reads, await surges.with_node(reads, surge))
+        step = states.next_step(view, surge, now)
+        is_refused = isinstance(step, states.Remove)
+        if isinstance(step, states.Remove):
+            if await self._remove(view, surge, step.deployment):
+                return Done()
+            step = states.next_step(view, surge, now, may_remove=False)
+        if not isinstance(step, states.Wait):
+            await self._patch(view, surge, step, now)
+            return Done()
+        self.queue.add_after(key, min(step.until - context.clock(), _poll_period(surge.pod, now)))
+        return Retry() if is_refused else Done()
 
-    async def _give_up(
-        self, fresh: deployments.Fresh, rolling: Rolling, record: Record, is_news: bool
+    async def _remove(self, view: NamespaceView, surge: Surge, deployment: Deployment) -> bool:
+        """It evicts, so that no PDB is broken. It deletes only what the PDBs would never let go."""
+        pod = surge.pod
+        if refusal := await pods.evict(self.context.client, pod):
+            if not (pods.is_from_a_budget(refusal) and states.may_be_deleted(view, surge)):
+                if refusal.code != 429:
+                    failures.report("pass_failed", refusal)
+                return False
+            await pods.delete(self.context.client, pod)
+        log.info("surge_finished", deleted=refusal is not None)
+        self._report(deployment, "finished", f"A replacement for {pod.name} is available.")
+        return True
+
+    async def _patch(
+        self, view: NamespaceView, surge: Surge, step: states.Step, now: float
     ) -> None:
-        was_taken_back = fresh.deployment.rolled_out and rolling.available
-        why = "Someone took the restart back." if was_taken_back else ""
-        why = why or rolling.cannot_create or await self._why_no_replacement(fresh.deployment)
-        undoes = restart.is_undisturbed(rolling) and record.restarted_at is not None
-        undo = deployments.Restart(record.former) if undoes else None
-        failed = restart.after_failure(record, self.context.clock())
-        await deployments.write(self.context.client, fresh, failed, undo, leader_only=True)
-        if is_news:
-            what = "The restart is undone" if undoes else "The template is left as it is"
-            message = (
-                f"No replacement for {record.pod} in time. {what}, and it may be evicted. {why}"
-            )
-            log.warning("surge_failed", pod=record.pod, undone=undoes, message=message)
-            self._tell(fresh.deployment, "failed", message)
+        pod, record, client = surge.pod, surge.pod.detachment, self.context.client
+        assert record
+        match step:
+            case states.PutBack(why):
+                await pods.mark(client, pod, marks.put_back(record, now))
+                log.info("pod_put_back", message=why)
+            case states.HoldAgain(deployment, node):
+                again = marks.held_again(pod, record, view.policy_of(deployment), node, now)
+                await pods.mark(client, pod, again)
+                log.info("surge_extended", deadline=again.record.deadline)
+            case states.Fail(deployment, by_quota, puts_back):
+                failed = marks.failed(record, now, quota=by_quota)
+                await pods.mark(
+                    client, pod, marks.put_back(failed.record, now) if puts_back else failed
+                )
+                what = "It is back in its ReplicaSet" if puts_back else "It goes on serving"
+                message = f"No replacement for {pod.name} in time. {what}, and may be evicted."
+                message += f" {states.why_no_replacement(surge, deployment, now)}"
+                log.warning("surge_failed", undone=puts_back, message=message)
+                self._report(deployment, "failed", message)
 
-    async def _why_no_replacement(self, deployment: Deployment) -> str:
-        why = "The new pod did not become available."
-        reader = Reader(self.context.client, codecs.PODS, deployment.key.namespace)
-        with suppress(KubeError):  # the restart is undone with or without the scheduler's words
-            async for pod in reader.each(deployment.selector):
-                if pod.unschedulable and restart.is_owned_by(pod, deployment):
-                    why = f"The scheduler says: {pod.unschedulable}"
-        return why
-
-    def _tell(self, deployment: Workload, result: str, message: str) -> None:
+    def _report(self, deployment: Deployment, result: str, message: str) -> None:
         self.context.metrics.surges.labels(result).inc()
         self._failed_at = self._recent_failures()
         self._failed_at.pop(deployment.key, None)
@@ -114,12 +121,31 @@ class SurgeLoop(WorkloadLoop):
     def _failing(self) -> list[tuple[tuple[str, str], float]]:
         return [((key.namespace, key.name), 1) for key in self._recent_failures()]
 
+    def _detached_from(self, _: NamespaceView, change: Change) -> list[ObjectKey]:
+        """The Deployment's status is what tells of a replacement turning ready."""
+        if not isinstance(change, WorkloadChanged):
+            return []
+        return [pod.key for pod in self.context.detached.of(change.key)]
 
-def _record_of(workload: Workload | None) -> Record | None:
-    return workload.rolling.record if isinstance(workload, Deployment) else None
+    def _let_go_by(self, key: ObjectKey, budget: Budget) -> list[ObjectKey]:
+        selector = budget.spec.selector if budget.status.disruptions_allowed else None
+        near = (pod for pod in self.context.detached if pod.namespace == key.namespace)
+        return [pod.key for pod in near if selector.matches(pod.labels)] if selector else []
 
 
-def _with_a_record(_: NamespaceView, change: Change) -> list[WorkloadKey]:
-    if isinstance(change, WorkloadChanged) and (_record_of(change.old) or _record_of(change.new)):
-        return [change.key]
-    return []
+def _idle_until(view: NamespaceView, pod: Pod, now: float) -> float | None:
+    """While the cached Deployment is short of ready pods, there is nothing to read for."""
+    key, record = workload_of(pod), pod.detachment
+    owner = view.workloads.get(key) if key else None
+    if not (record and isinstance(owner, Deployment)) or owner.create_failure:
+        return None
+    is_idle = owner.ready < record.replicas and states.is_on_course(
+        view, Surge(pod, owner, ()), now
+    )
+    return record.ends_at if is_idle else None
+
+
+def _poll_period(pod: Pod, now: float) -> float:
+    if not (pod.detachment and pod.detachment.failed):
+        return _LONGEST_POLL
+    return min(max((now - pod.detachment.ends_at) / 10, _SHORTEST_POLL), _LONGEST_POLL)

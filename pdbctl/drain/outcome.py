@@ -8,10 +8,9 @@ from pdbctl.drain.snapshot import Snapshot
 from pdbctl.model import pods
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Budget, Deployment, Pod
-from pdbctl.model.surge import Record
-from pdbctl.surge import restart
-from pdbctl.surge.eligibility import Obstacle, assess
-from pdbctl.surge.restart import Answer
+from pdbctl.surge import owners
+from pdbctl.surge.answer import Eviction, Hold, Start, answer
+from pdbctl.surge.eligibility import Obstacle
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -43,43 +42,47 @@ class Refused(Outcome, frozen=True):
 class Surges(Outcome, frozen=True):
     """pdbctl's webhook holds the eviction until a replacement is available."""
 
-    deployment: Deployment
-    under_way: Record | None  # None if this eviction would start the surge
+    under_way: Hold | None  # None if this eviction would start the hold
 
 
 class Unknown(Outcome, frozen=True):
     """Finding its PDBs is too much work."""
 
 
-def outcome_of(pod: Pod, snapshot: Snapshot) -> Outcome:
-    """It takes the API server's order: the admission webhook first, and then the PDBs."""
+def outcome_of(pod: Pod, snapshot: Snapshot, *, by_a_drain: bool = True) -> Outcome:
+    """The admission webhook comes before the PDBs, as in the API server.
+
+    It takes the pod's node to be draining. The webhook also meets evictions where it is not.
+    """
     if not pod.is_drainable:
         return Stays(pod=pod)
-    view, deployment = snapshot.stores[pod.namespace], _deployment_of(pod, snapshot)
-    surge = deployment and assess(view, deployment, pod, snapshot.shared_claims, snapshot.now)
-    obstacle = surge if isinstance(surge, Obstacle) else None
     try:
-        blocked_by = _refusing(pod, snapshot)
+        blocked_by, is_known = _refusing(pod, snapshot), True
     except TooComplexError:
-        blocked_by = None
-    if deployment and surge in (Answer.START, Answer.HOLD):
-        under_way = deployment.rolling.record if surge is Answer.HOLD else None
-        return Surges(deployment, under_way, pod=pod, blocked_by=blocked_by or ())
-    if blocked_by is None:
-        return Unknown(pod=pod, obstacle=obstacle)
+        blocked_by, is_known = (), False
+    surge = None
+    if deployment := _deployment_of(pod, snapshot):
+        groups = snapshot.pods[pod.namespace].by_controller.get(str(deployment.key), ())
+        siblings = (each for group in groups for each in group.pods)
+        eviction = Eviction(pod, deployment, siblings, bool(blocked_by), by_a_drain, snapshot.now)
+        surge = answer(snapshot.stores[pod.namespace], eviction, snapshot.shared_claims)
+    if isinstance(surge, Start | Hold):
+        return Surges(surge if isinstance(surge, Hold) else None, pod=pod, blocked_by=blocked_by)
+    if not is_known:
+        return Unknown(pod=pod, obstacle=surge)
     if blocked_by:
         kind = Refused if len(blocked_by) > 1 else Waits
-        return kind(pod=pod, blocked_by=blocked_by, obstacle=obstacle)
-    return (GoesDark if _is_last_ready(pod, snapshot) else Goes)(pod=pod, obstacle=obstacle)
+        return kind(pod=pod, blocked_by=blocked_by, obstacle=surge)
+    return (GoesDark if _is_last_ready(pod, snapshot) else Goes)(pod=pod, obstacle=surge)
 
 
 def _deployment_of(pod: Pod, snapshot: Snapshot) -> Deployment | None:
     if (key := pods.workload_of(pod)) is None:
         return None
-    if key in snapshot.deployments or len(key.name) <= restart.LONGEST_WHOLE_NAME:
+    if key in snapshot.deployments or len(key.name) <= owners.LONGEST_WHOLE_NAME:
         return snapshot.deployments.get(key)
     nearby = (it for it in snapshot.deployments.values() if it.key.namespace == pod.namespace)
-    return next((each for each in nearby if restart.is_owned_by(pod, each)), None)
+    return next((each for each in nearby if owners.is_replica_of(pod, each)), None)
 
 
 def _refusing(pod: Pod, snapshot: Snapshot) -> tuple[str, ...]:

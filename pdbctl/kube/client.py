@@ -37,6 +37,7 @@ class _Request(NamedTuple):
     accept: str = "application/json"
     timeout: float = REQUEST_DEADLINE
     leader_only: bool = True
+    patch_type: str = "merge"
 
     def __str__(self) -> str:
         where = f" in namespace {self.namespace}" if self.namespace else ""
@@ -114,7 +115,9 @@ class Client:
         if response.status >= 300:
             async with response:
                 body, retry_after = await response.read(), response.headers.get("Retry-After", "")
-            raise errors.from_status(str(request), body, response.status, retry_after)
+            error = errors.from_status(str(request), body, response.status, retry_after)
+            error.warnings = response.headers.getall("Warning", [])
+            raise error
         return response
 
     async def _send(self, request: _Request) -> aiohttp.ClientResponse:
@@ -127,7 +130,7 @@ class Client:
         headers = self._headers.copy()
         headers["Accept"] = request.accept
         if method == "PATCH":
-            headers["Content-Type"] = "application/merge-patch+json"
+            headers["Content-Type"] = f"application/{request.patch_type}-patch+json"
         code = "<error>"
         try:
             response: aiohttp.ClientResponse = await transport.request(

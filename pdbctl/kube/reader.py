@@ -38,12 +38,14 @@ class Reader(Generic[T]):
         keep: Callable[[ObjectKey, T], bool] = lambda key, item: True,
         retry_on_429: bool = False,
         on_node: str = "",
+        selector: Selector | None = None,
     ) -> None:
         self._client = client
         self._codec = codec
         self._namespace = namespace
         self._keep = keep
         self._on_node = on_node
+        self._selector = selector
         self._retry_on_429 = retry_on_429
 
     def __str__(self) -> str:
@@ -60,11 +62,7 @@ class Reader(Generic[T]):
         self, selector: Selector | None = None
     ) -> AsyncGenerator[Batch[ObjectKey, T], None]:
         # No resourceVersion: "0" may be stale, and it ignores the limit.
-        query: dict[str, object] = {"limit": self._codec.page_size}
-        if self._on_node:
-            query["fieldSelector"] = f"spec.nodeName={self._on_node}"
-        if selector and selector.requirements:
-            query["labelSelector"] = str(selector)
+        query = {"limit": self._codec.page_size, **self._filters(selector)}
         accept = _METADATA_ONLY if self._codec is POD_METADATA else "application/json"
         attempts = _THROTTLED_ATTEMPTS if self._retry_on_429 else 1
         while True:
@@ -90,6 +88,7 @@ class Reader(Generic[T]):
             "resourceVersion": version,
             "allowWatchBookmarks": "true",
             "timeoutSeconds": seconds,
+            **self._filters(),
         }
         stream = partial(self._client.stream, query=query, timeout=seconds + _WATCH_GRACE)
         async with (
@@ -110,6 +109,11 @@ class Reader(Generic[T]):
                 f"cannot watch {self}: the API server's cache is at version {cached.version} and "
                 f"etcd at {stored.version}; after a restore of etcd, restart every API server"
             )
+
+    def _filters(self, selector: Selector | None = None) -> dict[str, object]:
+        labels = str(selector or self._selector or "")
+        fields = self._on_node and f"spec.nodeName={self._on_node}"
+        return {key: it for key, it in (("labelSelector", labels), ("fieldSelector", fields)) if it}
 
     async def _page(self, query: dict[str, object], accept: str) -> tuple[Batch[ObjectKey, T], str]:
         kept = []

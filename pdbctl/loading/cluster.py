@@ -12,17 +12,17 @@ from pdbctl.kube.decoding import codecs
 from pdbctl.kube.transport import errors
 from pdbctl.loading.reads import Reads
 from pdbctl.model import pods
-from pdbctl.model.objects import Budget, Deployment, Kind, Pod, Workload, WorkloadKey
+from pdbctl.model.objects import Budget, Deployment, Kind, ObjectKey, Pod, Workload, WorkloadKey
 from pdbctl.model.selectors import Selector
 from pdbctl.runtime.turns import in_turns
-from pdbctl.surge.eligibility import asks_for_surge, claims_of
+from pdbctl.surge.eligibility import asks_for_surge, claims_of, has_use_for_surge
 
 
 async def for_check(reads: Reads, node: str | None, now: float) -> Snapshot:
     """It must be able to list pods, PDBs and workloads. All else is optional."""
     snapshot = await _workloads_and_budgets(reads, now, manages_rollouts=False)
     min_replicas = await reads.min_replicas("BlocksAtMinimum is not checked")
-    snapshot = await _with_claims(reads, snapshot)
+    snapshot = await _with_claims(reads, snapshot, for_advice=True)
     nodes = await reads.cluster_scoped(codecs.NODES, "NowhereToGo is not checked") if node else None
     stores, groups = dict(snapshot.stores), dict(snapshot.pods)
     async for pod in reads.each(codecs.PODS):
@@ -37,13 +37,13 @@ async def for_plan(reads: Reads, now: float) -> Snapshot:
     """`plan` asks what would happen to a ready pod, so it needs only the pods' metadata."""
     snapshot = await _workloads_and_budgets(reads, now, manages_rollouts=True)
     scans = {name: PodScan(store) for name, store in snapshot.stores.items()}
-    records = (each.rolling.record for each in snapshot.deployments.values())
-    recorded = {each.pod_uid for each in records if each}
+    records = (each.restart_record for each in snapshot.deployments.values())
+    restarted = {each.pod_uid for each in records if each}
     try:
         async for pod in reads.each(codecs.POD_METADATA):
             if pod.namespace in scans:
                 scans[pod.namespace].add(pod)
-                if pod.uid in recorded and not pod.deleting:
+                if (pod.detachment or pod.uid in restarted) and not pod.deleting:
                     snapshot.pods[pod.namespace].add(Pod(**asdict(pod)))
     except errors.ForbiddenError as error:
         if any(store.users.any_in_doubt() for store in snapshot.stores.values()):
@@ -64,16 +64,6 @@ def from_cache(
     owners = [*map(cache.workloads.get, _workloads_of(some)), fresh]
     deployments = {each.key: each for each in owners if isinstance(each, Deployment)}
     return Snapshot(now, {namespace: cache}, {namespace: groups}, deployments)
-
-
-async def for_eviction(
-    reads: Reads, cache: NamespaceStore, pod: Pod, fresh: Deployment, now: float
-) -> Snapshot:
-    record = fresh.rolling.record
-    is_surging = record and not (record.failed or fresh.rolled_out)  # claims only bar a new surge
-    shared = await reads.shared_claims(() if is_surging else claims_of(fresh))
-    # The cache moves on during a read, so it is consulted only after the last one.
-    return replace(from_cache(cache, [pod], now, fresh), shared_claims=shared, notes=reads.notes)
 
 
 async def for_blocked_pods(
@@ -106,8 +96,8 @@ async def for_blocked_pods(
     snapshot = Snapshot.of(config, now, namespaces, [*workloads, *over.values()])
     async for pod in in_turns(found.values() if over else ()):
         snapshot.pods[reads.namespace].add(pod)
-    snapshot = replace(snapshot, min_replicas=min_replicas, notes=reads.notes)
-    return await _with_claims(reads, snapshot) if config.has_webhook else snapshot
+    snapshot = replace(snapshot, min_replicas=min_replicas)
+    return await _with_claims(reads, snapshot, for_advice=True)
 
 
 async def _workloads_and_budgets(reads: Reads, now: float, *, manages_rollouts: bool) -> Snapshot:
@@ -129,12 +119,16 @@ async def _workloads_and_budgets(reads: Reads, now: float, *, manages_rollouts: 
     return Snapshot.of(config, now, namespaces, [*workloads, *budgets])
 
 
-async def _with_claims(reads: Reads, snapshot: Snapshot) -> Snapshot:
-    """Only the claims of Deployments that ask for surge are read."""
-    mounting = (each for each in snapshot.deployments.values() if each.rolling.claims)
-    asking = (it for it in mounting if asks_for_surge(snapshot.stores[it.key.namespace], it))
-    claims = (claim for each in asking for claim in claims_of(each))
-    return replace(snapshot, shared_claims=await reads.shared_claims(claims), notes=reads.notes)
+async def _with_claims(reads: Reads, snapshot: Snapshot, *, for_advice: bool = False) -> Snapshot:
+    """Those of the Deployments that ask for surge, and `for_advice`, of those that might."""
+    asked, others = list[ObjectKey](), list[ObjectKey]()
+    for each in (each for each in snapshot.deployments.values() if each.claims):
+        if has_use_for_surge(view := snapshot.stores[each.key.namespace], each):
+            (asked if asks_for_surge(view, each) else others).extend(claims_of(each))
+    shared = await reads.shared_claims(asked)
+    if for_advice:  # advice is optional, so a claim that may not be read gets no note
+        shared |= await Reads(reads.client, reads.config, None).shared_claims(others)
+    return replace(snapshot, shared_claims=shared, notes=reads.notes)
 
 
 async def _pods(reads: Reads, selectors: Iterable[Selector | None]) -> dict[str, Pod]:
@@ -144,8 +138,7 @@ async def _pods(reads: Reads, selectors: Iterable[Selector | None]) -> dict[str,
 
 async def _workload(reads: Reads, key: WorkloadKey) -> Workload | None:
     with reads.if_permitted(f"{key} may not be read, so its pods count as an operator's"):
-        codec = codecs.workloads(key.kind, reads.config, for_cache=False)
-        return await reads.get(codec, key.namespace, key.name)
+        return await reads.workload(key)
     return None
 
 

@@ -11,7 +11,7 @@ from pdbctl.kube.decoding import codecs
 from pdbctl.kube.decoding.codecs import Codec
 from pdbctl.kube.reader import Reader
 from pdbctl.kube.transport.errors import ForbiddenError, KubeError
-from pdbctl.model.objects import Namespace, ObjectKey
+from pdbctl.model.objects import Namespace, ObjectKey, Workload, WorkloadKey
 from pdbctl.model.selectors import Selector
 from pdbctl.policy.config import Config
 
@@ -43,6 +43,10 @@ class Reads:
 
     async def get(self, codec: Codec[T], namespace: str, name: str) -> T | None:
         return await Reader(self.client, codec).get(ObjectKey(namespace, name))
+
+    async def workload(self, key: WorkloadKey) -> Workload | None:
+        codec = codecs.workloads(key.kind, self.config, for_cache=False)
+        return await self.get(codec, key.namespace, key.name)
 
     async def each(self, codec: Codec[T], selector: Selector | None = None) -> AsyncIterator[T]:
         def is_in_scope(key: ObjectKey, _: T) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from pdbctl.model.placement import Placement, Taint
 from pdbctl.model.selectors import Labels, Requirement, Selector
-from pdbctl.model.surge import Rolling
+from pdbctl.model.surge import DETACHED_HASH, TEMPLATE_HASH, Detachment, RestartRecord
 from pdbctl.model.values import Amount, pods_in
 
 
@@ -103,9 +103,16 @@ class Workload(Struct, frozen=True, gc=False):
 
 
 class Deployment(Workload, frozen=True, kw_only=True):
-    """With what surge needs. The controller caches a plain `Workload` where surge can't apply."""
+    """With what surge needs. Without the webhook, the controller caches a plain `Workload`."""
 
-    rolling: Rolling
+    allows_an_extra_pod: bool = True  # its strategy is not Recreate, nor has a maxSurge of 0
+    restarts_safely: bool = True  # `kubectl rollout restart` would start a pod before it stops one
+    stays_on_node: bool = False  # a new pod could land on a node that is being drained
+    claims: tuple[str, ...] = ()
+    min_ready_seconds: int = 0
+    create_failure: str = ""  # why its ReplicaSet can't make a pod, such as a quota
+    create_failing_since: str = ""
+    restart_record: RestartRecord | None = None
 
 
 class Count(NamedTuple):
@@ -244,13 +251,28 @@ class PodMetadata(Struct, frozen=True, gc=False):
     mirror: bool = False
     is_helm_hook: bool = False
     do_not_disrupt: str = ""  # the annotation that asks an autoscaler to leave its node alone
+    has_karpenter_annotation: bool = False  # do-not-disrupt, with any value
+    detachment: Detachment | None = None  # it stays on a pod that has been put back
+    version: int = 0  # the resourceVersion
     unreadable: str = ""  # why it could not be read, or empty if it could
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey(self.namespace, self.name)
+
+    @property
+    def is_detached(self) -> bool:
+        """Whether it has the label. Anyone who may edit the pod could have set that."""
+        return self.labels.get(TEMPLATE_HASH) == DETACHED_HASH
 
 
 class Pod(PodMetadata, frozen=True):
     node: str = ""
     phase: str = "Running"
     ready: bool = True
+    ready_since: str = ""
+    scheduled_at: str = ""
+    started_at: str = ""
     unschedulable: str = ""  # the scheduler's message, if it found no node
     unschedulable_since: str = ""
     placement: Placement = Placement()

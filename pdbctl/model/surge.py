@@ -1,35 +1,50 @@
-"""What surge reads of a Deployment, and the record that it keeps on one."""
+"""The marks and records that surge stores. Every later release must read them."""
 
-from msgspec import Struct
+from typing import Annotated
 
+from msgspec import Meta, Struct
+
+from pdbctl.model.selectors import Selector
+from pdbctl.model.values import parse_time
+
+TEMPLATE_HASH = "pod-template-hash"
+DETACHED_HASH = "pdbctl-detached"  # a detached pod's value of that label
+DETACHED_PODS = Selector.of({TEMPLATE_HASH: DETACHED_HASH})
+DETACHED = "pdbctl/detached"  # on a pod; a `Detachment` as JSON
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+READ_LIVE = "pdbctl/read-live"  # on pdbctl's own Eviction, so that the webhook decides afresh
+# Release 0.2.0 restarted the Deployment instead, and left these two behind.
 RESTARTED_AT = "pdbctl/restarted-at"  # on the pod template
-STATE = "pdbctl/surge-state"  # on the Deployment; a `Record` as JSON
+STATE = "pdbctl/surge-state"  # on the Deployment; a `RestartRecord` as JSON
 
 
-class Record(Struct, frozen=True, gc=False, rename="camel", omit_defaults=True):
-    """This is stored, so every later release must read it: fields may only be added."""
+class Detachment(Struct, frozen=True, gc=False, rename="camel", omit_defaults=True):
+    """Where a detached pod came from, and how its surge stands. Fields may only be added."""
+
+    hash: str
+    owner: str  # the name of its ReplicaSet
+    owner_uid: str
+    replicas: Annotated[int, Meta(ge=1)]  # the Deployment's, when the pod was detached
+    deadline: str  # RFC 3339; once the surge has failed, when it did
+    started: str = ""
+    failed: bool = False
+    quota: bool = False  # it failed because a quota refused the replacement
+    extended: bool = False  # it has had its second timeout
+    holds_karpenter: bool = False  # the pod's do-not-disrupt annotation is pdbctl's
+
+    @property
+    def ends_at(self) -> float:
+        return parse_time(self.deadline) or 0
+
+
+class RestartRecord(Struct, frozen=True, gc=False, rename="camel"):
+    """What is still of use in a record of 0.2.0's."""
 
     pod_uid: str
     pod: str
-    deadline: str  # RFC 3339; once it has failed, the end of the hour in which the pod may go
-    revision: int  # the Deployment's, before the restart
-    restarted_at: str | None = None  # None if it waits for a rollout that was already under way
-    former: str | None = None  # what the restart overwrote
+    deadline: str  # once it has failed, the end of the hour in which the pod may go
     failed: bool = False
 
-
-class Rolling(Struct, frozen=True, gc=False):
-    """How a Deployment replaces its pods, and how far it has got."""
-
-    starts_before_stopping: bool = True
-    paused: bool = False
-    has_controller: bool = False
-    stays_on_node: bool = False
-    claims: tuple[str, ...] = ()
-    revision: int = 0
-    restarted_at: str | None = None
-    record: Record | None = None
-    old_pods: int = 0  # of earlier templates, and not yet terminating
-    available: int = 0
-    is_stuck: bool = False  # past its progress deadline
-    cannot_create: str = ""  # why its ReplicaSet can't make a pod, such as a quota
+    @property
+    def ends_at(self) -> float:
+        return parse_time(self.deadline) or 0

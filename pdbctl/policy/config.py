@@ -10,7 +10,7 @@ from pdbctl.model.ownership import NEVER_COPIED
 from pdbctl.model.values import Amount, EvictionPolicy
 from pdbctl.policy.rules import Rule, matches_any
 
-AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
+KARPENTER_TAINT = "karpenter.sh/disrupted"
 
 
 class Config(Struct, frozen=True, cache_hash=True):
@@ -30,7 +30,7 @@ class Config(Struct, frozen=True, cache_hash=True):
     surge: bool = False
     surge_timeout: float = 600
     has_webhook: bool = False
-    drain_taints: tuple[str, ...] = ("karpenter.sh/disrupted", AUTOSCALER_TAINT)
+    drain_taints: tuple[str, ...] = (KARPENTER_TAINT, "ToBeDeletedByClusterAutoscaler")
     scope_of_run: "Config | None" = None  # when a command looks at other namespaces than `run`
 
     def looking_at(self, *namespaces: str) -> "Config":

@@ -63,7 +63,9 @@ class Settings(BaseSettings):
     )
     dry_run: Switch = _setting(False, "Log each action once and write nothing.")
 
-    surge: Switch = _setting(False, "Start a replacement before a lone replica is evicted.")
+    surge: Switch = _setting(
+        False, "Start a replacement before a pod that can't be spared is evicted."
+    )
     surge_timeout: Annotated[float, parsed(values.parse_timeout)] = _setting(
         "10m", "How long an eviction is held for the replacement."
     )

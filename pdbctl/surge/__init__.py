@@ -1,1 +1,1 @@
-"""Surge: starting a lone replica's replacement before the pod is evicted."""
+"""Surge: detaching a pod from its ReplicaSet, so that it serves on while its replacement starts."""

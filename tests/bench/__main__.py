@@ -22,6 +22,8 @@ TARGETS = [
     ((MEMORY, "pdbctl"), 0.6, (MEMORY, "peer")),
     ((MEMORY, "pdbctl"), 112, None),
     ((MEMORY, "image"), 95, None),
+    (("replacement available to eviction, median, ms", "pdbctl"), 100, None),
+    (("a held pod's retry, from the webhook, median, ms", "pdbctl"), 5, None),
     ((BESIDE_USERS, "pdbctl"), 1.2, ("cold start beside none, s", "pdbctl")),
 ]
 
@@ -32,6 +34,7 @@ parser.add_argument(
 )
 parser.add_argument("--release", type=lambda path: Path(path).absolute(), help="0.1.0's pdbctl")
 parser.add_argument("--runs", type=int, default=3)
+parser.add_argument("--upgrades", type=int, default=10, help="runs of `drains` with surge on")
 options = parser.parse_args()
 if unknown := set(options.parts) - PARTS.keys():
     parser.error(f"no such part: {', '.join(unknown)}")

@@ -17,7 +17,7 @@ from tests.bench.rig import (
     milliseconds,
     peak_mib,
 )
-from tests.bench.surge import drains, webhook
+from tests.bench.surge import drains, surges, webhook
 from tests.bench.tenants import files, tenants
 from tests.sandbox import objects
 from tests.sandbox.api import PDB
@@ -289,6 +289,7 @@ PARTS = {
         tenants,
         files,
         drains,
+        surges,
         webhook,
         nodes,
     )

@@ -140,7 +140,7 @@ def release(plane, space):
     release = Release(plane, home.name)
     release.home = home
     yield release
-    release.uninstall()
+    release.uninstall("--no-hooks")  # no kubelet would run a hook's Job
 
 
 @pytest.fixture

@@ -1,16 +1,16 @@
 """A short soak, and proof that its checks can fail."""
 
-import json
 from contextlib import closing
 
 import pytest
 
-from tests.sandbox.objects import our_pdb, selector
+from tests.sandbox.objects import our_pdb, pod, selector
 from tests.sandbox.waiting import until
 from tests.soak import soak
 from tests.soak.drains import JUDGED, require_no_surge
 from tests.soak.evidence import Journal, keeping_evidence
 from tests.soak.referee import Referee
+from tests.soak.removals import Removals
 
 
 def test_a_short_seed(tmp_path):
@@ -43,20 +43,16 @@ def test_an_overlap_that_is_soon_gone_fails_it_and_leaves_evidence(plane, space,
     assert (folder / "kube-apiserver.log").exists()
 
 
-@pytest.mark.parametrize(
-    ("record", "complaint"),
-    [
-        ({"deadline": "2020-01-01T00:00:00Z"}, "has not ended"),
-        ({"failed": True}, "not undone"),
-        (None, "not undone"),
-    ],
-)
-def test_a_surge_that_was_not_wound_up_fails_it(record, complaint):
-    annotations = {"pdbctl/surge-state": json.dumps(record)}
-    deployment = {
-        "metadata": {"name": "lone", "generation": 2, "annotations": annotations},
-        "spec": {"template": {"metadata": {"annotations": {"pdbctl/restarted-at": "then"}}}},
-        "status": {"observedGeneration": 2, "replicas": 2, "unavailableReplicas": 1},
-    }
-    with pytest.raises(AssertionError, match=complaint):
-        require_no_surge(deployment, has_room=False)
+@pytest.mark.parametrize("deadline", ["2020-01-01T00:00:00Z", "2120-01-01T00:00:00Z"])
+def test_a_surge_that_was_not_wound_up_fails_it(deadline):
+    with pytest.raises(AssertionError, match="has not ended"):
+        require_no_surge({"lone": {"deadline": deadline}}, lambda: None)
+
+
+def test_it_sees_a_pod_removed_with_no_replacement(plane, space):
+    space.start(*(pod(name, {"app": "lone"}) for name in ("first", "last")))
+    with Removals(plane.api, space.name) as removals:
+        until(lambda: len(removals.ready) == 2)
+        for name, beside in (("first", 1), ("last", 0)):
+            space.delete("Pod", name)
+            until(lambda name=name, beside=beside: removals.ready_beside(name) == beside)

@@ -32,12 +32,12 @@ from pdbctl.model.objects import (
     Owner,
     Pod,
 )
-from pdbctl.model.surge import Record, Rolling
+from pdbctl.model.surge import Detachment
 from pdbctl.model.values import format_time
 from pdbctl.runtime.feed import Feed
 from pdbctl.settings.loading import load
 from tests.virtual_time import now, running
-from tests.world import World, select, snapshot_of, workload
+from tests.world import World, deployment, select, snapshot_of, workload
 
 pytestmark = pytest.mark.anyio
 
@@ -55,7 +55,7 @@ class Rig:
         self.stores = Stores(Mock(), settings.config(now=0), Mock(), self.metrics, 600)
         self.store = self.stores["ns"]
         self.store.put_namespace(Namespace("ns"))
-        self.store.put_workload((web := workload("web", replicas, rolling=Rolling())).key, web)
+        self.store.put_workload((web := deployment("web", replicas)).key, web)
         made_by, labels = Owner(kind="ReplicaSet", name="web-1"), APP | {"pod-template-hash": "1"}
         self.pods = [
             Pod("ns", f"{n}", labels, made_by, node="node", uid=f"{n}") for n in range(on_node)
@@ -65,6 +65,7 @@ class Rig:
         )
         context = Mock(settings=settings, stores=self.stores, metrics=self.metrics, clock=now)
         context.sources.add.return_value = nodes
+        self.detached = context.detached.changes = Feed()
         self.loop, self.events = loop.DrainLoop(context), context.events.emit
         for module in (observer, reads):
             monkeypatch.setattr(module, "Reader", self._reader)
@@ -168,8 +169,8 @@ async def test_it_is_told_again_once_surge_would_no_longer_help(monkeypatch):
     async with rig.running():
         await anyio.sleep(800)
         assert "webhook" in rig.events.call_args.args[0].message
-        paused = workload("web", 1, rolling=Rolling(paused=True))
-        rig.store.put_workload(paused.key, paused)
+        recreated = deployment(allows_an_extra_pod=False)
+        rig.store.put_workload(recreated.key, recreated)
         await anyio.sleep(300)
     assert (rig.logged(), rig.logged("drain_unblocked")) == (2, 0)
     assert "webhook" not in rig.events.call_args.args[0].message
@@ -180,9 +181,11 @@ async def test_a_surge_under_way_is_told_only_once_it_has_failed(monkeypatch):
     rig.put_budget(BudgetSpec(select(APP), min_available=1))
     async with rig.running():
         for failed, then_wait in ((False, 1000), (True, 2)):
-            record = Record("0", "0", format_time(now() + 1100), 1, "stamp", failed=failed)
-            web = workload("web", 1, rolled_out=False, rolling=Rolling(record=record))
-            rig.store.put_workload(web.key, web)
+            record = Detachment("1", "web-1", "uid", 1, format_time(now() + 1100), failed=failed)
+            owner = Owner("apps/v1", "Deployment", "web", "uid-web")
+            labels = APP | {"pod-template-hash": "pdbctl-detached"}
+            rig.pods = [replace(rig.pods[0], labels=labels, controller=owner, detachment=record)]
+            rig.detached.publish(rig.pods[0].key, rig.pods[0])
             await anyio.sleep(then_wait)
             assert rig.logged() == failed
 

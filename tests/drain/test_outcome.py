@@ -6,13 +6,14 @@ from msgspec.structs import replace
 from pdbctl.drain.outcome import Goes, GoesDark, Refused, Stays, Surges, Unknown, Waits, outcome_of
 from pdbctl.model import limits
 from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Owner, Pod
-from pdbctl.model.surge import Record, Rolling
+from pdbctl.model.surge import Detachment, RestartRecord
 from pdbctl.model.values import format_time
-from tests.world import NOW, World, select, snapshot_of, workload
+from tests.world import NOW, World, deployment, select, snapshot_of, workload
 
 APP = {"app": "web"}
 SURGE_ON = {"surge": True, "has_webhook": True}
-RUNNING = Record("a", "a", format_time(NOW + 60), 1, "stamp")
+RUNNING = Detachment("1", "web-1", "uid", 1, format_time(NOW + 60))
+HASH = "pod-template-hash"
 
 
 def pod(name="a", node="one", **fields):
@@ -56,33 +57,94 @@ def test_without_surge(pods, budgets, expected):
     assert type(outcome(pods, workload("web"), *budgets)) is expected
 
 
+def detached(name="a", **changes):
+    owner, labels = (
+        Owner("apps/v1", "Deployment", "web", "uid-web"),
+        APP | {HASH: "pdbctl-detached"},
+    )
+    return pod(name, labels=labels, controller=owner, detachment=replace(RUNNING, **changes))
+
+
+def put_back(seconds_ago, **changes):
+    ended = format_time(NOW - seconds_ago)
+    return pod(detachment=replace(RUNNING, deadline=ended, failed=True, **changes))
+
+
+FAILED = {"deadline": format_time(NOW - 5), "failed": True}
+LATE = pod("b", ready=False, scheduled_at=format_time(NOW - 1))
+
+
 @pytest.mark.parametrize(
-    ("rolled_out", "rolling", "expected", "obstacle"),
+    ("pods", "expected", "obstacle"),
     [
-        (True, Rolling(), Surges, None),
-        (False, Rolling(record=RUNNING), Surges, None),
-        (True, Rolling(record=replace(RUNNING, pod_uid="earlier", failed=True)), Surges, None),
-        (True, Rolling(paused=True), GoesDark, "Paused"),
-        (False, Rolling(is_stuck=True), GoesDark, "RolloutStuck"),
-        (True, Rolling(record=replace(RUNNING, failed=True)), GoesDark, "SurgeFailed"),
+        ([pod()], "starts", None),
+        ([detached()], "held", None),
+        ([pod("b"), detached()], "held", None),
+        ([pod("b"), detached(**FAILED)], "starts", None),
+        ([replace(detached(), ready=False)], "goes", None),
+        ([detached(deadline=format_time(NOW))], "goes", "SurgeFailed"),
+        ([detached(deadline=format_time(NOW + 86_400))], "goes", "SurgeFailed"),
+        ([detached(**FAILED)], "goes", "SurgeFailed"),
+        ([detached(**FAILED), LATE], "starts", None),
+        ([detached(**FAILED, extended=True), LATE], "goes", "SurgeFailed"),
         (
-            False,
-            Rolling(record=replace(RUNNING, deadline=format_time(NOW))),
-            GoesDark,
-            "SurgeFailed",
+            [replace(detached(), controller=Owner("apps/v1", "Deployment", "web", "x"))],
+            "goes",
+            None,
         ),
+        ([replace(detached(), labels={HASH: "pdbctl-detached"})], "goes", None),
+        ([put_back(10)], "starts", None),
+        ([put_back(3599, quota=True)], "goes", "SurgeFailed"),
+        ([put_back(3600, quota=True)], "starts", None),
     ],
 )
-def test_a_lone_replica_with_surge_on(rolled_out, rolling, expected, obstacle):
-    web = workload("web", 1, rolled_out=rolled_out, rolling=rolling)
-    found = outcome([pod()], web, **SURGE_ON)
-    assert (type(found), found.obstacle) == (expected, obstacle)
+def test_a_lone_replica_with_surge_on(pods, expected, obstacle):
+    found = outcome(pods, deployment(), **SURGE_ON)
+    assert (fate(found), found.obstacle) == (expected, obstacle)
 
 
-def test_a_surge_says_whether_it_is_under_way_and_which_pdb_it_frees():
-    web = workload("web", 1, rolled_out=False, rolling=Rolling(record=RUNNING))
-    found = outcome([pod()], web, pdb(0), **SURGE_ON)
-    assert (found.under_way, found.blocked_by) == (RUNNING, ("web",))
+def fate(found):
+    if isinstance(found, Surges):
+        return "held" if found.under_way else "starts"
+    return "goes" if isinstance(found, Goes) else "waits"
+
+
+@pytest.mark.parametrize(("seconds_ago", "expected"), [(3599, "goes"), (3600, "starts")])
+def test_off_a_drain_a_pod_that_was_put_back_may_go_for_an_hour(seconds_ago, expected):
+    snapshot = snapshot_of(World(deployment(), **SURGE_ON), [first := put_back(seconds_ago)])
+    assert fate(outcome_of(first, snapshot, by_a_drain=False)) == expected
+
+
+@pytest.mark.parametrize(
+    ("others", "by_a_drain", "expected"),
+    [
+        ([pod("b")], True, "starts"),
+        ([pod("b")], False, "waits"),
+        ([pod("b", ready=False)], True, "waits"),
+        ([pod("b"), detached("c")], True, "waits"),
+    ],
+)
+def test_two_replicas_under_a_pdb_that_needs_both(others, by_a_drain, expected):
+    both = replace(pdb(0), spec=BudgetSpec(select(APP), min_available=2))
+    snapshot = snapshot_of(World(deployment("web", 2), both, **SURGE_ON), [first := pod(), *others])
+    found = outcome_of(first, snapshot, by_a_drain=by_a_drain)
+    assert (fate(found), found.blocked_by) == (expected, ("web",))
+
+
+@pytest.mark.parametrize(
+    ("seconds_left", "failed", "rolled_out", "expected"),
+    [
+        (60, False, False, "held"),
+        (0, False, False, "goes"),
+        (60, False, True, "starts"),
+        (60, True, True, "goes"),
+        (0, True, True, "starts"),
+    ],
+)
+def test_a_record_of_0_2_0(seconds_left, failed, rolled_out, expected):
+    record = RestartRecord("a", "a", format_time(NOW + seconds_left), failed)
+    web = deployment(restart_record=record, rolled_out=rolled_out)
+    assert fate(outcome([pod()], web, **SURGE_ON)) == expected
 
 
 def test_too_much_work_is_never_taken_for_no_pdb(monkeypatch):

@@ -123,7 +123,7 @@ def test_a_numeric_tag_and_no_fixed_user(render):
 
 def test_surge_adds_its_objects_and_only_then(render):
     added = render(surge={"enabled": True}).keys() - render().keys()
-    assert added == {"Secret", "Service", "ValidatingWebhookConfiguration"}
+    assert added == {"Secret", "Service", "ValidatingWebhookConfiguration", "Job"}
     rendered = render(surge={"enabled": True})
     pod = rendered["Deployment"]["spec"]["template"]["spec"]
     assert pod["volumes"][0]["secret"]["secretName"] == rendered["Secret"]["metadata"]["name"]
@@ -140,7 +140,8 @@ def test_the_certificate_can_come_from_elsewhere(render):
     assert certificate["spec"]["issuerRef"]["name"] == issued["Issuer"]["metadata"]["name"]
     assert certificate["spec"]["dnsNames"] == ["pdbctl-webhook.ops.svc"]
     assert configuration["metadata"]["annotations"] == {
-        "cert-manager.io/inject-ca-from": "ops/pdbctl-webhook"
+        "cert-manager.io/inject-ca-from": "ops/pdbctl-webhook",
+        "admissions.enforcer/disabled": "true",
     }
     existing = render(surge={"enabled": True, "existingSecret": "mine", "caBundle": "PEM"})
     assert (
@@ -166,3 +167,10 @@ def test_the_network_policy_must_name_the_callers(render):
 def test_a_port_left_behind_does_not_start_the_webhook_once_surge_is_off(render):
     deployment = render(settings={"webhook_address": ":9443"})["Deployment"]
     assert environment_of(deployment)["PDBCTL_WEBHOOK_ADDRESS"] == ""
+
+
+def test_on_the_hosts_network_the_webhook_leaves_the_kubelets_port_alone(render):
+    deployment = render(hostNetwork=True, surge={"enabled": True})["Deployment"]
+    pod = deployment["spec"]["template"]["spec"]
+    assert (pod["hostNetwork"], pod["dnsPolicy"]) == (True, "ClusterFirstWithHostNet")
+    assert environment_of(deployment)["PDBCTL_WEBHOOK_ADDRESS"] == ":10260"

@@ -88,7 +88,11 @@ def test_the_log_events_table():
     source = "".join(map(text, (ROOT / "pdbctl").rglob("*.py")))
     calls = r'(?:\.(?:info|warning\)?|error|exception|report)\(|_warn_once\(|\.report,)\s*"(\w+)"'
     logged = {*re.findall(calls, source), *(f"pdb_{action}" for action in ACTIONS.values())}
-    logged |= {"rollouts_unavailable", "nodes_unavailable"}  # named after each optional source
+    logged |= {
+        "rollouts_unavailable",
+        "nodes_unavailable",
+        "pods_unavailable",
+    }  # named after each optional source
     assert {name for row in table("operating", "Event") for name in row[0].split(", ")} == logged
 
 

@@ -16,6 +16,7 @@ HEALTHY = {
     f"pdbctl_leader{{{THIS}}}": "1x80",
     f'pdbctl_writes_total{{{THIS},result="error"}}': "5x80",
     f"pdbctl_surge_failing{{{CART}}}": "1x30 stale",
+    f"pdbctl_webhook_reachable{{{THIS}}}": "1x66 0x14",
     # Each is over too soon, though one or the other is there all the time.
     f"pdbctl_budget_blocking{{{SHOP}}}": "1x35 stale",
     f'pdbctl_budget_blocking{{{THIS},exported_namespace="shop",pdb="web"}}': "_x30 1x50",
@@ -26,6 +27,7 @@ TROUBLES = [
     ("PdbctlNoLeader", f"pdbctl_leader{{{THIS}}}", "0x80", ""),
     ("PdbctlWritesFailing", f'pdbctl_writes_total{{{THIS},result="error"}}', "0+1x80", ""),
     ("PdbctlSurgeFailing", f"pdbctl_surge_failing{{{CART}}}", "_x60 1x20", ',workload="cart"'),
+    ("PdbctlWebhookUnreachable", f"pdbctl_webhook_reachable{{{THIS}}}", "0x80", ""),
     ("PdbctlBudgetBlocking", f"pdbctl_budget_blocking{{{SHOP}}}", "1x80", ',pdb="db"'),
     (
         "PdbctlDrainBlocked",

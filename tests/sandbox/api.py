@@ -11,7 +11,8 @@ GROUPS = {
     "PersistentVolume PersistentVolumeClaim Secret ConfigMap",
     "policy/v1": "PodDisruptionBudget",
     "admissionregistration.k8s.io/v1": (
-        "MutatingWebhookConfiguration ValidatingWebhookConfiguration"
+        "MutatingWebhookConfiguration ValidatingWebhookConfiguration "
+        "ValidatingAdmissionPolicyBinding"
     ),
     "autoscaling/v2": "HorizontalPodAutoscaler",
     "batch/v1": "Job",

@@ -16,7 +16,7 @@ _END = "end-of-watch"
 
 def maker_of(pod):
     meta = pod["metadata"]
-    (owner,) = meta.get("ownerReferences") or [meta]
+    owner = next((it for it in meta.get("ownerReferences", ()) if it.get("controller")), meta)
     return meta["namespace"], owner["name"].removesuffix(
         f"-{meta.get('labels', {}).get('pod-template-hash')}"
     )
@@ -29,9 +29,11 @@ class Darkness:
         self._api, self._namespace = api, namespace
         self._ready, self._since, self._seconds = defaultdict(set), {}, Counter()
         self._has_ended = False
+        self.fewest = {}  # the lowest count of ready pods that each has had since the start
         listed = api.call("GET", path_of("Pod", namespace))
         for pod in listed["items"]:
             self._see("ADDED", pod)
+        self.fewest = {maker: len(ready) for maker, ready in self._ready.items()}
         version = listed["metadata"]["resourceVersion"]
         self._thread = threading.Thread(target=self._follow, args=[version], daemon=True)
         self._thread.start()
@@ -68,6 +70,8 @@ class Darkness:
         was_lit = bool(ready)
         serves = change != "DELETED" and "deletionTimestamp" not in meta and is_ready(pod)
         (ready.add if serves else ready.discard)(meta["uid"])
+        if maker in self.fewest:
+            self.fewest[maker] = min(self.fewest[maker], len(ready))
         if was_lit and not ready:
             self._since[maker] = time.monotonic()
         elif ready and maker in self._since:

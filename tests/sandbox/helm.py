@@ -26,10 +26,9 @@ class Release:
     def upgrade(self, **values):
         return self.install("upgrade", **values)
 
-    def uninstall(self):
-        self.plane.run(
-            "helm", "uninstall", self.name, "--namespace", self.namespace, "--ignore-not-found"
-        )
+    def uninstall(self, *flags):
+        where = ("--namespace", self.namespace)
+        self.plane.run("helm", "uninstall", self.name, *where, "--ignore-not-found", *flags)
 
     def environment(self):
         return environment_of(self.plane.api.get("Deployment", self.namespace, self.name))

@@ -40,8 +40,8 @@ class Kubelet:
         self._started = set()
         threading.Thread(target=self._run, daemon=True).start()
 
-    def add_node(self, name, labels=None, taints=()):
-        room = {"cpu": "1000", "memory": "1000Gi", "ephemeral-storage": "1000Gi", "pods": "5000"}
+    def add_node(self, name, labels=None, taints=(), cpu="1000"):
+        room = {"cpu": cpu, "memory": "1000Gi", "ephemeral-storage": "1000Gi", "pods": "5000"}
         labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"} | (labels or {})
         status = {
             "capacity": room,

@@ -22,9 +22,11 @@ class Pool:
         for node in self.nodes:
             self.api.delete("Node", None, node)
 
-    def grow(self):
+    def grow(self, **options):
         self.nodes.append(f"{self.space.name}-{len(self.nodes)}")
-        self.plane.kubelet.add_node(self.nodes[-1], {"pool": self.space.name}, [self._taint])
+        self.plane.kubelet.add_node(
+            self.nodes[-1], {"pool": self.space.name}, [self._taint], **options
+        )
         return self.nodes[-1]
 
     def app(self, name="web", replicas=1, start_up=1, pod=None, metadata=None, **spec):
@@ -45,9 +47,9 @@ class Pool:
         return done.stdout + done.stderr
 
     @contextlib.contextmanager
-    def draining(self):
-        """The first node, in the background."""
-        flags = ["--kubeconfig", self.plane.kubeconfig, "drain", self.node]
+    def draining(self, node=None):
+        """In the background; by default the first node."""
+        flags = ["--kubeconfig", self.plane.kubeconfig, "drain", node or self.node]
         command, quiet = [binaries.folder() / "kubectl", *flags], subprocess.DEVNULL
         variables = clean_environment(self.plane.folder)
         with subprocess.Popen(command, env=variables, stdout=quiet, stderr=quiet) as process:

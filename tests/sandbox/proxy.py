@@ -179,7 +179,8 @@ class _Handler(BaseHTTPRequestHandler):
         if fault is LOSE_REPLY:
             self.close_connection = True
             return None
-        return self._reply(upstream.status, body, {})
+        warning = upstream.headers.get("Warning")
+        return self._reply(upstream.status, body, {"Warning": warning} if warning else {})
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve  # noqa: N815
 

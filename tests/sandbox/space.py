@@ -7,6 +7,8 @@ from tests.sandbox.api import PDB
 from tests.sandbox.kubelet import STATE, is_ready, is_settled
 from tests.sandbox.waiting import until
 
+DETACHED = "pod-template-hash=pdbctl-detached"
+
 
 class Space:
     def __init__(self, api, name=None, **metadata):
@@ -89,6 +91,11 @@ class Space:
             if "deletionTimestamp" not in each["metadata"]
         )
         return [meta["name"] for meta in alive if meta["name"].startswith(prefix)]
+
+    def detached(self):
+        """The names of those that are not terminating."""
+        found = (it["metadata"] for it in self.list("Pod", labelSelector=DETACHED))
+        return [each["name"] for each in found if "deletionTimestamp" not in each]
 
     def events(self, reason):
         return self.list("Event", fieldSelector=f"reason={reason},source=pdbctl")

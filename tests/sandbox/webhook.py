@@ -55,7 +55,7 @@ def answering(plane, answer):
 
 
 @contextmanager
-def registered(plane, kind, url, rule, namespace=None, **fields):
+def registered(plane, kind, url, rule, namespace=None, suffix=None, **fields):
     """A webhook on creates, in one namespace or in all."""
     webhook = {
         "name": "test.example.com",
@@ -67,7 +67,8 @@ def registered(plane, kind, url, rule, namespace=None, **fields):
         "namespaceSelector": selector(namespace and {"kubernetes.io/metadata.name": namespace}),
         "admissionReviewVersions": ["v1"],
     }
-    kind, name = f"{kind}WebhookConfiguration", namespace or "everywhere"
+    kind = f"{kind}WebhookConfiguration"
+    name = "-".join(filter(None, [namespace or "everywhere", suffix]))
     plane.api.create(manifest(kind, name) | {"webhooks": [webhook | fields]})
     try:
         yield

@@ -1,7 +1,8 @@
-"""A drain in each round, and surge's two promises.
+"""A drain in each round, with a change in mid-surge, and surge's promises.
 
-No eligible lone replica goes dark while pdbctl is up and there is room, and no surge outlives its
-deadline.
+No eligible lone replica goes dark while pdbctl is up and there is room, no surge outlives its
+deadline, and no detached pod is left once things settle. Whatever the faults, pdbctl removes no
+pod before its replacement is ready.
 """
 
 import json
@@ -16,7 +17,7 @@ from tests.sandbox.api import ApiError
 from tests.sandbox.darkness import Darkness
 from tests.sandbox.kubelet import is_ready
 from tests.sandbox.pool import Pool
-from tests.sandbox.space import Space
+from tests.sandbox.space import DETACHED, Space
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, wait_until_called
 from tests.soak.patience import (
@@ -25,18 +26,30 @@ from tests.soak.patience import (
     asking_only_kubernetes,
     until_right,
 )
+from tests.soak.removals import Removals
 
 LONE = "lone"
+_NOT_DETACHED = DETACHED.replace("=", "!=")
 JUDGED = "drain judged never to go dark"
 _ON_TIME = "surge with no room judged to end at its deadline"
 _TOO_SLOW = "drain not judged, as the control plane was too slow"
 _CLOSING_TIME = 15  # past a deadline: for a leader to finish, and a standby to take over
 _RECOVERY_TIME = 30  # after a round that took pdbctl down
+_MID_SURGE = (
+    "nothing",
+    "release",
+    "scale up",
+    "pause",
+    "cancel",
+    "scale to zero",
+    "delete",
+    "orphan",
+)
 _HAS_ROOM_IN_ROUND = {1: True, 3: False}  # pdbctl is up in both, so each promise is judged
 
 
 class Drains:
-    """Each round has a Deployment of its own, since pdbctl limits how often it restarts one."""
+    """Each round has a Deployment of its own, since a round may delete it."""
 
     def __init__(self, dice, plane, service, journal):
         self._dice, self._service, self._journal = dice, service, journal
@@ -44,6 +57,7 @@ class Drains:
         self._pool, self._stopped = Pool(plane, self._space, size=3), threading.Event()
         self._stack = ExitStack()
         self._stack.enter_context(evictions_go_to(plane, service.port, LONE))
+        self._removals, self._judged = self._stack.enter_context(Removals(plane.api, LONE)), set()
         self._next = self._add_an_app()
 
     def __enter__(self):
@@ -65,13 +79,16 @@ class Drains:
         with asking_only_kubernetes():
             (self._app, self._has_room), self._next = self._next, self._add_an_app()
             has_room = self._has_room
-            self._darkness = Darkness(self._pool.api, LONE) if stays_up and has_room else None
+            change = self._change = self._dice.choice(_MID_SURGE) if self._rounds > 4 else "nothing"
+            is_judged = stays_up and has_room and change not in ("scale to zero", "delete")
+            self._darkness = Darkness(self._pool.api, LONE) if is_judged else None
         moves, walks_away = self._dice.choice([1, 2]), self._dice.random() < 0.25
         self._timed_out = set()  # the pods whose eviction outlasted the webhook's time
         self._journal.note("drain with room" if has_room else "drain with no room", app=self._app)
+        self._journal.note(f"in mid-surge: {change}")
 
         def drain():
-            for _ in range(moves if has_room and not walks_away else 1):
+            for _ in range(moves if has_room and not walks_away and change == "nothing" else 1):
                 pod = self._drain(has_room, walks_away)
             if stays_up:  # so its lateness is counted from the deadline, not from the round's end
                 until_right(self._surge_has_ended, _CLOSING_TIME)
@@ -86,8 +103,9 @@ class Drains:
         until_right(self._surge_has_ended, _RECOVERY_TIME)
         assert not self._service.faults, self._service.faults
         self._cordon(self._pool.nodes, False)
-        for app in (self._app, self._next[0]):
-            until_right(lambda app=app: self._pod_of(app), 0)
+        until_right(self._none_is_detached, _RECOVERY_TIME)
+        until_right(lambda: self._pod_of(self._next[0]), 0)
+        self._judge_the_removals(replicas)
         if self._darkness:
             with asking_only_kubernetes():
                 went_dark = (LONE, self._app) in self._darkness.seconds()
@@ -98,6 +116,8 @@ class Drains:
                 self._journal.note(JUDGED)
         with asking_only_kubernetes():
             self._space.delete("Deployment", self._app)
+            for each in self._space.list("ReplicaSet", labelSelector=f"app={self._app}"):
+                self._space.delete("ReplicaSet", each["metadata"]["name"])
 
     def judge_the_record(self):
         counts = self._journal.counts
@@ -122,18 +142,37 @@ class Drains:
         nodes = [pod["spec"]["nodeName"]] if has_room else self._pool.nodes
         self._cordon(nodes, True)
 
+        changes = [self._change]
+
         def is_done():
-            with suppress(HTTPError):
+            with suppress(HTTPError, ApiError):
                 started = self._service.sent_at[name] = time.monotonic()
                 status = api.really_evict(LONE, name).status
                 if status == 201 and time.monotonic() - started >= 4:
                     self._timed_out.add(name)
+                if status == 429 and changes and self._space.detached():
+                    self._make(changes[0], nodes)
+                    if changes.pop() in ("cancel", "orphan"):  # with no Deployment, nothing surges
+                        return True
                 return status in (201, 404) or walks_away or self._stopped.is_set()
 
         until(is_done, timeout=900, every=0.3)
         if has_room and not walks_away:
             self._cordon(nodes, False)
         return name
+
+    def _make(self, change, nodes):
+        if change == "release":
+            self._space.retemplate(self._app)
+        elif change.startswith("scale"):
+            self._space.scale(self._app, 2 if change == "scale up" else 0)
+        elif change == "pause":
+            self._space.patch("Deployment", self._app, {"spec": {"paused": True}})
+        elif change == "cancel":
+            self._cordon(nodes, False)
+        elif change in ("delete", "orphan"):
+            policy = "Orphan" if change == "orphan" else "Background"
+            self._space.delete("Deployment", self._app, propagationPolicy=policy)
 
     def _cordon(self, nodes, on):
         for node in nodes:
@@ -147,20 +186,46 @@ class Drains:
         return pods[0]
 
     def _surge_has_ended(self):
-        require_no_surge(self._space.get("Deployment", self._app), self._has_room)
+        require_no_surge(self._records(), self._require_kubernetes_is_done)
+
+    def _none_is_detached(self):
+        if records := self._records():
+            self._require_kubernetes_is_done()
+        assert not records, f"still detached: {records}"
+
+    def _require_kubernetes_is_done(self):
+        deployment = self._space.get("Deployment", self._app)
+        own = self._space.list("Pod", labelSelector=f"app={self._app},{_NOT_DETACHED}")
+        if deployment is None:
+            orphans = self._space.list("Pod", labelSelector=DETACHED)
+            if any(each["metadata"].get("ownerReferences") for each in orphans):
+                raise NotSettledError("the garbage collector is behind")
+        elif "deletionTimestamp" in deployment["metadata"]:
+            raise NotSettledError(f"{self._app} is being deleted")
+        elif deployment["spec"]["replicas"] and not (
+            any(map(is_ready, own)) and deployment["status"].get("readyReplicas")
+        ):
+            raise NotSettledError(f"{self._app} has no replacement yet")
+
+    def _records(self):
+        found = (each["metadata"] for each in self._space.list("Pod", labelSelector=DETACHED))
+        staying = (each for each in found if "deletionTimestamp" not in each)
+        return {it["name"]: json.loads(it["annotations"]["pdbctl/detached"]) for it in staying}
+
+    def _judge_the_removals(self, replicas):
+        """By the proxies' record of whom pdbctl evicted, and the order of changes in the watch."""
+        sent = (
+            it for each in replicas for it in each.proxy.seen(("create", "delete"), "pods", LONE)
+        )
+        for name in {each.name for each in sent if each.status in (200, 201)} - self._judged:
+            self._judged.add(name)
+            if (beside := self._removals.ready_beside(name)) is not None:
+                assert beside or self._change == "delete", f"{name} was removed with no replacement"
+                self._journal.note("removal judged to have had a replacement")
 
 
-def require_no_surge(deployment, has_room):
-    meta, status = deployment["metadata"], deployment["status"]
-    record = json.loads(meta["annotations"].get("pdbctl/surge-state", "null"))
-    if status["observedGeneration"] < meta["generation"]:
-        raise NotSettledError(f"the status of {meta['name']} is behind")
-    if record and not record.get("failed"):
-        is_early = time.time() < datetime.fromisoformat(record["deadline"]).timestamp()
-        if is_early and status["replicas"] > 1:
-            raise NotSettledError(f"{meta['name']} is still rolling")
-        raise AssertionError(f"the surge of {meta['name']} has not ended: {record}")
-    # The record of a failure goes with the evicted pod.
-    has_failed = record or (not has_room and status.get("unavailableReplicas"))
-    annotations = deployment["spec"]["template"]["metadata"]["annotations"]
-    assert not (has_failed and "pdbctl/restarted-at" in annotations), "its restart was not undone"
+def require_no_surge(records, require_kubernetes_is_done):
+    for name, record in records.items():
+        if time.time() < datetime.fromisoformat(record["deadline"]).timestamp():
+            require_kubernetes_is_done()
+        assert record.get("failed"), f"the surge of {name} has not ended: {record}"

@@ -175,12 +175,12 @@ def _summary(budget):
 
 
 def _any_replica_may_send(request):
-    """The start of a surge, and its Event."""
+    """The patch that holds a pod, and the webhook's Events."""
     body = request.body or {}
-    if request.resource == "deployments":
-        record = body["metadata"]["annotations"]["pdbctl/surge-state"]
-        return record is not None and "failed" not in record
-    return request.resource == "events" and body.get("reason") in ("SurgeStarted", None)
+    if (request.verb, request.resource) == ("patch", "pods"):
+        return "failed" not in body["metadata"]["annotations"]["pdbctl/detached"]
+    from_the_webhook = body.get("reason") in ("SurgeStarted", "SurgeSkipped", None)
+    return request.resource == "events" and from_the_webhook
 
 
 def _overlap(one, other):

@@ -19,7 +19,7 @@ class Service:
         context = ssl.create_default_context(cafile=plane.ca_file)
         self._pool = urllib3.PoolManager(ssl_context=context, retries=False, timeout=4.5)
         self._serving = answering(plane, self._answer)
-        self.deadlines = {}  # by pod: the first that pdbctl recorded
+        self.deadlines = {}  # by pod
         self.timeouts = {}  # by Deployment
         self.sent_at = {}  # by pod: when its last eviction was
         self.faults = []
@@ -61,14 +61,17 @@ class Service:
         return answer
 
     def _check_the_hold(self, pod, asked_at, said):
-        if not (named := re.search(r"(or at|until) (\S+Z)", said)):
-            self.faults.append(f"the hold on {pod} names no deadline: {said}")
-        elif named[1] == "or at":  # otherwise it lost a race, and recorded nothing
-            deadline = self.deadlines.setdefault(pod, datetime.fromisoformat(named[2]).timestamp())
+        if not (named := re.search(r"or at (\S+Z)", said)):
+            if not said.endswith("try again."):  # which holds nothing, and has recorded nothing
+                self.faults.append(f"the hold on {pod} names no deadline: {said}")
+        else:
+            deadline = self.deadlines[pod] = datetime.fromisoformat(named[1]).timestamp()
             if not asked_at <= deadline <= time.time() + self.timeouts[pod.rsplit("-", 2)[0]]:
                 self.faults.append(f"{pod} is held past its deadline or its timeout: {said}")
 
 
 def _waited_on_the_server(replica, since):
-    reads = (it for it in replica.proxy.seen(("get", "patch"), None) if it.resource != "leases")
+    reads = (
+        it for it in replica.proxy.seen(("get", "list", "patch"), None) if it.resource != "leases"
+    )
     return sum((it.answered_at or time.monotonic()) - it.at for it in reads if it.at >= since)

@@ -7,12 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from pdbctl.kube.decoding import codecs
-from pdbctl.model.objects import Budget, BudgetSpec, Kind, Pod
+from pdbctl.model.objects import Budget, BudgetSpec, Kind
 from pdbctl.settings.rules import parse_rules
-from pdbctl.surge.eligibility import Obstacle, assess
-from pdbctl.surge.restart import Answer
+from pdbctl.surge.eligibility import asks_for_surge, obstacles_to
 from tests.sandbox.objects import deployment, manifest
-from tests.world import NOW, World, select
+from tests.world import World, select
 
 ON = {"pdbctl/surge": "true"}
 INSTALLED = {"surge": True, "has_webhook": True}
@@ -21,15 +20,17 @@ INSTALLED = {"surge": True, "has_webhook": True}
 Assessment = namedtuple("Assessment", "is_eligible obstacle")
 
 
-def assessed(*others, pod=None, metadata=None, on_namespace=None, **config):
-    body = deployment("web", 1, namespace="ns", **metadata or {})
+def assessed(*others, replicas=1, pod=None, metadata=None, on_namespace=None, **config):
+    body = deployment("web", replicas, namespace="ns", **metadata or {})
     body["spec"]["template"]["spec"] |= pod or {}
     world = World(*others, annotations=on_namespace, **INSTALLED | config)
     *_, web = codecs.workloads(Kind.DEPLOYMENT, world.view.config, for_cache=False).decode(
         json.dumps(body).encode()
     )
-    answer = assess(world.put(web).view, web, Pod("ns", "web-1-a"), (), NOW)
-    return Assessment(answer is Answer.START, answer if isinstance(answer, Obstacle) else None)
+    if not asks_for_surge(world.put(web).view, web):
+        return Assessment(False, None)
+    obstacle = next(iter(obstacles_to(world.view, web, ())), None)
+    return Assessment(not obstacle, obstacle)
 
 
 def theirs(**spec):
@@ -70,16 +71,27 @@ def test_a_pdb_that_cannot_be_read_may_ask_it():
     assert assessed(replace(theirs(), unreadable="why")).obstacle == "HeldByBudget"
 
 
+def test_only_the_workloads_own_annotation_overrides_such_a_pdb():
+    assert assessed(theirs(max_unavailable=0), on_namespace=ON).obstacle == "HeldByBudget"
+    assert assessed(theirs(max_unavailable=0), metadata={"annotations": ON}).is_eligible
+
+
 @pytest.mark.parametrize(
-    ("others", "metadata", "obstacle"),
+    ("replicas", "amounts", "is_eligible"),
     [
-        ([], {"ownerReferences": [{"kind": "Db", "controller": True}]}, "OperatorOwned"),
-        ([theirs(max_unavailable=0)], {}, "HeldByBudget"),
+        (3, [3], True),
+        (2, ["80%"], True),
+        (5, ["80%"], False),
+        (3, [2], False),
+        (3, [4], False),
+        (3, [3, 3], False),
+        (3, [], False),
+        (0, [0], False),
     ],
 )
-def test_only_the_workloads_own_annotation_overrides_these(others, metadata, obstacle):
-    assert assessed(*others, metadata=metadata, on_namespace=ON).obstacle == obstacle
-    assert assessed(*others, metadata=metadata | {"annotations": ON}).is_eligible
+def test_several_replicas_need_one_pdb_that_lacks_one_pod(replicas, amounts, is_eligible):
+    budgets = (replace(theirs(min_available=it), name=f"{n}") for n, it in enumerate(amounts))
+    assert assessed(*budgets, replicas=replicas).is_eligible == is_eligible
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from pdbctl.check import edits
-from pdbctl.check.codes import Code
+from pdbctl.check import advice, edits
+from pdbctl.check.codes import Code, Severity
 from pdbctl.check.facts import Blocked, Facts
 from pdbctl.check.findings import Finding
 from pdbctl.check.remedies import Remedies, Remedy
@@ -23,7 +23,9 @@ def explain(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
     if facts.is_left_to_surge(blocked.groups):
         found = replace(found, ends_by_itself=True, is_left_to_surge=True)
         if found.code is not Code.MULTIPLE_BUDGETS:  # an overlap is worth fixing all the same
-            found = replace(found, fix=_LEFT_TO_SURGE, commands=())
+            found = replace(found, fix=_left_to_surge(facts, blocked), commands=())
+    elif found.severity is Severity.PERMANENT and (offer := _offer_of_surge(facts, blocked)):
+        found = replace(found, fix=f"{offer} Otherwise: {found.fix}")
     return replace(
         found,
         pdbs=blocked.budgets,
@@ -31,6 +33,25 @@ def explain(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
         pods=tuple(sorted(pod.name for pod in blocked.pods)),
         pod_count=sum(pod.count for pod in blocked.pods),
     )
+
+
+def _left_to_surge(facts: Facts, blocked: Blocked) -> str:
+    groups = facts.selected[name := blocked.budgets[0]].groups
+    are_lone = all(each.workload and each.workload.replicas == 1 for each in groups if each.active)
+    if not (are_lone and facts.is_left_to_surge(groups)):
+        return _LEFT_TO_SURGE
+    return (
+        f"{_LEFT_TO_SURGE} Karpenter and cluster-autoscaler never choose a node while a PDB there "
+        f"allows no eviction, so with either, drop {name}: surge needs no PDB."
+    )
+
+
+def _offer_of_surge(facts: Facts, blocked: Blocked) -> str | None:
+    """An operator may hold its PDB shut on purpose."""
+    is_an_operators = any(
+        each and each.is_operator for each in map(facts.manager_of, blocked.budgets)
+    )
+    return None if is_an_operators else advice.offer_of_surge(facts, blocked.groups)
 
 
 def multiple_budgets(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding | None:
@@ -63,6 +84,8 @@ def sync_failed(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding |
 def never_allows_eviction(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding | None:
     if not (selected := facts.selected[blocked.budgets[0]]).never_allows():
         return None
+    if facts.surge_awaits_ready_pods(blocked) and not facts.is_left_to_surge(blocked.groups):
+        return None  # what holds the drain is the pod that is missing, which a later rule names
     count, amount = selected.steady_count(), selected.budget.spec.describe()
     message = f"{amount} needs {count.required} healthy, out of {count.healthy} at best."
     if not count.expected:

@@ -1,22 +1,28 @@
 """Rules about the pods of one controller, which is named as Kind/name."""
 
+from pdbctl.check import advice
 from pdbctl.check.codes import Code
 from pdbctl.check.facts import Facts
 from pdbctl.check.findings import Finding
 from pdbctl.drain.outcome import GoesDark
 from pdbctl.model import pods
 from pdbctl.model.objects import Workload
+from pdbctl.surge.eligibility import Obstacle
 
 
 def goes_dark(facts: Facts, controller: str) -> Finding | None:
-    evictions = facts.evictions_in(facts.groups.by_controller[controller])
+    evictions = facts.evictions_in(groups := facts.groups.by_controller[controller])
     if not (last := [each for each in evictions if isinstance(each, GoesDark)]):
         return None
     taken = "the last ready pod" if len(last) == 1 else f"all {len(last)} ready pods"
     message = f"A drain would take {taken} of {controller}."
     if obstacle := last[0].obstacle:
         message += f" Surge won't prevent it ({obstacle}): {obstacle.explanation}."
-    fix = "Run two replicas or more under a PDB, or for a Deployment's lone replica, use surge."
+    fix = "Run two replicas or more under a PDB."
+    if obstacle is Obstacle.SURGE_FAILED:
+        fix = "Remove what keeps its replacement from starting, which its SurgeFailed Event names."
+    elif offer := advice.offer_of_surge(facts, [each for each in groups if each.ready]):
+        fix = f"{offer} Otherwise, run two replicas or more under a PDB."
     names = tuple(sorted(each.pod.name for each in last))
     return Finding(Code.GOES_DARK, message, fix, (), (), (controller,), names, obstacle=obstacle)
 

@@ -72,12 +72,14 @@ def _summarise(page: terminal.Page, code: Code, found: list[Finding]) -> None:
     if code is Code.GOES_DARK:
         page.paragraph("A drain would take the last ready pod of each of these.", label="  Why   ")
     of_pods = code not in (Code.UNPROTECTED, Code.GOES_DARK, Code.PROTECTS_NOTHING)
-    for namespace, there in groupby(found[:_MOST_NAMED], key=lambda each: each.namespace):
-        names = (each.pods[0] if of_pods else _with_its_obstacle(each) for each in there)
-        page.paragraph(f"{namespace}: {', '.join(names)}", label="  In    ")
-    if len(found) > _MOST_NAMED:
-        page.paragraph(f"{len(found) - _MOST_NAMED:,} more, which -o json lists", label="  And   ")
-    page.paragraph(found[0].fix, label="  Note  ")
+    for fix in dict.fromkeys(each.fix for each in found):
+        alike = [each for each in found if each.fix == fix]
+        for namespace, there in groupby(alike[:_MOST_NAMED], key=lambda each: each.namespace):
+            names = (each.pods[0] if of_pods else _with_its_obstacle(each) for each in there)
+            page.paragraph(f"{namespace}: {', '.join(names)}", label="  In    ")
+        if (more := len(alike) - _MOST_NAMED) > 0:
+            page.paragraph(f"{more:,} more, which -o json lists", label="  And   ")
+        page.paragraph(fix, label="  Note  ")
 
 
 def _with_its_obstacle(finding: Finding) -> str:

@@ -38,15 +38,16 @@ class Removal(NamedTuple):
     unread: list[str]  # the errors of namespaces that could not be listed
 
 
+async def wait_for_the_lease(settings: Settings, cluster: Cluster) -> None:
+    with anyio.move_on_after(settings.lease_duration * _LEASES_TO_WAIT) as patience:
+        await leadership.elector(cluster.client, settings).wait_until_vacant()
+    if patience.cancelled_caught:
+        raise UserError(f"a controller still holds the Lease {settings.lease_name}; stop it")
+
+
 async def remove_all(
-    settings: Settings, cluster: Cluster, *, hand_back: bool, acts: bool, wait: bool
+    settings: Settings, cluster: Cluster, *, hand_back: bool, acts: bool
 ) -> Removal:
-    await cluster.require()
-    if wait:
-        with anyio.move_on_after(settings.lease_duration * _LEASES_TO_WAIT) as patience:
-            await leadership.elector(cluster.client, settings).wait_until_vacant()
-        if patience.cancelled_caught:
-            raise UserError(f"a controller still holds the Lease {settings.lease_name}; stop it")
     managed, unread = [], []
     for namespace in cluster.read_in:
         reader = Reader(cluster.client, codecs.BUDGETS, namespace)

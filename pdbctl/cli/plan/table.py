@@ -47,6 +47,6 @@ def show(forecasts: list[Forecast], surges: surge.Surges, suffix: str) -> None:
             page.gap()
         summary = f"{terminal.counted(len(forecasts), 'workload')}: {to_do or 'nothing to do'}."
         if surges:
-            lone = terminal.counted(len(surges), "lone replica")
-            summary += f" Surge covers {len(surges) - len(stay):,} of {lone}."
+            asking = terminal.counted(len(surges), "Deployment")
+            summary += f" Surge covers {len(surges) - len(stay):,} of {asking} that ask for it."
         page.paragraph(summary, style="bold")

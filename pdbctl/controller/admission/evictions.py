@@ -1,121 +1,141 @@
-"""Whether to hold one eviction, and starting the surge that it is held for."""
+"""Whether to hold one eviction: from the cache if that can tell, and otherwise within a deadline.
+
+A decision that needs reads runs in a task of its own. If the request runs out of time first, the
+drainer is told to try again, and its retry waits for that same decision. So a burst of evictions
+is worked off in order, and no patch is abandoned half way.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import anyio
 import structlog
+from anyio.abc import TaskGroup
 
-from pdbctl.controller.admission.restart_limit import RestartLimit
+from pdbctl.controller import failures
+from pdbctl.controller.admission.decision import Decider, Request, held_message
 from pdbctl.controller.context import Context
 from pdbctl.drain.outcome import Surges, outcome_of
-from pdbctl.inventory.changes import Change, WorkloadChanged
-from pdbctl.inventory.store import NamespaceStore
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.kube import deployments, events
-from pdbctl.kube.decoding import codecs
-from pdbctl.kube.deployments import Fresh
 from pdbctl.kube.events import EventSender
-from pdbctl.kube.reader import Reader
-from pdbctl.kube.transport import errors
-from pdbctl.loading import cluster
-from pdbctl.loading.reads import Reads
-from pdbctl.model.objects import Deployment, ObjectKey, Pod, Workload, WorkloadKey
-from pdbctl.model.surge import Record
-from pdbctl.surge import eligibility, restart
+from pdbctl.kube.transport.errors import ConflictError, KubeError
+from pdbctl.loading.cluster import from_cache
+from pdbctl.model.objects import Deployment, WorkloadKey
+from pdbctl.model.pods import workload_of
+from pdbctl.surge import eligibility, owners
 
-# So that a flood of requests leaves connections for the PDBs and the Lease.
-_MOST_AT_ONCE = 32
-_WHILE_STATUS_LAGS = (0.1, 0.4, 0)
+_MOST_READING = 32  # so that a flood of requests leaves connections for the PDBs and the Lease
+_MOST_WAITING = 5_000
+_LONGEST_DECISION = 60.0
+_LONGEST_IN_DOUBT = 60.0
 
 log = structlog.get_logger()
 
 
+@dataclass
+class _Decision:
+    done: anyio.Event = field(default_factory=anyio.Event)
+    result: str | Exception | None = field(default_factory=TimeoutError)
+
+
+class _Doubt(NamedTuple):
+    """A stretch of time in which no request for one Deployment could be decided."""
+
+    first: float
+    last: float
+
+
 class Evictions:
-    """The cache only says whether to look. What is decided rests on fresh reads alone."""
-
     def __init__(self, context: Context, sender: EventSender) -> None:
-        self._context = context
-        self._client = context.client
-        self._events = sender
-        self._restarts = RestartLimit()
-        self._turns = anyio.Semaphore(_MOST_AT_ONCE, fast_acquire=True)
-        context.stores.changes.subscribe(self._count_restart)
+        self._context, self._sender = context, sender
+        self._decider = Decider(context, sender)
+        self._reading = anyio.Semaphore(_MOST_READING, fast_acquire=True)
+        self._in_flight: dict[Request, _Decision] = {}
+        self._doubts: dict[WorkloadKey, _Doubt] = {}
+        self._tasks: TaskGroup | None = None
 
-    async def why_hold(self, pod: ObjectKey, uid: str | None) -> str | None:
-        """What to tell the drainer, or None to let the pod go. `uid` is its precondition."""
-        cache = self._context.stores[pod.namespace]
-        owners = [it for it in restart.possible_owners(cache, *pod) if _may_surge(cache, it)]
-        if not owners:
-            return None
-        async with self._turns:
-            live = await Reader(self._client, codecs.PODS).get(pod)
-            if live is None or uid not in (None, live.uid):
-                return None
-            owner = next((each for each in owners if restart.is_owned_by(live, each)), None)
-            fresh = await self._read(cache, owner.key) if owner else None
-            return await self._decide(cache, fresh, live) if fresh else None
+    async def run(self) -> None:
+        """On every replica, for as long as the webhook is served."""
+        async with anyio.create_task_group() as self._tasks:
+            await self._sender.run()
 
-    async def _read(self, view: NamespaceView, key: WorkloadKey) -> Fresh | None:
-        """Any edit leaves the status behind for a moment, which would look like a rollout."""
-        for pause in _WHILE_STATUS_LAGS:
-            fresh = await deployments.read(self._client, view.config, key)
-            if not (pause and fresh) or fresh.deployment.status_is_current:
-                break
-            await anyio.sleep(pause)
-        return fresh
+    async def why_hold(self, request: Request, deadline: float) -> str | None:
+        """What to tell the drainer, or None to let the pod go."""
+        held = self._hold_in_the_cache(request)
+        if held and not request.reads_live:
+            return held
+        if not (candidates := self._candidates(request)):
+            return held
+        result = await self._result_by(deadline, request, candidates)
+        if not isinstance(result, Exception):
+            self._doubts.pop(candidates[0].key, None)
+            return result
+        return held or self._when_in_doubt(candidates[0], result)
 
-    async def _decide(self, cache: NamespaceStore, fresh: Fresh, pod: Pod) -> str | None:
-        deployment, clock = fresh.deployment, self._context.clock
-        reads = Reads(self._client, cache.config, pod.namespace)
-        snapshot = await cluster.for_eviction(reads, cache, pod, deployment, clock())
-        for note in snapshot.notes:
-            log.error("webhook_failed", error=note)
-        if not isinstance(outcome := outcome_of(pod, snapshot), Surges):
+    def _hold_in_the_cache(self, request: Request) -> str | None:
+        context, pod = self._context, self._context.detached.get(request.pod)
+        if pod is None or request.uid not in (None, pod.uid) or context.settings.dry_run:
             return None
-        if record := outcome.under_way:
-            return None if self._context.settings.dry_run else _waiting(deployment, record)
-        if (node := await reads.get(codecs.NODES, "", pod.node)) is None:
-            return None
-        timeout = cache.policy_of(deployment).surge_timeout.value
-        return await self._start(fresh, restart.begin(deployment, pod, node, timeout, clock()))
+        snapshot = from_cache(context.stores[pod.namespace], [pod], context.clock())
+        match outcome_of(pod, snapshot), workload_of(pod):
+            case Surges(under_way=hold), WorkloadKey() as key if hold:
+                return held_message(snapshot.deployments[key], pod.name, hold)
+        return None
 
-    async def _start(self, fresh: Fresh, wanted: Record) -> str | None:
-        deployment, key = fresh.deployment, fresh.deployment.key
-        fields = {"kind": key.kind, "workload": key.name}
-        if (record := self._restarts.permit(key, wanted, self._context.clock())) is None:
-            message = "It has been restarted too often, or this pod has been held for long enough."
-            log.warning("surge_skipped", **fields, message=message)
-            return None
-        fields["deadline"] = record.deadline
-        if self._context.settings.dry_run:
-            log.info("surge_started", **fields, restarted=bool(record.restarted_at), dry_run=True)
-            return None
-        stamp = deployments.Restart(record.restarted_at) if record.restarted_at else None
+    def _candidates(self, request: Request) -> list[Deployment]:
+        """The Deployments for which a pod of this name is worth any reads."""
+        view = self._context.stores[request.pod.namespace]
+        found = owners.by_pod_name(view, *request.pod)
+        return [each for each in found if self._may_hold(view, each, request)]
+
+    def _may_hold(self, view: NamespaceView, cached: Deployment, request: Request) -> bool:
+        detached = [it for it in self._context.detached.of(cached.key) if it.is_active]
+        if detached:  # while one of several replicas moves, the others are left to their PDB
+            return cached.replicas == 1 or any(each.key == request.pod for each in detached)
+        shared = eligibility.claims_of(cached)  # until they have been read
+        asks = eligibility.asks_for_surge(view, cached)
+        is_eligible = asks and not eligibility.obstacles_to(view, cached, shared)
+        return is_eligible or cached.restart_record is not None
+
+    async def _result_by(
+        self, deadline: float, request: Request, candidates: list[Deployment]
+    ) -> str | Exception | None:
+        if request not in self._in_flight:
+            if self._tasks is None or len(self._in_flight) >= _MOST_WAITING:
+                return TimeoutError()
+            self._in_flight[request] = _Decision()
+            self._tasks.start_soon(self._decide, request, candidates)
+        decision = self._in_flight[request]
+        with anyio.CancelScope(deadline=deadline):
+            await decision.done.wait()
+        return decision.result
+
+    async def _decide(self, request: Request, candidates: list[Deployment]) -> None:
+        decision = self._in_flight[request]
         try:
-            await deployments.write(self._client, fresh, record, stamp, leader_only=False)
-        except errors.ConflictError:
-            until = record.deadline
-            return f"{key} has just changed; try again. pdbctl would hold it until {until}."
-        self._restarts.count(key, record, self._context.clock())
-        log.info("surge_started", **fields, restarted=bool(stamp))
-        message = _waiting(deployment, record)
-        self._events.emit(events.about(deployment, "SurgeStarted", message))
-        return message
+            with anyio.fail_after(_LONGEST_DECISION):
+                async with self._reading:
+                    decision.result = await self._decider.decide(request, candidates)
+        except Exception as error:
+            decision.result = error
+            if not isinstance(error, ConflictError):
+                failures.report("webhook_failed", error)
+        finally:
+            del self._in_flight[request]
+            decision.done.set()
 
-    def _count_restart(self, _: NamespaceView, change: Change) -> None:
-        match change:
-            case WorkloadChanged(key, _, Deployment(rolling=rolling)) if rolling.record:
-                self._restarts.count(key, rolling.record, self._context.clock())
-
-
-def _may_surge(view: NamespaceView, cached: Deployment) -> bool:
-    """Whether the eviction is worth any reads. Until they are read, claims count as shared."""
-    asks = eligibility.asks_for_surge(view, cached)
-    is_eligible = asks and not eligibility.obstacle_to(view, cached, eligibility.claims_of(cached))
-    return is_eligible or cached.rolling.record is not None
-
-
-def _waiting(deployment: Workload, record: Record) -> str:
-    doing = "has started a replacement" if record.restarted_at else "is waiting for the rollout"
-    return (
-        f"{record.pod} is the only pod of {deployment.key}, so pdbctl {doing}. "
-        f"It can go once a new pod is available, or at {record.deadline} at the latest."
-    )
+    def _when_in_doubt(self, deployment: Deployment, error: Exception) -> str | None:
+        """An error that may pass gets 429, for a minute at most so that no drain hangs on it."""
+        now, key = anyio.current_time(), deployment.key
+        recent = now - _LONGEST_IN_DOUBT
+        if key not in self._doubts or self._doubts[key].last < recent:
+            self._doubts = {at: it for at, it in self._doubts.items() if it.last >= recent}
+        doubt = self._doubts[key] = self._doubts.get(key, _Doubt(now, now))._replace(last=now)
+        cause = "no answer in time" if isinstance(error, TimeoutError) else str(error)
+        may_pass = (
+            error.is_transient if isinstance(error, KubeError) else isinstance(error, TimeoutError)
+        )
+        if may_pass and doubt.first >= recent:
+            return f"pdbctl could not yet start a replacement in {key} ({cause}); try again."
+        self._decider.skipped(deployment, f"pdbctl could not decide: {cause}")
+        return None

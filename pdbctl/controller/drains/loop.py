@@ -12,13 +12,11 @@ from pdbctl.controller.context import Context, ControlLoop
 from pdbctl.controller.drains.observer import NodeObserver
 from pdbctl.controller.drains.reporter import DrainReporter
 from pdbctl.controller.drains.timers import BlockKey, BlockTimers, Observation
-from pdbctl.inventory.changes import Change, WorkloadChanged
-from pdbctl.inventory.view import NamespaceView
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.transport.errors import KubeError, UnreadableError
 from pdbctl.model import ownership
 from pdbctl.model.limits import TooComplexError
-from pdbctl.model.objects import Budget, Deployment, Node, ObjectKey
+from pdbctl.model.objects import Budget, Node, ObjectKey, Pod
 from pdbctl.runtime.loop import Done, Result
 
 _WORKERS = 3  # few, so that cordoning a whole pool leaves time for the PDBs
@@ -53,7 +51,7 @@ class DrainLoop(ControlLoop[str]):
             # A relist says nothing of a PDB out of scope that has gone.
             self.follow(sources.informer(codecs.BUDGETS.resource.kind).listed, self.all_keys)
         if settings.webhook_address:
-            self.follow(context.stores.changes, self._nodes_left_to_surge, after=_DEBOUNCE)
+            self.follow(context.detached.changes, self._nodes_left_to_surge, after=_DEBOUNCE)
 
     async def run(self) -> None:
         try:
@@ -119,16 +117,15 @@ class DrainLoop(ControlLoop[str]):
 
         return [name for name, drain in self._drains.items() if is_affected(drain.observer)]
 
-    def _nodes_left_to_surge(self, _: NamespaceView, change: Change) -> list[str]:
-        """A surge that has failed leaves its pod to the PDB, which needs a new explanation."""
-        if not (isinstance(change, WorkloadChanged) and isinstance(change.new, Deployment)):
+    def _nodes_left_to_surge(self, key: ObjectKey, pod: Pod | None) -> list[str]:
+        """When a surge fails, ends or gets more time, what was said of its PDB may be wrong."""
+        record = pod.detachment if pod else None
+        if record and not (record.failed or record.extended):
             return []
-        record, woken = change.new.rolling.record, []
-        for name, drain in self._drains.items() if record and record.failed else ():
-            if change.key.namespace in drain.observer.pods:
-                drain.observer.forget_explanations()
-                woken.append(name)
-        return woken
+        near = {name: it for name, it in self._drains.items() if key.namespace in it.observer.pods}
+        for drain in near.values():
+            drain.observer.forget_explanations()
+        return list(near)
 
     def _blocking_budgets(self) -> Iterator[tuple[ObjectKey, float]]:
         for store in self.context.stores if self.running else ():

@@ -14,7 +14,7 @@ from pdbctl.kube.decoding import convert, deployments, pods, wire
 from pdbctl.kube.transport import resources
 from pdbctl.kube.transport.errors import UnreadableError
 from pdbctl.kube.transport.resources import Resource
-from pdbctl.model import objects, surge
+from pdbctl.model import objects
 from pdbctl.model.objects import Budget, Kind, Node, ObjectKey, Pod, Workload, WorkloadKey
 from pdbctl.model.selectors import Selector
 from pdbctl.policy.config import Config
@@ -44,7 +44,7 @@ class Codec(Generic[T]):
     shape: type[Any]
     convert: Callable[[Any], T]
     stand_in: Callable[[wire.Identity, Json], T]  # for an object that cannot be decoded
-    refine: Callable[[T, wire.Metadata, Json], T] = lambda item, meta, data: item
+    refine: Callable[[T, Json], T] = lambda item, data: item
     page_size: int = 200
 
     def decode_echo(self, data: Json) -> tuple[ObjectKey, int, T]:
@@ -57,7 +57,7 @@ class Codec(Generic[T]):
         """The object's key, its version, and the object."""
         try:
             decoded = parse(data, self.shape)
-            item = self.refine(self.convert(decoded), meta := decoded.metadata, data)
+            meta, item = decoded.metadata, self.refine(self.convert(decoded), data)
         except UnreadableError as error:
             meta = parse(data, wire.Identified).metadata
             item = self.stand_in(meta, data)
@@ -90,6 +90,9 @@ POD_METADATA = Codec(resources.PODS, wire.MetadataOnly, pods.metadata, _unreadab
 MIN_REPLICAS = Codec(resources.AUTOSCALERS, wire.Autoscaler, convert.min_replicas, lambda *_: None)
 CLAIM_IS_SHARED = Codec(resources.CLAIMS, wire.Claim, convert.is_shared, lambda *_: False)
 NODES = Codec(resources.NODES, wire.Node, convert.node, lambda it, _: Node(it.name), page_size=50)
+REPLICA_SET_SIZES = Codec(
+    resources.REPLICA_SETS, wire.Workload, deployments.replicas_by_uid, lambda *_: {}
+)
 
 
 def namespaces(config: Config) -> Codec[objects.Namespace]:
@@ -101,14 +104,13 @@ def namespaces(config: Config) -> Codec[objects.Namespace]:
 
 
 def workloads(kind: Kind, config: Config, *, for_cache: bool = True) -> Codec[Workload]:
-    """A `Deployment` takes a second decoding, so the cache has one only where surge may apply."""
+    """A `Deployment` takes a second decoding, which the cache does without if there is no surge."""
 
-    def refine(workload: Workload, meta: wire.Metadata, data: Json) -> Workload:
-        may_surge = workload.replicas == 1 or surge.STATE in (meta.annotations or ())
-        if kind is Kind.DEPLOYMENT and ((config.has_webhook and may_surge) or not for_cache):
+    def refine(workload: Workload, data: Json) -> Workload:
+        if kind is Kind.DEPLOYMENT and (config.has_webhook or not for_cache):
             with suppress(UnreadableError):
                 source = parse(data, deployments.WireDeployment)
-                return deployments.with_rolling(workload, source, config)
+                return deployments.deployment(workload, source, config)
         return workload
 
     def unreadable(meta: wire.Identity, _: Json) -> Workload:

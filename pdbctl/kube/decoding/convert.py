@@ -5,10 +5,13 @@ One that is past a limit comes out `unreadable`, with the cause.
 """
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from sys import intern
+from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from pdbctl.kube.decoding import managers, wire
@@ -21,6 +24,8 @@ from pdbctl.model.values import Amount, whole_number
 from pdbctl.policy import annotations
 from pdbctl.policy.config import Config
 from pdbctl.policy.rules import asked_by
+
+R = TypeVar("R")
 
 _NONE: Labels = {}
 _LONGEST_NAME = 253
@@ -54,7 +59,7 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
     places = {
         "a label": meta.labels,
         "a label of the pod template": pod_labels,
-        "an annotation of the pod template": template_annotations(spec.template),
+        "an annotation of the pod template": _template_annotations(spec.template),
     }
     return objects.Workload(
         key=key,
@@ -184,9 +189,17 @@ def template_labels(template: wire.Template | None) -> Labels:
     return shared_labels(template.metadata.labels if template and template.metadata else None)
 
 
-def template_annotations(template: wire.Template | None) -> Mapping[str, object]:
+def _template_annotations(template: wire.Template | None) -> Mapping[str, object]:
     found = template.metadata.annotations if template and template.metadata else None
     return found if isinstance(found, dict) else _NONE
+
+
+def record(meta: wire.Metadata, annotation: str, shape: type[R]) -> R | None:
+    """The JSON in that annotation. One that is garbled counts as none."""
+    if 0 < len(text := (meta.annotations or _NONE).get(annotation, "")) <= LONGEST_MESSAGE:
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(text, type=shape)
+    return None
 
 
 def version(metadata: wire.Identity) -> int:

@@ -1,6 +1,5 @@
 """Decoding what only surge needs of a Deployment."""
 
-from contextlib import suppress
 from typing import Annotated
 
 import msgspec
@@ -10,12 +9,10 @@ from pdbctl.kube.decoding import convert, pods, wire
 from pdbctl.model import surge
 from pdbctl.model.objects import Deployment, Workload
 from pdbctl.model.placement import CORDON, Taint
-from pdbctl.model.surge import Record, Rolling
-from pdbctl.model.values import pods_in, whole_number
+from pdbctl.model.values import pods_in
 from pdbctl.policy.config import Config
 
-_REVISION = "deployment.kubernetes.io/revision"
-_LONGEST_NAME, _LONGEST_TEXT, _MOST_VOLUMES = 253, 1024, 200
+_LONGEST_NAME, _MOST_VOLUMES = 253, 200
 _Percent = Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%\Z")]
 
 
@@ -37,12 +34,10 @@ class _Spec(wire.Wire, frozen=True):
     template: _Template = _Template()
     strategy: _Strategy = _Strategy()
     paused: bool = False
+    min_ready_seconds: int = 0
 
 
 class _Status(wire.Wire, frozen=True):
-    replicas: int = 0
-    updated_replicas: int = 0
-    available_replicas: int = 0
     conditions: tuple[wire.Condition, ...] = ()
 
 
@@ -51,46 +46,39 @@ class WireDeployment(wire.MetadataOnly, frozen=True):
     status: _Status = _Status()
 
 
-def with_rolling(workload: Workload, source: WireDeployment | None, config: Config) -> Workload:
+def deployment(workload: Workload, source: WireDeployment | None, config: Config) -> Workload:
     """One that can't be read as a `Deployment` gets no surge, but keeps its PDB."""
     if not source or workload.unreadable or len(source.spec.template.spec.volumes) > _MOST_VOLUMES:
         return workload
-    return Deployment(**asdict(workload), rolling=_rolling(source, config))
-
-
-def _rolling(source: WireDeployment, config: Config) -> Rolling:
-    metadata, spec, status = source.metadata, source.spec, source.status
-    pod, annotations = spec.template.spec, metadata.annotations or {}
-    restarted_at = convert.template_annotations(spec.template).get(surge.RESTARTED_AT)
+    meta, spec, pod = source.metadata, source.spec, source.spec.template.spec
     taints = [CORDON, *(Taint(key, effect="NoSchedule") for key in config.drain_taints)]
     tolerates_a_drain = any(each.applies_to(taint) for each in pod.tolerations for taint in taints)
-    claims = (each.persistent_volume_claim for each in pod.volumes)
-    failures = (it.message for it in status.conditions if it.type == "ReplicaFailure")
-    return Rolling(
-        starts_before_stopping=_starts_before_stopping(spec.strategy),
-        paused=spec.paused,
-        has_controller=any(owner.controller for owner in metadata.owner_references or ()),
+    claims = filter(None, (each.persistent_volume_claim for each in pod.volumes))
+    failures = (each for each in source.status.conditions if each.type == "ReplicaFailure")
+    failure = next(failures, wire.Condition())
+    extra, missing = spec.strategy.rolling_update.max_surge, _unavailable_of_one(spec.strategy)
+    allows_an_extra_pod = spec.strategy.type != "Recreate" and pods_in(extra, 1) > 0
+    # An operator would undo the restart.
+    would_roll = not (spec.paused or convert.controller(meta))
+    return Deployment(
+        **asdict(workload),
+        allows_an_extra_pod=allows_an_extra_pod,
+        restarts_safely=allows_an_extra_pod and would_roll and not missing,
         stays_on_node=bool(pod.node_name) or tolerates_a_drain,
-        claims=tuple(each.claim_name[:_LONGEST_NAME] for each in claims if each),
-        revision=whole_number(annotations.get(_REVISION, "")) or 0,
-        restarted_at=None if restarted_at is None else str(restarted_at)[:256],
-        record=_record(annotations.get(surge.STATE, "")),
-        old_pods=status.replicas - status.updated_replicas,
-        available=status.available_replicas,
-        is_stuck=any(each.reason == "ProgressDeadlineExceeded" for each in status.conditions),
-        cannot_create=next(failures, "")[:_LONGEST_TEXT],
+        claims=tuple(each.claim_name[:_LONGEST_NAME] for each in claims),
+        min_ready_seconds=spec.min_ready_seconds,
+        create_failure=failure.message[: convert.LONGEST_MESSAGE],
+        create_failing_since=failure.last_transition_time or "",
+        restart_record=convert.record(meta, surge.STATE, surge.RestartRecord),
     )
 
 
-def _starts_before_stopping(strategy: _Strategy) -> bool:
-    """At one replica. Kubernetes rounds a surge up, and what may be unavailable down."""
-    extra, missing = strategy.rolling_update.max_surge, strategy.rolling_update.max_unavailable
-    may_be_missing = missing if isinstance(missing, int) else int(missing[:-1]) // 100
-    return strategy.type != "Recreate" and pods_in(extra, 1) > 0 and may_be_missing == 0
+def _unavailable_of_one(strategy: _Strategy) -> int:
+    """Kubernetes rounds this percentage down."""
+    amount = strategy.rolling_update.max_unavailable
+    return amount if isinstance(amount, int) else int(amount[:-1]) // 100
 
 
-def _record(text: str) -> Record | None:
-    """One that is garbled counts as none, and the next surge overwrites it."""
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(text, type=Record) if 0 < len(text) <= _LONGEST_TEXT else None
-    return None
+def replicas_by_uid(replica_set: wire.Workload) -> dict[str, int]:
+    meta = replica_set.metadata
+    return {} if meta.deletion_timestamp else {meta.uid: replica_set.spec.replicas or 0}

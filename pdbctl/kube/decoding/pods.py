@@ -8,6 +8,7 @@ from msgspec import field
 from msgspec.structs import asdict
 
 from pdbctl.kube.decoding import convert, wire
+from pdbctl.model import surge
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Pod, PodMetadata
 from pdbctl.model.placement import AntiAffinity, NodeTerm, Placement, Toleration
@@ -17,7 +18,7 @@ _ANYWHERE = Placement(tolerations=(Toleration(operator="Exists"),))
 _unpack = lru_cache(maxsize=64)(msgspec.msgpack.Decoder(Placement).decode)
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _DO_NOT_DISRUPT = {
-    "karpenter.sh/do-not-disrupt": "true",
+    surge.DO_NOT_DISRUPT: "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 }
 
@@ -68,6 +69,7 @@ class _Spec(TemplateSpec, frozen=True):
 
 class _Status(wire.Wire, frozen=True):
     phase: str = ""
+    start_time: str | None = None
     conditions: tuple[wire.Condition, ...] | None = None
 
 
@@ -93,17 +95,26 @@ def metadata(source: wire.MetadataOnly) -> PodMetadata:
         mirror="kubernetes.io/config.mirror" in annotations,
         is_helm_hook="helm.sh/hook" in annotations,
         do_not_disrupt=next(marks, ""),
+        has_karpenter_annotation=surge.DO_NOT_DISRUPT in annotations,
+        detachment=convert.record(meta, surge.DETACHED, surge.Detachment),
+        version=convert.version(meta),
     )
 
 
 def pod(source: WirePod) -> Pod:
     spec, conditions = source.spec, source.status.conditions or ()
     stuck = next((each for each in conditions if each.reason == "Unschedulable"), None)
+    true_since = {
+        it.type: it.last_transition_time or "" for it in conditions if it.status == "True"
+    }
     return Pod(
         **asdict(metadata(source)),
         node=intern(spec.node_name),
         phase=intern(source.status.phase),
-        ready=any((each.type, each.status) == ("Ready", "True") for each in conditions),
+        ready="Ready" in true_since,
+        ready_since=intern(true_since.get("Ready", "")),
+        scheduled_at=intern(true_since.get("PodScheduled", "")),
+        started_at=intern(source.status.start_time or source.metadata.creation_timestamp or ""),
         unschedulable=(stuck.message or stuck.reason)[: convert.LONGEST_MESSAGE] if stuck else "",
         unschedulable_since=(stuck.last_transition_time or "") if stuck else "",
         placement=_placement(spec, source.metadata.namespace),

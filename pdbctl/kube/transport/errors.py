@@ -41,11 +41,16 @@ class ApiError(KubeError):
     def __init__(self, code: int, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.code = code
+        self.warnings: list[str] = []  # the answer's Warning headers
         self.names_a_wait = retry_after is not None
         self.retry_after = int(code == 429) if retry_after is None else retry_after
         self.may_have_landed = code >= 500
         self.is_transient = code >= 500 or code in (409, 429)
-        self.is_refusal = code in (400, 403, 413, 422) or "admission webhook" in message
+        self.is_refusal = code in (400, 403, 413, 422) or self.is_from_a_webhook
+
+    @property
+    def is_from_a_webhook(self) -> bool:
+        return "admission webhook" in str(self)
 
 
 class NotFoundError(ApiError):

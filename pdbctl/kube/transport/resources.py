@@ -13,17 +13,22 @@ class Resource(NamedTuple):
     api_version: str
     kind: str
     plural: str
+    subresource: str = ""
 
     def path(self, namespace: str = "", name: str = "") -> str:
         root = "/apis" if "/" in self.api_version else "/api"
         scope = f"/namespaces/{_quoted(namespace)}" if namespace else ""
         item = f"/{_quoted(name)}" if name else ""
-        return f"{root}/{self.api_version}{scope}/{self.plural}{item}"
+        return f"{root}/{self.api_version}{scope}/{self.plural}{item}{self._suffix}"
 
     def __str__(self) -> str:
         """As RBAC names it."""
         group = self.api_version.rpartition("/")[0]
-        return f"{self.plural}.{group}" if group else self.plural
+        return (f"{self.plural}.{group}" if group else self.plural) + self._suffix
+
+    @property
+    def _suffix(self) -> str:
+        return self.subresource and f"/{self.subresource}"
 
 
 AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
@@ -31,8 +36,10 @@ BUDGETS = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
 EVENTS = Resource("v1", "Event", "events")
+EVICTIONS = Resource("v1", "Eviction", "pods", "eviction")
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
 NAMESPACES = Resource("v1", "Namespace", "namespaces")
 NODES = Resource("v1", "Node", "nodes")
 PODS = Resource("v1", "Pod", "pods")
+REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets")
 WORKLOADS = {kind: Resource(kind.api_version, kind.value, f"{kind.lower()}s") for kind in Kind}

@@ -112,7 +112,7 @@ class Manifests:
             workload = convert.workload(source, workload_kind, self.config)
             if workload_kind is Kind.DEPLOYMENT:
                 more = _try_convert(document, deployments.WireDeployment)
-                workload = deployments.with_rolling(workload, more, self.config)
+                workload = deployments.deployment(workload, more, self.config)
             self._workloads[workload.key] = workload, source.spec.replicas is not None
         elif (group, kind) == ("policy", "PodDisruptionBudget"):
             budget = convert.budget(self._typed(document, wire.Budget))

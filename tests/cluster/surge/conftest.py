@@ -11,8 +11,6 @@ from tests.sandbox.pool import Pool
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_called
 
-RESTARTED_AT = "pdbctl/restarted-at"
-
 
 class Shop(Pool):
     def __init__(self, plane, space, start):
@@ -20,7 +18,10 @@ class Shop(Pool):
         self.port, self._start = free_port(), start
 
     def run(self, *flags, **options):
-        self.controller = self._start(*surge_flags(self.plane, self.port), *flags, **options)
+        probed_here = f"--lease-namespace={self.space.name}"
+        self.controller = self._start(
+            *surge_flags(self.plane, self.port), probed_here, *flags, **options
+        )
         wait_until_called(self.api, self.space.name, self.controller)
         return self.controller
 
@@ -41,11 +42,15 @@ class Shop(Pool):
     def web(self):
         return self.space.get("Deployment", "web")
 
-    def record(self):
-        return json.loads(self.web()["metadata"]["annotations"].get("pdbctl/surge-state", "null"))
+    def pod(self, name):
+        return self.space.get("Pod", name)
 
-    def restarted_at(self):
-        return self.web()["spec"]["template"]["metadata"]["annotations"].get(RESTARTED_AT)
+    def record(self, pod):
+        return json.loads(self.pod(pod)["metadata"]["annotations"].get("pdbctl/detached", "null"))
+
+    def replacement_of(self, pod):
+        (new,) = until(lambda: set(self.space.pods("web")) - {pod})
+        return new
 
     def revision(self):
         return int(self.web()["metadata"]["annotations"]["deployment.kubernetes.io/revision"])
@@ -75,7 +80,7 @@ class Shop(Pool):
         )
 
     def wait_until_closed(self):
-        until(lambda: self.record() is None)
+        until(lambda: not self.space.detached())
         self.space.wait_until_quiet()
 
     def event(self, reason):

@@ -1,44 +1,111 @@
 """Through the chart's own certificate, Service and ServiceAccount."""
 
 import base64
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from tests.sandbox import objects
 from tests.sandbox.darkness import Darkness
-from tests.sandbox.helm import Release
+from tests.sandbox.helm import Release, environment_of
+from tests.sandbox.process import pdbctl
 from tests.sandbox.space import Space
+from tests.sandbox.waiting import until
 from tests.sandbox.webhook import wait_until_called
 
 KIND = "ValidatingWebhookConfiguration"
+TIMING = {"lease_duration": "4s", "lease_renew_deadline": "3s", "lease_retry_period": "300ms"}
 
 
-def test_install_upgrade_evict_and_uninstall(plane, space, start, bare_shop, tmp_path):
-    shop, home = bare_shop, Space(plane.api, f"{space.name}-system")
-    settings = {"surge": True, "webhook_address": f"127.0.0.1:{shop.port}"}
-    release = Release(plane, home.name).install(surge={"enabled": True}, settings=settings)
-    try:
-        certificate = home.get("Secret", "pdbctl-webhook")["data"]
-        release.upgrade(surge={"enabled": True}, settings=settings, replicas=1)
-        assert home.get("Secret", "pdbctl-webhook")["data"] == certificate
-        for name, content in certificate.items():
-            (tmp_path / name).write_bytes(base64.b64decode(content))
-        # The API server then calls loopback, and still verifies the Service's own name.
-        outside = {"type": "ExternalName", "externalName": "localhost"}
-        unset = dict.fromkeys(("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"))
-        home.patch("Service", "pdbctl-webhook", {"spec": outside | unset})
-        space.start(shop.app())
-        controller = start(
-            f"--webhook-cert-dir={tmp_path}",
-            kubeconfig=plane.write_kubeconfig(token=release.token()),
-            env=release.environment(),
-        )
-        wait_until_called(plane.api, space.name, controller)
-        darkness = Darkness(plane.api, space.name)
-        assert "pdbctl has started a replacement" in shop.drain(shop.node_of(space.pods()[0]))
-        shop.event("SurgeFinished")
-        assert not darkness.seconds()
-        calls = controller.metric("pdbctl_webhook_duration_seconds_count")
-        plane.api.evict(home.name, "pdbctl-abc-abcde")
-        assert controller.metric("pdbctl_webhook_duration_seconds_count") == calls
-        controller.stop()
-    finally:
-        release.uninstall()
+@pytest.fixture
+def installed(plane, space, bare_shop):
+    home = Space(plane.api, f"{space.name}-system")
+    address = {"webhook_address": f"127.0.0.1:{bare_shop.port}", "namespaces": [space.name]}
+    values = {"surge": {"enabled": True}, "settings": {"surge": True} | address | TIMING}
+    release = Release(plane, home.name).install(**values)
+    release.home, release.values = home, values
+    yield release
+    release.uninstall("--no-hooks")
+
+
+def test_install_upgrade_evict_and_uninstall(plane, space, start, bare_shop, installed, tmp_path):
+    shop, home = bare_shop, installed.home
+    certificate = home.get("Secret", "pdbctl-webhook")["data"]
+    installed.upgrade(**installed.values, replicas=1)
+    assert home.get("Secret", "pdbctl-webhook")["data"] == certificate
+    for name, content in certificate.items():
+        (tmp_path / name).write_bytes(base64.b64decode(content))
+    # The API server then calls loopback, and still verifies the Service's own name.
+    outside = {"type": "ExternalName", "externalName": "localhost"}
+    unset = dict.fromkeys(("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"))
+    home.patch("Service", "pdbctl-webhook", {"spec": outside | unset})
+    space.start(shop.app(metadata={"annotations": {"pdbctl/surge-timeout": "1h"}}))
+    space.start(shop.app("hasty", metadata={"annotations": {"pdbctl/surge-timeout": "2s"}}))
+    space.create(objects.pdb("never", objects.selector({"app": "web"}), minAvailable=2))
+    account = plane.write_kubeconfig(token=installed.token())
+    flag = f"--webhook-cert-dir={tmp_path}"
+    controller = start(flag, kubeconfig=account, env=installed.environment())
+    wait_until_called(plane.api, space.name, controller)
+    darkness = Darkness(plane.api, space.name)
+    assert "pdbctl has started a replacement" in shop.drain(shop.node_of(space.pods("web")[0]))
+    assert controller.wait_for("surge_finished", workload="web")["deleted"]
+    shop.wait_until_closed()
+    until(lambda: controller.metric("pdbctl_webhook_reachable") == 1)
+    calls = controller.metric("pdbctl_webhook_duration_seconds_count")
+    plane.api.evict(home.name, "pdbctl-abc-abcde")
+    assert controller.metric("pdbctl_webhook_duration_seconds_count") == calls
+
+    shop.make_room()
+    shop.kubectl("taint", "node", *shop.nodes, "full:NoSchedule")
+    (hasty,) = space.pods("hasty")
+    assert shop.evict(hasty) == 429
+    until(lambda: controller.logs("surge_failed", pod=hasty, undone=True))
+    shop.hold_the_replacement(pod := space.pods("web")[0])
+    controller.stop()
+    with ThreadPoolExecutor() as pool:
+        uninstalled = pool.submit(installed.uninstall)
+        job = until(lambda: home.get("Job", "pdbctl-cleanup"))
+        (job_pod,) = until(lambda: home.pods("pdbctl-cleanup"))
+        try:
+            kubeconfig = plane.write_kubeconfig(token=installed.token("pdbctl-cleanup"))
+            arguments = job["spec"]["template"]["spec"]["containers"][0]["args"]
+            environment = environment_of(job) | {"KUBECONFIG": str(kubeconfig)}
+            cleaned = pdbctl(plane.folder, *arguments, env=environment)
+            assert (cleaned.returncode, "--detached" in arguments) == (0, True), cleaned.stderr
+        finally:
+            home.set_state(job_pod, "succeeded")
+        uninstalled.result()
+    until(lambda: space.pods("web") == [pod])
+    assert (space.detached(), "web" in [name for _, name in darkness.seconds()]) == ([], False)
     assert not plane.api.get(KIND, None, "pdbctl-webhook")
+    assert not plane.api.get("ValidatingAdmissionPolicyBinding", None, "pdbctl-cleanup-fence")
+
+
+@pytest.mark.skipif(os.environ.get("KUBE_VERSION") == "1.29", reason="it has no admission policies")
+def test_the_account_can_do_nothing_else_to_a_pod(space, bare_shop, installed):
+    def attempt(*arguments):
+        account = f"--as=system:serviceaccount:{installed.namespace}:pdbctl"
+        return bare_shop.kubectl(*arguments, account, "--dry-run=server", check=False).stderr
+
+    def patch(name, **metadata):
+        return attempt(
+            "patch", "pod", name, "--type=merge", "-p", json.dumps({"metadata": metadata})
+        )
+
+    space.start(bare_shop.app(start_up=0), objects.stateful_set("db", 1))
+    (pod,) = space.pods("web")
+    until(lambda: "may delete only a detached pod" in attempt("delete", "pod", pod))
+    owner = objects.owner_reference(bare_shop.web(), controller=True)
+    detach = {"labels": {"pod-template-hash": "pdbctl-detached"}, "ownerReferences": [owner]}
+    assert patch(pod, **detach) == ""
+    assert "spec" in attempt("set", "image", f"pod/{pod}", "main=other")
+    assert "finalizers" in patch(pod, **detach, finalizers=["example.com/stay"])
+    assert "no label" in patch(pod, **detach | {"labels": detach["labels"] | {"app": "db"}})
+    assert "no annotation" in patch(pod, **detach, annotations={"a": "b"})
+    assert "no annotation" in patch(pod, **detach, annotations={"sandbox/state": None})
+    assert "may only detach" in patch(pod, ownerReferences=[])
+    assert "may only detach" in patch(pod, labels={"pod-template-hash": "other"})
+    assert "denied" in patch("db-0", **detach)
+    assert "cannot patch" in attempt("patch", "deployment", "web", "-p", '{"spec":{"replicas":0}}')

@@ -1,117 +1,198 @@
-"""Every surge ends, and leaves no stuck rollout behind."""
+"""Every surge ends, and leaves no detached pod behind."""
 
 import json
 import time
 
 import pytest
 
-from pdbctl.model.values import parse_time
-from tests.sandbox.objects import manifest
+from pdbctl.model.values import format_time, parse_time
+from tests.sandbox.kubelet import STATE
+from tests.sandbox.objects import manifest, pdb, selector
 from tests.sandbox.waiting import until
+from tests.sandbox.webhook import answering, registered
 
 SOON = "--surge-timeout=4s"
+NEEDS_ONE = pdb("theirs", selector({"app": "web"}), minAvailable=1)
 
 
-@pytest.mark.parametrize(
-    ("trouble", "words"),
-    [
-        ("no room", "were unschedulable"),
-        ("a quota", "exceeded quota"),
-        ("never ready", "not become available"),
-    ],
-)
-def test_at_the_deadline_the_restart_is_undone_and_the_drain_goes_on(shop, space, trouble, words):
-    pod = shop.open(SOON, start_up=2)
-    template = shop.web()["spec"]["template"]
-    if trouble == "no room":
-        shop.kubectl("cordon", *shop.nodes)
-    elif trouble == "a quota":
-        space.create(manifest("ResourceQuota", "one", {"hard": {"pods": "1"}}))
-        until(lambda: space.get("ResourceQuota", "one")["status"].get("used"))
-    assert shop.evict(pod) == 429
-    if trouble == "never ready":
-        (new,) = until(lambda: set(space.pods()) - {pod})
-        space.set_state(new, "unready")
-    failed = shop.event("SurgeFailed")
-    assert failed["type"] == "Warning"
-    assert words in failed["message"]
-    assert shop.web()["spec"]["template"] == template
-    until(lambda: space.pods() == [pod])
+def controller_of(pod):
+    (owner,) = pod["metadata"]["ownerReferences"]
+    return owner["kind"], owner["uid"], pod["metadata"]["labels"]["pod-template-hash"]
+
+
+def test_at_the_deadline_it_may_go_but_serves_on_until_its_replacement_is_available(shop, space):
+    shop.hold_the_replacement(pod := shop.open(SOON))
+    new, failed = shop.replacement_of(pod), shop.event("SurgeFailed")
+    assert (failed["type"], "were unschedulable" in failed["message"]) == ("Warning", True)
+    assert shop.controller.wait_for("surge_failed")["undone"] is False
     assert shop.controller.metric("pdbctl_surges_total", result="failed") == 1
     assert shop.controller.metric("pdbctl_surge_failing", namespace=space.name, workload="web")
-    shop.controller.kill()
-    shop.run(SOON)  # which knows of the failure only by the record
-    assert shop.evict(pod) == 201
-    until(lambda: shop.record() is None)
-
-
-@pytest.mark.parametrize("state", ["ready", "unready"])
-def test_a_release_in_mid_surge_is_never_undone(shop, space, state):
-    shop.hold_the_replacement(pod := shop.open("--surge-timeout=10s"))
-    shop.release(state)
-    released = shop.web()["spec"]["template"]
-    until(lambda: sum("release" in each["metadata"]["annotations"] for each in space.list("Pod")))
-    assert shop.evict(pod) == 429
-    shop.make_room()
-    shop.event("SurgeFinished" if state == "ready" else "SurgeFailed")
-    assert (shop.web()["spec"]["template"], shop.went_dark()) == (released, [])
-
-
-def test_a_rollout_undo_in_mid_surge(shop, space):
-    shop.hold_the_replacement(pod := shop.open())
-    shop.kubectl("rollout", "undo", "deployment/web")
-    until(lambda: space.pods() == [pod])
-    shop.make_room()
-    shop.evict_until_gone(pod)
+    assert (space.detached(), sorted(space.pods())) == ([pod], sorted([pod, new]))
+    shop.grow()
+    shop.event("SurgeFinished")
     shop.wait_until_closed()
+    assert (shop.went_dark(), space.pods()) == ([], [new])
+
+
+def test_a_real_drain_with_no_room_goes_on_at_the_deadline(shop):
+    pod = shop.open(SOON)
+    shop.kubectl("cordon", *shop.nodes)
+    assert "has started a replacement" in shop.drain(shop.node_of(pod))
+    assert shop.event("SurgeFailed")
+
+
+def test_a_replacement_that_gets_a_node_only_after_the_deadline_gets_one_more_timeout(shop, space):
+    shop.hold_the_replacement(pod := shop.open("--surge-timeout=6s"))
+    space.set_state(new := shop.replacement_of(pod), "unready")
+    space.annotate("Pod", new, {"sandbox/start-up-seconds": "3600"})
+    shop.controller.wait_for("surge_failed")
+    shop.grow()
+    until(lambda: shop.pod(new)["spec"].get("nodeName"), every=0.02)
+    assert shop.evict(pod) == 429
+    assert "not become available" in shop.controller.wait_for("surge_failed", count=2)["message"]
+    assert (len(shop.controller.logs("surge_extended")), shop.evict(pod)) == (1, 201)
+
+
+def test_once_a_node_is_added_a_stuck_drain_ends_with_no_outage(shop, space):
+    pod = shop.open(SOON, "--drain-patience=0s", others=[NEEDS_ONE])
+    shop.kubectl("cordon", *shop.nodes)
+    with shop.draining(node := shop.node_of(pod)) as drain:
+        told = shop.controller.wait_for("drain_blocked", node=node, code="NoHeadroom")
+        assert "Add or uncordon a node" in told["fix"]
+        shop.grow()
+        assert drain.wait(60) == 0
     assert shop.went_dark() == []
 
 
-def test_a_rollout_undo_that_brings_an_old_record_back_is_left_as_it_is(shop, space):
-    shop.evict_until_gone(shop.open(SOON))
+def test_when_the_drain_is_cancelled_it_is_put_back_and_a_new_drain_tries_again(shop, space):
+    before = controller_of(shop.pod(pod := shop.open(SOON)))
+    shop.hold_the_replacement(pod)
+    space.set_state(shop.replacement_of(pod), "pending")
+    shop.controller.wait_for("surge_failed")
+    shop.kubectl("uncordon", node := shop.node_of(pod))
     shop.wait_until_closed()
-    surged = shop.web()["spec"]["template"]
-    shop.release()
-    space.wait_until_quiet()
-    shop.kubectl("cordon", *shop.nodes)  # so that the way back outlasts the old deadline
-    shop.kubectl("rollout", "undo", "deployment/web")
-    until(lambda: shop.record() is None)
-    assert shop.web()["spec"]["template"] == surged
-    assert shop.controller.metric("pdbctl_surges_total") == 1
+    assert (space.pods(), controller_of(shop.pod(pod))) == ([pod], before)
+    assert (shop.record(pod)["failed"], shop.went_dark()) == (True, [])
+    shop.kubectl("cordon", node)
+    assert (shop.evict(pod), shop.record(pod).get("failed")) == (429, None)
 
 
-def test_a_rollout_under_way_is_waited_for_and_never_undone(shop, space):
-    pod = shop.open(SOON)
-    shop.release("unready")
-    until(lambda: len(space.pods()) == 2)
-    released = shop.web()["spec"]["template"]
-    # A status write can get in before the record, and then the drainer is told to try again.
-    answers = (shop.api.really_evict(space.name, pod).data for _ in range(20))
-    assert b"waiting for the rollout" in next(it for it in answers if b"just changed" not in it)
-    assert "left as it is" in shop.event("SurgeFailed")["message"]
-    assert (shop.evict(pod), shop.web()["spec"]["template"]) == (201, released)
+def test_off_a_draining_node_it_is_put_back_at_the_deadline_and_may_then_go(shop, space):
+    pod = shop.open(SOON, start_up=2)
+    shop.kubectl("taint", "node", *shop.nodes, "full:NoSchedule")
+    assert shop.evict(pod) == 429
+    assert shop.controller.wait_for("surge_failed")["undone"] is True
+    until(lambda: space.pods() == [pod])
+    shop.controller.kill()
+    shop.run(SOON)  # which knows of the failure only by the record
+    assert shop.evict(pod) == 201
 
 
-def test_a_rollout_past_its_progress_deadline_is_not_waited_for(shop):
+def test_a_quota_that_refuses_the_replacement_ends_it_early(shop, space):
+    pod = shop.open()
+    space.create(manifest("ResourceQuota", "one", {"hard": {"pods": "1"}}))
+    until(lambda: space.get("ResourceQuota", "one")["status"].get("used"))
+    shop.kubectl("cordon", shop.node_of(pod))
+    assert shop.evict(pod) == 429
+    failed = shop.controller.wait_for("surge_failed", timeout=60)
+    assert ("exceeded quota" in failed["message"], failed["undone"]) == (True, True)
+    started = shop.controller.wait_for("surge_started")
+    assert parse_time(failed["timestamp"]) - parse_time(started["timestamp"]) >= 29
+    assert (space.detached(), shop.evict(pod)) == ([], 201)
+
+
+@pytest.mark.parametrize("state", ["ready", "unready"])
+def test_a_release_in_mid_surge(shop, space, state):
+    shop.hold_the_replacement(pod := shop.open())
+    shop.release(state)
+    until(lambda: sum("release" in each["metadata"]["annotations"] for each in space.list("Pod")))
+    assert shop.evict(pod) == 429
+    shop.make_room()
+    shop.event("SurgeFinished")
+    assert (shop.went_dark(), space.detached()) == ([], [])
+
+
+def test_during_a_release_that_cannot_start_the_old_replica_set_replaces_it(shop, space):
     pod = shop.open(progressDeadlineSeconds=3)
     shop.release("unready")
     until(lambda: "ProgressDeadlineExceeded" in str(shop.web()["status"]))
-    assert (shop.evict(pod), shop.record()) == (201, None)
+    shop.evict_until_gone(pod)
+    states = [each["metadata"]["annotations"][STATE] for each in space.list("Pod")]
+    assert (shop.went_dark(), "unready" in states) == ([], True)
+
+
+@pytest.mark.parametrize("change", ["scale to zero", "delete", "orphan", "opt out", "pause"])
+def test_no_detached_pod_is_left(shop, space, change):
+    before = controller_of(shop.pod(pod := shop.open()))
+    shop.hold_the_replacement(pod)
+    if change == "scale to zero":
+        space.scale("web", 0)
+    elif change in ("delete", "orphan"):
+        policy = "Orphan" if change == "orphan" else "Background"
+        space.delete("Deployment", "web", propagationPolicy=policy)
+    else:
+        if change == "opt out":
+            space.annotate("Deployment", "web", {"pdbctl/enabled": "false"})
+            shop.controller.wait_for("reason_changed", reason="OptedOut")
+        else:
+            space.patch("Deployment", "web", {"spec": {"paused": True}})
+        assert shop.evict(pod) == 429
+        shop.make_room()
+    until(lambda: not space.detached())
+    if change == "orphan":
+        until(lambda: space.pods() == [pod])
+        assert controller_of(shop.pod(pod)) == before
+    else:
+        until(lambda: pod not in space.pods())
+    assert shop.went_dark() == (["web"] if change in ("scale to zero", "delete") else [])
+
+
+def test_when_replicas_fall_it_is_put_back(shop, space):
+    pod = shop.open(replicas=3, others=[pdb("theirs", selector({"app": "web"}), minAvailable=3)])
+    shop.kubectl("cordon", *shop.nodes)
+    until(lambda: shop.evict(pod) and space.detached())
+    space.scale("web", 2)
+    assert "scaled down" in shop.controller.wait_for("pod_put_back")["message"]
+    shop.wait_until_closed()
+    assert (len(space.pods()), shop.went_dark(), shop.darkness.fewest[space.name, "web"]) == (
+        2,
+        [],
+        2,
+    )
+
+
+def test_someone_elses_webhook_is_never_bypassed_by_a_delete(plane, shop, space, proxy):
+    pod = shop.open(others=[pdb("theirs", selector({"app": "web"}), minAvailable=2)])
+    shop.hold_the_replacement(pod)
+    denial = {"allowed": False, "status": {"code": 429, "message": "our disruption budget says no"}}
+    rule = {"apiGroups": [""], "resources": ["pods/eviction"]}
+    with (
+        answering(plane, lambda _: denial) as port,
+        registered(
+            plane, "Mutating", f"https://127.0.0.1:{port}", rule, space.name, sideEffects="None"
+        ),
+    ):
+        until(lambda: b"says no" in shop.api.really_evict(space.name, pod).data)
+        shop.make_room()
+        until(lambda: sum(each.name == pod for each in proxy.seen("create", "pods")) > 3)
+        assert (space.detached(), proxy.seen("delete", "pods")) == ([pod], [])
+    shop.wait_until_closed()
 
 
 @pytest.mark.parametrize(
-    ("verb", "mark", "seconds"),
+    ("verb", "mark", "own", "seconds"),
     [
-        ("label", "karpenter.sh/capacity-type=spot", 60),
-        ("taint", "ToBeDeletedByClusterAutoscaler=1:NoSchedule", 100),
+        ("label", "karpenter.sh/capacity-type=spot", None, 90),
+        ("label", "karpenter.sh/capacity-type=spot", "5m", 300),
+        ("taint", "ToBeDeletedByClusterAutoscaler=1:NoSchedule", None, 600),
     ],
 )
-def test_a_node_that_will_not_wait_shortens_the_deadline(shop, verb, mark, seconds):
-    pod = shop.open()
+def test_only_a_spot_node_shortens_the_deadline(shop, verb, mark, own, seconds):
+    pod = shop.open(metadata={"annotations": {"pdbctl/surge-timeout": own} if own else {}})
     shop.kubectl(verb, "node", shop.node_of(pod), mark)
     started = time.time()
     shop.hold_the_replacement(pod)
-    assert started - 1 <= parse_time(shop.record()["deadline"]) - seconds <= time.time()
+    assert started - 1 <= parse_time(shop.record(pod)["deadline"]) - seconds <= time.time()
 
 
 def test_pdbctl_is_killed_in_mid_surge(shop, space):
@@ -121,44 +202,28 @@ def test_pdbctl_is_killed_in_mid_surge(shop, space):
     assert shop.evict(pod) == 429
     shop.controller.kill()
     shop.make_room()
-    until(lambda: pod not in space.pods())
+    until(lambda: shop.web()["status"].get("availableReplicas"))
     shop.run().wait_for("surge_finished")
-    assert (shop.record(), shop.went_dark(), shop.revision()) == (None, [], 2)
-
-
-def test_a_real_drain_with_no_room_goes_on_at_the_deadline(shop):
-    pod = shop.open(SOON)
-    shop.kubectl("cordon", *shop.nodes)
-    assert "has started a replacement" in shop.drain(shop.node_of(pod))
-    assert shop.event("SurgeFailed")
-    assert shop.restarted_at() is None
-
-
-def test_a_restart_that_is_taken_back_is_not_made_again(shop, space):
-    shop.hold_the_replacement(pod := shop.open())
-    stripped = {"metadata": {"annotations": {"pdbctl/restarted-at": None}}}
-    space.patch("Deployment", "web", {"spec": {"template": stripped}})
-    assert "took the restart back" in shop.event("SurgeFailed")["message"]
-    assert (shop.evict(pod), shop.restarted_at()) == (201, None)
-
-
-def test_a_failed_surge_puts_the_last_ones_annotation_back(shop):
-    body = shop.app(metadata={"annotations": {"pdbctl/surge-timeout": "2s"}})
-    body["spec"]["template"]["metadata"]["annotations"]["pdbctl/restarted-at"] = "earlier"
-    shop.space.start(body)
-    pod = shop.watch()
-    shop.kubectl("cordon", *shop.nodes)
-    assert shop.evict(pod) == 429
-    assert shop.controller.wait_for("surge_failed")["undone"]
-    assert shop.restarted_at() == "earlier"
+    assert (space.detached(), shop.went_dark()) == ([], [])
 
 
 def test_a_surge_keeps_its_deadline_when_its_rule_stops_matching(shop, space, settle):
     rule = {"name": "lone", "max_replicas": 1, "surge_timeout": "1h"}
     shop.hold_the_replacement(pod := shop.open(f"--rules={json.dumps(rule)}"))
     space.scale("web", 2)
-    until(
-        lambda: shop.web()["status"]["observedGeneration"] == shop.web()["metadata"]["generation"]
-    )
     settle(shop.controller)
-    assert (shop.evict(pod), shop.record().get("failed")) == (429, None)
+    assert (shop.evict(pod), shop.record(pod).get("failed")) == (429, None)
+
+
+@pytest.mark.parametrize("forged", ["deadline", "owner"])
+def test_a_tenant_cannot_have_a_pod_held_for_longer(shop, space, forged):
+    shop.hold_the_replacement(pod := shop.open())
+    if forged == "deadline":
+        record = shop.record(pod) | {"deadline": format_time(time.time() + 86_400)}
+        space.annotate("Pod", pod, {"pdbctl/detached": json.dumps(record)})
+        shop.controller.wait_for("surge_failed")
+    else:
+        other = space.create(manifest("ConfigMap", "web"))["metadata"]["uid"]
+        owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "web", "uid": other}
+        space.patch("Pod", pod, {"metadata": {"ownerReferences": [owner | {"controller": True}]}})
+    until(lambda: shop.evict(pod) == 201)

@@ -1,5 +1,9 @@
 """`check` and `plan` say what the webhook then does."""
 
+import pytest
+
+from tests.sandbox.api import PDB
+from tests.sandbox.objects import pdb, selector
 from tests.sandbox.waiting import until
 
 SURGE_ON = ("--surge", "--webhook-address=:0")
@@ -27,8 +31,30 @@ def test_a_pod_whose_surge_has_failed(shop, cli):
     assert_predicted_to_go_dark(shop, cli, pod, "SurgeFailed")
 
 
-def test_a_pod_whose_rollout_is_past_its_deadline(shop, cli):
+def test_a_pod_whose_rollout_is_past_its_deadline_is_moved_like_any_other(shop, cli):
     pod = shop.open(progressDeadlineSeconds=3)
     shop.release("unready")
     until(lambda: "ProgressDeadlineExceeded" in str(shop.web()["status"]))
-    assert_predicted_to_go_dark(shop, cli, pod, "RolloutStuck")
+    assert predicted(cli, shop.node_of(pod)) == ([], {"eligible": True, "reason": None})
+    assert shop.evict(pod) == 429
+
+
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_check_offers_surge_first_and_taking_its_advice_frees_the_drain(shop, space, cli, replicas):
+    def block():
+        flags = ("--webhook-address=:0", "--node", node, "-o", "json")
+        (found,) = (
+            each for each in cli("check", *flags, expect=1).json["findings"] if each["pods"]
+        )
+        return found
+
+    theirs = pdb("theirs", selector({"app": "web"}), minAvailable=replicas)
+    node = shop.node_of(shop.open("--no-surge", replicas=replicas, others=[theirs]))
+    until(lambda: space.get(PDB, "theirs")["status"]["currentHealthy"] == replicas)
+    offer = block()["fix"].partition(" Otherwise")[0]
+    assert offer.endswith('annotate the Deployment with pdbctl/surge: "true".')
+    space.annotate("Deployment", "web", {"pdbctl/surge": "true"})
+    after = block()
+    assert (after["severity"], "drop theirs" in after["fix"]) == ("temporary", replicas == 1)
+    shop.drain(node)
+    assert (shop.went_dark(), shop.darkness.fewest[space.name, "web"]) == ([], replicas)

@@ -2,7 +2,11 @@
 
 import json
 import secrets
+import socket
+import ssl
 import threading
+import time
+from contextlib import ExitStack
 
 import pytest
 import trustme
@@ -11,7 +15,7 @@ import urllib3
 from tests.sandbox.api import PDB
 from tests.sandbox.control_plane import free_port
 from tests.sandbox.objects import pdb, selector
-from tests.sandbox.proxy import Reply
+from tests.sandbox.proxy import LOSE_REPLY, Reply
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import issue_certificate, surge_flags
 
@@ -37,25 +41,88 @@ def test_the_standby_starts_a_surge_and_the_leader_ends_it(shop, space, start):
     assert (shop.event("SurgeStarted")["count"], shop.went_dark()) == (1, [])
 
 
-@pytest.mark.parametrize("trouble", ["down", "slow", "failing"])
-def test_evictions_pass_when_pdbctl_cannot_answer(shop, proxy, trouble):
+def test_evictions_pass_when_pdbctl_is_down(shop):
+    pod = shop.open()
+    shop.controller.kill()
+    assert shop.evict(pod) == 201
+
+
+@pytest.mark.parametrize("trouble", ["slow", "failing", "a lost reply", "a conflict"])
+def test_a_request_that_cannot_be_decided_yet_gets_429(shop, space, proxy, trouble):
     pod, done = shop.open(), threading.Event()
-    if trouble == "down":
-        shop.controller.kill()
-    else:
-        proxy.on(
-            "get",
-            "deployments",
-            Reply(500) if trouble == "failing" else lambda _: done.wait(30) and None,
-        )
-    assert (shop.evict(pod), shop.record()) == (201, None)
+    shop.kubectl("cordon", *shop.nodes)
+    faults = {
+        "slow": ("get", "deployments", lambda _: done.wait(30) and None),
+        "failing": ("get", "deployments", Reply(500)),
+        "a lost reply": ("patch", "pods", LOSE_REPLY),
+        "a conflict": ("patch", "pods", lambda _: space.annotate("Pod", pod, {"a": "b"})),
+    }
+    proxy.on(*faults[trouble], times=1)
+    assert shop.evict(pod) == 429
+    assert space.detached() == ([pod] if trouble == "a lost reply" else [])
     done.set()
-    assert trouble == "down" or shop.controller.wait_for("webhook_failed")["pod"] == pod
+    assert (shop.evict(pod), space.detached()) == (429, [pod])
+    assert len(space.pods()) <= 2
+
+
+@pytest.mark.parametrize(("verb", "resource"), [("patch", "pods"), ("get", "nodes")])
+def test_a_refusal_lets_the_pod_go_and_is_reported(shop, space, proxy, verb, resource):
+    space.start(shop.app())
+    shop.run(errors=True)
+    proxy.on(verb, resource, Reply(403, "Forbidden"))
+    assert shop.evict(pod := space.pods()[0]) == 201
+    assert shop.controller.wait_for("surge_skipped")["pod"] == pod
+    event = shop.event("SurgeSkipped")
+    assert (event["type"], "injected" in event["message"]) == ("Warning", True)
+
+
+def test_a_held_pod_is_answered_from_the_cache_and_no_annotation_frees_it(shop, space, proxy):
+    pod = shop.open()
+    with proxy.holding("pods"):  # so that only the reply to its own patch can tell it
+        shop.hold_the_replacement(pod)
+        own = {"metadata": {"annotations": {"pdbctl/read-live": "true"}}}
+        assert not post(shop, review(shop, pod, object=own)).json()["response"]["allowed"]
+        proxy.on(("get", "list"), None, Reply(500))
+        assert not post(shop, review(shop, pod, object=own)).json()["response"]["allowed"]
+        assert b"has started a replacement" in shop.api.really_evict(space.name, pod).data
+        assert len(shop.controller.logs("webhook_failed")) == 1
+
+
+def test_only_surges_off_a_draining_node_are_limited(shop, space):
+    space.start(*(shop.app(f"app-{number}", start_up=0) for number in range(25)))
+    shop.run()
+    shop.kubectl("taint", "node", *shop.nodes, "full:NoSchedule")
+    pods, started = space.pods(), time.monotonic()
+    assert {shop.evict(each) for each in pods} == {429}
+    assert 10 <= len(space.detached()) <= 11 + (time.monotonic() - started) // 10 < 25
+    shop.kubectl("cordon", *shop.nodes)
+    assert {shop.evict(each) for each in pods} == {429}
+    assert sorted(space.detached()) == sorted(pods)
+
+
+def test_bodies_that_never_end_crowd_out_no_eviction_and_log_no_error(shop):
+    pod, context = shop.open(), ssl.create_default_context(cafile=shop.plane.ca_file)
+    head = b"POST /evictions HTTP/1.1\r\nHost: pdbctl\r\nContent-Length: 1048576\r\n\r\n"
+    hung_up = 0
+    with ExitStack() as stack:
+        for _ in range(30):
+            plain = socket.create_connection(("127.0.0.1", shop.port), timeout=30)
+            caller = stack.enter_context(context.wrap_socket(plain, server_hostname="127.0.0.1"))
+            try:
+                caller.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 8192)
+                caller.sendall(head + b" " * 1_000_000)
+            except OSError:
+                hung_up += 1
+        assert shop.evict(pod) == 429
+    assert 0 < hung_up <= 22
+    assert shop.controller.http("/healthz").status == 200  # so it has seen the connections close
+    assert post(shop, review(shop, "x", padding="x" * 500_000)).status == 200
+    assert not shop.controller.logs(level="error")
 
 
 def test_requests_that_no_api_server_would_send_change_nothing(shop, proxy):
     pod = shop.open()
-    before = shop.web()
+    before = shop.pod(pod)
     for body in ("", "{", "[]", '{"request": 1}', "[" * 100_000, b"\xff", review(shop, "x" * 999)):
         assert post(shop, body).status == 400
     assert post(shop, review(shop, pod, padding="x" * 2**20)).status == 413
@@ -69,19 +136,7 @@ def test_requests_that_no_api_server_would_send_change_nothing(shop, proxy):
     ):
         assert post(shop, made_up).json()["response"] == {"uid": "1", "allowed": True}
     assert not proxy.seen("get", "secrets")
-    assert (shop.web(), proxy.seen("patch", "deployments")) == (before, [])
-
-
-def test_restarts_are_limited_whichever_replica_made_them(shop, space, start):
-    shop.open(start_up=0)
-    start(*surge_flags(shop.plane, other_port := free_port())).wait_for("webhook_listening")
-    for port in (shop.port, other_port, other_port):
-        assert not post(shop, review(shop, space.pods()[0]), port=port).json()["response"][
-            "allowed"
-        ]
-        shop.wait_until_closed()
-    assert (shop.evict(space.pods()[0]), shop.revision()) == (201, 4)
-    assert shop.controller.logs("surge_skipped")
+    assert (shop.pod(pod), proxy.seen("patch", "pods")) == (before, [])
 
 
 def test_the_certificate_is_rotated(shop, tmp_path):
@@ -109,12 +164,6 @@ def test_a_replica_that_is_being_evicted_itself_goes_on_answering(shop):
     shop.controller.process.terminate()
     shop.controller.wait_for("stopping")
     assert (shop.evict(pod), shop.controller.process.wait(30)) == (429, 0)
-
-
-def test_whoever_loses_the_race_for_the_patch_holds_the_pod_and_restarts_nothing(shop, proxy):
-    pod = shop.open()
-    proxy.on("patch", "deployments", lambda _: shop.space.annotate("Deployment", "web", {"a": "b"}))
-    assert (shop.evict(pod), shop.record(), shop.restarted_at()) == (429, None, None)
 
 
 def test_a_pdb_that_is_deleted_while_a_claim_is_read_lets_no_pod_go(shop, space, proxy):

@@ -61,14 +61,28 @@ def test_it_takes_over_and_writes_no_pdb(space, release, start, proxy, cli, old)
     assert "6 PDBs would be deleted" in cli("cleanup", config).stdout
 
 
-@each_release
+@pytest.mark.parametrize(
+    "old", sorted(Path(__file__).parent.glob("*/values.yaml")), ids=lambda it: it.parent.name
+)
 def test_an_upgrade_that_reuses_its_values(release, old, tmp_path):
     """Helm then takes the old chart's defaults in place of the new one's."""
-    shutil.copy(old / "values.yaml", shutil.copytree(CHART, tmp_path / "chart"))
+    shutil.copy(old, shutil.copytree(CHART, tmp_path / "chart"))
     release.install(chart=tmp_path / "chart")
     assert release.home.get("ConfigMap", "pdbctl")
     release.upgrade(chart=tmp_path / "chart", surge={"enabled": True})
     assert release.environment()["PDBCTL_WEBHOOK_ADDRESS"]
+    webhook = release.plane.api.get("ValidatingWebhookConfiguration", None, "pdbctl-webhook")
+    assert webhook["metadata"]["annotations"]["admissions.enforcer/disabled"] == "true"
+    has_policies = (
+        "validatingadmissionpolicies" in release.plane.run("kubectl", "api-resources").stdout
+    )
+
+    def is_fenced():
+        return bool(release.plane.api.get("ValidatingAdmissionPolicyBinding", None, "pdbctl-fence"))
+
+    assert is_fenced() == has_policies
+    release.upgrade(chart=tmp_path / "chart", surge={"enabled": True, "fence": False})
+    assert not is_fenced()
 
 
 @each_release

@@ -1,0 +1,31 @@
+"""The rule for a pod that surge has detached, and that nothing has removed or put back."""
+
+from collections.abc import Iterator
+
+from pdbctl.check.codes import Code
+from pdbctl.check.facts import Facts
+from pdbctl.check.findings import Finding
+from pdbctl.model.objects import Deployment, Pod, Workload
+from pdbctl.surge import states
+
+_FIX = (
+    "pdbctl removes it once a replacement is available, or puts it back once its node is not "
+    "draining. If surge is off or pdbctl has gone, run `pdbctl cleanup --detached --yes`."
+)
+
+
+def overdue_pods(facts: Facts) -> Iterator[Finding]:
+    for group in facts.groups:
+        owners = (group.controller,) if group.controller else ()
+        for pod in (it for it in group.pods if it.is_detached and facts.node in (None, it.node)):
+            if not pod.deleting and _is_overdue(facts, pod, group.workload):
+                since = f" ({pod.detachment.deadline})" if pod.detachment else ""
+                message = f"{pod.name} is still detached past its surge's deadline{since}, "
+                message += "so no release will replace it."
+                yield Finding(Code.STILL_DETACHED, message, _FIX, workloads=owners)
+
+
+def _is_overdue(facts: Facts, pod: Pod, owner: Workload | None) -> bool:
+    if not (pod.detachment and isinstance(owner, Deployment)) or pod.detachment.failed:
+        return True
+    return not states.is_running(facts.view, owner, pod.detachment.ends_at, facts.snapshot.now)

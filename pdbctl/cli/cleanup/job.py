@@ -1,0 +1,54 @@
+"""What one run of `cleanup` does, and in which order."""
+
+from typing import NamedTuple
+
+from pdbctl.cli.cleanup import removal, surges
+from pdbctl.cli.cleanup.surges import Leftover
+from pdbctl.cli.cluster import Cluster
+from pdbctl.kube.transport.errors import ForbiddenError, KubeError
+from pdbctl.loading.reads import Reads
+from pdbctl.model.values import Clock
+from pdbctl.settings.model import Settings
+
+
+class Asked(NamedTuple):
+    acts: bool
+    hand_back: bool
+    only_detached: bool
+    wait: bool
+
+
+class Done(NamedTuple):
+    budgets: removal.Removal
+    leftovers: list[Leftover]
+
+    @property
+    def errors(self) -> list[str]:
+        failed = [it.error for it in self.budgets.results] + [it.error for it in self.leftovers]
+        return list(dict.fromkeys([*self.budgets.unread, *filter(None, failed)]))
+
+
+async def clean_up(settings: Settings, asked: Asked, clock: Clock, cluster: Cluster) -> Done:
+    """Pods go first, while the PDBs that protect their workloads are still there."""
+    await cluster.require()
+    if asked.wait:
+        await removal.wait_for_the_lease(settings, cluster)
+    leftovers, unread = [], []
+    for namespace in cluster.read_in:
+        reads = Reads(cluster.client, cluster.config, namespace)
+        for end in (surges.end_detached_pods, surges.remove_restart_records):
+            try:
+                leftovers += await end(reads, clock, acts=asked.acts)
+            except KubeError as error:
+                # Deleting PDBs has never needed a right on pods or on Deployments.
+                is_required = asked.only_detached and end is surges.end_detached_pods
+                if isinstance(error, ForbiddenError) and not is_required:
+                    cluster.note(f"what surge left behind was not looked for: {error}")
+                else:
+                    unread.append(str(error))
+    budgets = removal.Removal([], [], [])
+    if not asked.only_detached:
+        budgets = await removal.remove_all(
+            settings, cluster, hand_back=asked.hand_back, acts=asked.acts
+        )
+    return Done(budgets._replace(unread=[*unread, *budgets.unread]), leftovers)

@@ -1,0 +1,91 @@
+"""Ending what surge has left behind: detached pods, and the records of release 0.2.0."""
+
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from pdbctl.errors import UserError
+from pdbctl.kube import pods
+from pdbctl.kube.decoding import codecs
+from pdbctl.kube.transport import errors
+from pdbctl.kube.transport.resources import WORKLOADS
+from pdbctl.loading import surges
+from pdbctl.loading.reads import Reads
+from pdbctl.model.objects import Deployment, Kind, Pod
+from pdbctl.model.surge import DETACHED_PODS, STATE
+from pdbctl.model.values import Clock
+from pdbctl.runtime.backoff import Backoff
+from pdbctl.surge import marks, states
+
+_ATTEMPTS = 6
+_BACKOFF = Backoff(first=0.05, longest=2, jitter=0.2)
+
+
+class Leftover(NamedTuple):
+    namespace: str
+    name: str  # as kind/name
+    state: str
+    error: str | None = None
+
+
+async def end_detached_pods(reads: Reads, clock: Clock, *, acts: bool) -> list[Leftover]:
+    """One that fails stops no other."""
+    found = []
+    for pod in [each async for each in reads.each(codecs.PODS, DETACHED_PODS) if not each.deleting]:
+        about = pod.namespace, f"pod/{pod.name}"
+        try:
+            attempt = partial(_end, reads, pod, clock)
+            state = (
+                await _BACKOFF.retry(attempt, errors.if_transient, _ATTEMPTS) if acts else "kept"
+            )
+            found.append(Leftover(*about, state))
+        except UserError as error:
+            found.append(Leftover(*about, "failed", f"{'/'.join(pod.key)}: {error}"))
+    return found
+
+
+async def remove_restart_records(reads: Reads, clock: Clock, *, acts: bool) -> list[Leftover]:
+    """A record that still holds its pod stays, in case a controller is running."""
+    found, codec = [], codecs.workloads(Kind.DEPLOYMENT, reads.config, for_cache=False)
+    for each in [
+        it async for it in reads.each(codec) if isinstance(it, Deployment) and it.restart_record
+    ]:
+        namespace, _, name = each.key
+        record, about = each.restart_record, (namespace, f"deployment/{name}")
+        if not acts or (
+            record and not (record.failed or each.rolled_out) and clock() < record.ends_at
+        ):
+            found.append(Leftover(*about, "record kept"))
+            continue
+        body = {"metadata": {"annotations": {STATE: None}}}
+        try:
+            with suppress(errors.NotFoundError):
+                await reads.client.request(
+                    "patch", WORKLOADS[Kind.DEPLOYMENT], namespace, name, body=body
+                )
+            found.append(Leftover(*about, "record removed"))
+        except errors.ForbiddenError:
+            found.append(Leftover(*about, "record kept: you may not patch it"))
+        except errors.KubeError as error:
+            found.append(Leftover(*about, "failed", str(error)))
+    return found
+
+
+async def _end(reads: Reads, known: Pod, clock: Clock) -> str:
+    surge = await surges.read(reads, known)
+    if surge is None or surge.pod.deleting or not surge.pod.is_detached:
+        return "gone"
+    if states.is_replaced(surge, clock()) and not await pods.evict(reads.client, surge.pod):
+        return "removed"
+    surge = await surges.with_replica_set(reads, surge)
+    if (pod := surge.pod).controller and not surge.owner:
+        return "left to its owner"
+    if pod.detachment is None:
+        raise UserError("it has no record of its ReplicaSet; delete it once it can be spared")
+    if not states.may_be_put_back(surge, clock()):
+        raise UserError(
+            "its ReplicaSet has no room for it, and no replacement is available, so it is left to "
+            "serve; run this again once its Deployment has rolled out"
+        )
+    await pods.mark(reads.client, pod, marks.put_back(pod.detachment, clock()))
+    return "put back"

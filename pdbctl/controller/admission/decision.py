@@ -1,0 +1,164 @@
+"""Deciding on one eviction from live reads, and detaching the pod if that is the answer."""
+
+from typing import NamedTuple
+
+import anyio
+import structlog
+from msgspec.structs import replace
+
+from pdbctl.controller.context import Context
+from pdbctl.drain.outcome import Surges, outcome_of
+from pdbctl.kube import events, pods
+from pdbctl.kube.decoding import codecs
+from pdbctl.kube.events import EventSender
+from pdbctl.kube.transport import errors
+from pdbctl.loading import surges
+from pdbctl.loading.cluster import from_cache
+from pdbctl.loading.reads import Reads
+from pdbctl.model.objects import Deployment, Node, ObjectKey, Pod, WorkloadKey
+from pdbctl.runtime.bucket import TokenBucket
+from pdbctl.surge import eligibility, marks, owners, states
+from pdbctl.surge.answer import Hold
+
+# Any pod could call the webhook, so surges off a draining node are limited.
+_BURST, _SECONDS_BETWEEN = 10, 10.0
+
+log = structlog.get_logger()
+
+
+class Request(NamedTuple):
+    pod: ObjectKey
+    uid: str | None  # the eviction's precondition
+    reads_live: bool  # it asks not to be answered from the cache, as pdbctl's own evictions do
+
+
+class Decider:
+    def __init__(self, context: Context, sender: EventSender) -> None:
+        self._context, self._sender = context, sender
+        self._off_a_drain = TokenBucket(_BURST, _SECONDS_BETWEEN)
+        self._deciding: set[WorkloadKey] = set()  # only Deployments of several replicas
+
+    async def decide(self, request: Request, candidates: list[Deployment]) -> str | None:
+        """What to tell the drainer, or None to let the pod go. A request only names the pod."""
+        reads = Reads(self._context.client, self._context.stores.config, request.pod.namespace)
+        pod = await reads.get(codecs.PODS, *request.pod)
+        if not (pod and pod.ready and pod.is_active) or request.uid not in (None, pod.uid):
+            return None
+        if pod.is_detached:
+            return await self._for_a_detached_pod(reads, pod, request)
+        cached = next((each for each in candidates if owners.is_replica_of(pod, each)), None)
+        if cached is None or cached.key in self._deciding:
+            return None  # its PDB refuses it, while another of its pods is being detached
+        if cached.replicas > 1:
+            self._deciding.add(cached.key)
+        try:
+            return await self._for_a_replica(reads, pod, cached.key)
+        finally:
+            self._deciding.discard(cached.key)
+
+    def skipped(self, deployment: Deployment, why: str) -> None:
+        message = f"The eviction is allowed with no replacement. {why}"
+        log.warning("surge_skipped", **_about(deployment), message=message)
+        if not self._context.settings.dry_run:
+            self._sender.emit(events.about(deployment, "SurgeSkipped", message, warning=True))
+
+    async def _for_a_detached_pod(self, reads: Reads, pod: Pod, request: Request) -> str | None:
+        surge = await surges.read(reads, pod)
+        if surge is None or not isinstance(deployment := surge.owner, Deployment):
+            if surge and not surge.pod.is_detached:
+                raise errors.ConflictError(409, "the pod was put back meanwhile")
+            return None
+        if request.reads_live and states.is_replaced(surge, self._context.clock()):
+            return None
+        return await self._act(reads, surge.pod, deployment, list(surge.selected))
+
+    async def _for_a_replica(self, reads: Reads, pod: Pod, key: WorkloadKey) -> str | None:
+        deployment = await reads.workload(key)
+        if not (isinstance(deployment, Deployment) and owners.is_replica_of(pod, deployment)):
+            return None
+        is_lone = deployment.replicas == 1
+        others = (
+            self._context.detached.of(key) if is_lone else await surges.pods_of(reads, deployment)
+        )
+        return await self._act(reads, pod, deployment, others)
+
+    async def _act(
+        self, reads: Reads, pod: Pod, deployment: Deployment, others: list[Pod]
+    ) -> str | None:
+        context = self._context
+        shared = await reads.shared_claims(
+            () if pod.is_detached else eligibility.claims_of(deployment)
+        )
+        if (node := await reads.get(codecs.NODES, "", pod.node)) is None:
+            return None
+        is_draining = node.is_draining(context.settings.drain_taints)
+        # The cache moves on during a read, so it is consulted only after the last one.
+        some = [pod, *(each for each in others if each.uid != pod.uid)]
+        snapshot = from_cache(context.stores[pod.namespace], some, context.clock(), deployment)
+        outcome = outcome_of(pod, replace(snapshot, shared_claims=shared), by_a_drain=is_draining)
+        if not isinstance(outcome, Surges):
+            if reads.notes:
+                self.skipped(deployment, f"Its {reads.notes[0]}.")
+            return None
+        if context.settings.dry_run:
+            if not outcome.under_way:
+                deadline = self._marks(pod, deployment, node).record.deadline
+                log.info(
+                    "surge_started",
+                    **_about(deployment),
+                    deadline=deadline,
+                    restarted=False,
+                    dry_run=True,
+                )
+            return None
+        if outcome.under_way:
+            return held_message(deployment, pod.name, outcome.under_way)
+        if not (is_draining or pod.is_detached or self._off_a_drain.take(anyio.current_time())):
+            return (
+                "pdbctl is starting many replacements off nodes that are not draining; try again."
+            )
+        return await self._hold(pod, deployment, node)
+
+    def _marks(self, pod: Pod, deployment: Deployment, node: Node) -> marks.Marks:
+        policy, now = (
+            self._context.stores[pod.namespace].policy_of(deployment),
+            self._context.clock(),
+        )
+        if pod.is_detached and pod.detachment:
+            return marks.held_again(pod, pod.detachment, policy, node, now)
+        return marks.detached(pod, deployment, policy, node, now)
+
+    async def _hold(self, pod: Pod, deployment: Deployment, node: Node) -> str | None:
+        wanted = self._marks(pod, deployment, node)
+        try:
+            patched = await pods.mark(self._context.client, pod, wanted, leader_only=False)
+        except errors.NotFoundError:
+            return None
+        except errors.ApiError as error:
+            if not error.is_refusal:
+                raise
+            self.skipped(deployment, f"The API server refuses to detach {pod.name}: {error}")
+            return None
+        self._context.detached.saw(patched)
+        deadline = wanted.record.deadline
+        message = held_message(deployment, pod.name, Hold(pod.name, deadline))
+        if pod.is_detached:
+            log.info("surge_extended", **_about(deployment), deadline=deadline)
+        else:
+            log.info("surge_started", **_about(deployment), deadline=deadline, restarted=False)
+            self._sender.emit(events.about(deployment, "SurgeStarted", message))
+        return message
+
+
+def held_message(deployment: Deployment, pod: str, hold: Hold) -> str:
+    key, at_the_latest = deployment.key, f"or at {hold.deadline} at the latest."
+    if hold.replaced != pod:
+        return f"{pod} replaces {hold.replaced}. It can go once that has gone, {at_the_latest}"
+    is_lone = deployment.replicas == 1
+    why = f"{pod} is the only pod of {key}" if is_lone else f"{key} cannot spare {pod}"
+    started = f"{why}, so pdbctl has started a replacement."
+    return f"{started} It can go once a new pod is available, {at_the_latest}"
+
+
+def _about(deployment: Deployment) -> dict[str, str]:
+    return {"kind": deployment.key.kind, "workload": deployment.key.name}

@@ -1,0 +1,79 @@
+"""Surge's writes to a pod. Each applies only to the very version that it was decided on."""
+
+from typing import Any
+
+import msgspec
+
+from pdbctl.kube.client import Client
+from pdbctl.kube.decoding import codecs
+from pdbctl.kube.transport.errors import ApiError
+from pdbctl.kube.transport.resources import EVICTIONS, PODS
+from pdbctl.model import surge
+from pdbctl.model.objects import Owner, Pod
+from pdbctl.surge.marks import Marks
+
+
+async def mark(client: Client, pod: Pod, marks: Marks, *, leader_only: bool = True) -> Pod:
+    """Returns the pod as it then is, or raises `ConflictError` if it has changed."""
+    annotations: dict[str, str | None] = {
+        surge.DETACHED: msgspec.json.encode(marks.record).decode()
+    }
+    if marks.do_not_disrupt or (
+        pod.is_detached and pod.detachment and pod.detachment.holds_karpenter
+    ):
+        annotations[surge.DO_NOT_DISRUPT] = marks.do_not_disrupt
+    metadata: dict[str, object] = {"resourceVersion": str(pod.version), "annotations": annotations}
+    if marks.controller:
+        # A strategic merge goes by UID, so the pod's other owners stay as they are.
+        former = [{"uid": pod.controller.uid, "$patch": "delete"}] if pod.controller else []
+        metadata["ownerReferences"] = [*former, _reference(marks.controller)]
+        metadata["labels"] = {surge.TEMPLATE_HASH: marks.hash}
+    options: dict[str, Any] = {"query": {"fieldManager": "pdbctl"}, "leader_only": leader_only}
+    body = {"metadata": metadata}
+    reply = await client.request(
+        "patch", PODS, *pod.key, body=body, patch_type="strategic-merge", **options
+    )
+    return codecs.PODS.decode(reply)[2]
+
+
+async def evict(client: Client, pod: Pod) -> ApiError | None:
+    """Returns the refusal, if a PDB or an admission policy has refused it."""
+    metadata = {"name": pod.name, "annotations": {surge.READ_LIVE: "true"}}
+    body = _eviction(metadata) | {"deleteOptions": _this_version_of(pod)}
+    try:
+        await client.request("create", EVICTIONS, *pod.key, body=body)
+    except ApiError as error:
+        if error.is_refusal or is_from_a_budget(error):
+            return error
+        raise
+    return None
+
+
+async def try_evicting(client: Client, namespace: str, name: str) -> None:
+    """A dry run, which calls the admission webhooks and changes nothing."""
+    body = _eviction({"name": name})
+    await client.request("create", EVICTIONS, namespace, name, body=body, query={"dryRun": "All"})
+
+
+async def delete(client: Client, pod: Pod) -> None:
+    await client.request("delete", PODS, *pod.key, body=_this_version_of(pod))
+
+
+def is_from_a_budget(refusal: ApiError) -> bool:
+    """The API server looks at PDBs last, so such a refusal shows that every webhook agreed."""
+    names_a_budget = "disruption budget" in str(refusal) or "PodDisruptionBudget" in str(refusal)
+    return names_a_budget and not refusal.is_from_a_webhook
+
+
+def _eviction(metadata: object) -> dict[str, object]:
+    return {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata}
+
+
+def _this_version_of(pod: Pod) -> dict[str, object]:
+    return {"preconditions": {"uid": pod.uid, "resourceVersion": str(pod.version)}}
+
+
+def _reference(owner: Owner) -> dict[str, object]:
+    """With no blockOwnerDeletion, since setting that would take a right on the owner."""
+    named = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name}
+    return named | {"uid": owner.uid, "controller": True}

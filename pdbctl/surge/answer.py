@@ -1,0 +1,104 @@
+"""What surge does about one pod's eviction."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model.objects import Deployment, Pod
+from pdbctl.surge import eligibility, states
+from pdbctl.surge.eligibility import Claims, Obstacle
+from pdbctl.surge.owners import is_detached_from
+
+_ALLOWED_AFTER_FAILURE = 3600
+
+
+class Start:
+    """The pod is detached, or if it is already, held for one more timeout."""
+
+
+class Hold(NamedTuple):
+    """A surge is under way for `replaced`, which is this pod or the one that it replaces."""
+
+    replaced: str
+    deadline: str
+
+
+class Eviction(NamedTuple):
+    pod: Pod
+    deployment: Deployment
+    siblings: Iterable[Pod]  # the Deployment's pods, this one included; gone through once at most
+    is_blocked: bool  # a PDB would refuse it just now
+    is_by_a_drain: bool  # its node is draining; a descheduler's eviction is not
+    now: float
+
+
+def answer(
+    view: NamespaceView, eviction: Eviction, shared: Claims
+) -> Start | Hold | Obstacle | None:
+    """None means that surge has no part to play."""
+    pod, deployment = eviction.pod, eviction.deployment
+    if not (pod.ready and pod.is_active):
+        return None
+    if pod.is_detached:
+        return _for_a_detached_pod(view, eviction)
+    if view.config.has_webhook and (hold := _hold_of_a_replica(view, eviction)):
+        return hold
+    if not eligibility.asks_for_surge(view, deployment):
+        return None
+    if obstacles := eligibility.obstacles_to(view, deployment, shared):
+        return obstacles[0]
+    if _has_just_failed(eviction):
+        return Obstacle.SURGE_FAILED
+    if deployment.replicas == 1:
+        return Start()
+    if not (eviction.is_blocked and eviction.is_by_a_drain):
+        return None
+    # Several replicas move one at a time, and only from full strength.
+    active = [each for each in eviction.siblings if each.is_active]
+    is_whole = sum(each.count for each in active if each.ready) >= deployment.replicas
+    return Start() if is_whole and not any(each.is_detached for each in active) else None
+
+
+def restart_hold(view: NamespaceView, deployment: Deployment, now: float) -> Hold | None:
+    """A surge that release 0.2.0 began lasts until its rollout ends, or its deadline passes."""
+    record = deployment.restart_record
+    if record is None or record.failed or deployment.rolled_out or not deployment.replicas:
+        return None
+    is_running = states.is_running(view, deployment, record.ends_at, now)
+    return Hold(record.pod, record.deadline) if is_running else None
+
+
+def _for_a_detached_pod(view: NamespaceView, eviction: Eviction) -> Start | Hold | Obstacle | None:
+    pod, deployment, now = eviction.pod, eviction.deployment, eviction.now
+    if not (is_detached_from(pod, deployment) and view.config.manages(pod.namespace)):
+        return None
+    if not view.config.has_webhook:
+        return Obstacle.NOT_INSTALLED
+    if record := states.hold_of(view, deployment, pod, now):
+        return Hold(pod.name, record.deadline)
+    has_a_chance = states.deserves_more_time(pod, deployment, eviction.siblings, now)
+    return Start() if has_a_chance else Obstacle.SURGE_FAILED
+
+
+def _hold_of_a_replica(view: NamespaceView, eviction: Eviction) -> Hold | None:
+    """A lone replica's replacement is held too, since the old pod may be removed at any moment."""
+    deployment, is_lone = eviction.deployment, eviction.deployment.replicas == 1
+    for old in eviction.siblings if is_lone else ():
+        if record := states.hold_of(view, deployment, old, eviction.now):
+            return Hold(old.name, record.deadline)
+    hold = restart_hold(view, deployment, eviction.now)
+    return hold if hold and (is_lone or hold.replaced == eviction.pod.name) else None
+
+
+def _has_just_failed(eviction: Eviction) -> bool:
+    """After a failure the pod may go for an hour, or its next eviction would hold it again."""
+    pod, deployment, now = eviction.pod, eviction.deployment, eviction.now
+    if (old := deployment.restart_record) and old.pod_uid == pod.uid:
+        may_go_until = old.ends_at + (0 if old.failed else _ALLOWED_AFTER_FAILURE)
+        if now < may_go_until and (old.failed or not deployment.rolled_out):
+            return True
+    if not ((record := pod.detachment) and record.failed):
+        return False
+    # It was put back while its node was not draining, so a drain now is a new one, and tries again.
+    is_recent = now < record.ends_at + _ALLOWED_AFTER_FAILURE
+    return is_recent and (record.quota or not eviction.is_by_a_drain)

@@ -1,0 +1,205 @@
+"""A detached pod's states, and the step that takes each towards its end.
+
+    held ──▶ removed, once the Deployment has enough available pods of its own
+     │ ▲
+     ▼ │ once, if a replacement gets a node only after the failure
+    failed ──▶ removed as above, or put back into its ReplicaSet
+
+All of it is worked out from the pod's record and live objects, so any leader can carry on.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pdbctl.inventory.view import NamespaceView
+from pdbctl.model.limits import TooComplexError
+from pdbctl.model.objects import Deployment, Node, Pod, Workload
+from pdbctl.model.surge import Detachment
+from pdbctl.model.values import parse_time
+from pdbctl.policy.annotations import longest_surge_timeout
+from pdbctl.surge.eligibility import extra_pods_needed
+from pdbctl.surge.owners import is_detached_from, is_replica_of
+
+CLOCK_SKEW = 60
+_QUOTA_PATIENCE = 30  # a quota's usage lags, so it may refuse for a moment and then relent
+
+
+class Surge(NamedTuple):
+    """A detached pod, and what bears on it."""
+
+    pod: Pod
+    owner: Workload | None  # the Deployment that controls it, by UID
+    selected: Sequence[Pod]  # every pod that the Deployment selects
+    # These two matter only once the surge is off course, so only then are they read.
+    node: Node | None = None
+    replica_set_replicas: int = 0  # of the one that it came from; 0 if that has gone
+
+
+class Wait(NamedTuple):
+    until: float = math.inf
+
+
+class Remove(NamedTuple):
+    deployment: Deployment
+
+
+class Fail(NamedTuple):
+    deployment: Deployment
+    by_quota: bool
+    puts_back: bool
+
+
+class HoldAgain(NamedTuple):
+    deployment: Deployment
+    node: Node
+
+
+class PutBack(NamedTuple):
+    why: str
+
+
+Step = Wait | Remove | Fail | HoldAgain | PutBack
+
+
+def next_step(view: NamespaceView, surge: Surge, now: float, *, may_remove: bool = True) -> Step:
+    """With `may_remove` off, it is what to do once the pod's eviction has been refused."""
+    pod, deployment, record = surge.pod, surge.owner, surge.pod.detachment
+    if pod.deleting or not pod.is_detached:
+        return Wait()
+    if (why := why_cancelled(surge)) and may_be_put_back(surge, now):
+        return PutBack(why)
+    if not isinstance(deployment, Deployment) or deployment.deleting:
+        return Wait()  # the garbage collector deletes it or orphans it
+    if may_remove and is_replaced(surge, now):
+        return Remove(deployment)
+    next_change = min((it for it in _available_from(surge) if it > now), default=math.inf)
+    if record is None:
+        return Wait(next_change)
+    is_draining = surge.node is not None and surge.node.is_draining(view.config.drain_taints)
+    if not record.failed:
+        quota_deadline = _quota_deadline(surge)
+        if is_running(view, deployment, record.ends_at, now) and now < quota_deadline:
+            return Wait(min(record.ends_at, quota_deadline, next_change))
+        by_quota = quota_deadline < math.inf
+        puts_back = may_be_put_back(surge, now) and (by_quota or not is_draining)
+        return Fail(deployment, by_quota, puts_back)
+    if surge.node and deserves_more_time(pod, deployment, surge.selected, now):
+        return HoldAgain(deployment, surge.node)
+    if may_be_put_back(surge, now) and (record.quota or not is_draining):
+        return PutBack("Its surge has failed.")
+    return Wait(next_change)
+
+
+def is_on_course(view: NamespaceView, surge: Surge, now: float) -> bool:
+    """Whether the next step can only be to wait or to remove the pod."""
+    record, deployment = surge.pod.detachment, surge.owner
+    if not (record and isinstance(deployment, Deployment)) or record.failed or why_cancelled(surge):
+        return False
+    return is_running(view, deployment, record.ends_at, now) and now < _quota_deadline(surge)
+
+
+def is_running(view: NamespaceView, deployment: Deployment, deadline: float, now: float) -> bool:
+    """A deadline beyond the policy's timeout was not set by pdbctl, so it counts as passed."""
+    timeout = longest_surge_timeout(view.policy_of(deployment), view.config)
+    return 0 < deadline - now <= timeout + CLOCK_SKEW
+
+
+def hold_of(view: NamespaceView, deployment: Deployment, pod: Pod, now: float) -> Detachment | None:
+    """The pod's record, if its eviction is to be held just now."""
+    record = pod.detachment
+    if not (record and pod.ready and pod.is_active and is_detached_from(pod, deployment)):
+        return None
+    is_held = not record.failed and is_running(view, deployment, record.ends_at, now)
+    return record if is_held and view.config.manages(pod.namespace) else None
+
+
+def is_replaced(surge: Surge, now: float) -> bool:
+    """It counts live pods, since for a moment the Deployment's status still counts the old one."""
+    available = sum(each <= now for each in _available_from(surge))
+    return isinstance(surge.owner, Deployment) and available >= replicas_needed(surge)
+
+
+def replicas_needed(surge: Surge) -> int:
+    asked, record = surge.owner.replicas if surge.owner else 0, surge.pod.detachment
+    return min(asked, record.replicas) if record else asked
+
+
+def deserves_more_time(
+    pod: Pod, deployment: Deployment, selected: Iterable[Pod], now: float
+) -> bool:
+    """Whether a replacement got its node only after the failure. Adding a node must then work."""
+    if not ((record := pod.detachment) and record.failed and pod.ready) or record.extended:
+        return False
+    starting = (it for it in _replicas(deployment, selected) if _available_at(it, deployment) > now)
+    return any((parse_time(each.scheduled_at) or 0) >= record.ends_at for each in starting)
+
+
+def may_be_put_back(surge: Surge, now: float) -> bool:
+    """Its ReplicaSet then deletes any surplus, which must not be a pod that is needed to serve."""
+    if (record := surge.pod.detachment) is None:
+        return False
+    own = (it for it in surge.selected if it.controller and it.controller.uid == record.owner_uid)
+    has_room = sum(each.ready and each.is_active for each in own) < surge.replica_set_replicas
+    return has_room or not replicas_needed(surge) or is_replaced(surge, now)
+
+
+def may_be_deleted(view: NamespaceView, surge: Surge) -> bool:
+    """Whether it is a lone replica whose PDBs would refuse it however ready its replacement is."""
+    if surge.owner is None or surge.owner.replicas != 1:
+        return False
+    with suppress(TooComplexError), view.limit:
+        budgets = view.budgets_selecting(surge.pod.labels)
+        return len(budgets) > 1 or any(extra_pods_needed(view, it) is None for it in budgets)
+    return False
+
+
+def why_no_replacement(surge: Surge, deployment: Deployment, now: float) -> str:
+    if is_replaced(surge, now):
+        return "The replacement is available, but this pod's eviction is refused."
+    said = (each.unschedulable for each in _replicas(deployment, surge.selected))
+    if words := next(filter(None, said), None):
+        return f"The scheduler says: {words}"
+    return deployment.create_failure or "The new pod did not become available."
+
+
+def why_cancelled(surge: Surge) -> str | None:
+    """Why the surge is of no more use, whatever becomes of the replacement."""
+    pod, owner = surge.pod, surge.owner
+    if pod.controller is None:
+        return "It has lost its owner."
+    if owner is None or owner.deleting:
+        return None
+    if not (isinstance(owner, Deployment) and is_detached_from(pod, owner)):
+        return f"{owner.key} no longer selects it, or cannot be read."
+    has_fallen = pod.detachment and owner.replicas < pod.detachment.replicas
+    return f"{owner.key} was scaled down." if has_fallen else None
+
+
+def _quota_deadline(surge: Surge) -> float:
+    deployment, record = surge.owner, surge.pod.detachment
+    if not (record and isinstance(deployment, Deployment)):
+        return math.inf
+    is_missing = len(_replicas(deployment, surge.selected)) < replicas_needed(surge)
+    if not (is_missing and "exceeded quota" in deployment.create_failure):
+        return math.inf
+    since = (parse_time(each) or 0 for each in (deployment.create_failing_since, record.started))
+    return max(since) + _QUOTA_PATIENCE
+
+
+def _replicas(deployment: Deployment, selected: Iterable[Pod]) -> list[Pod]:
+    return [pod for pod in selected if pod.is_active and is_replica_of(pod, deployment)]
+
+
+def _available_from(surge: Surge) -> list[float]:
+    if not isinstance(deployment := surge.owner, Deployment):
+        return []
+    return [_available_at(each, deployment) for each in _replicas(deployment, surge.selected)]
+
+
+def _available_at(pod: Pod, deployment: Deployment) -> float:
+    """With no minReadySeconds, the kubelet's clock plays no part."""
+    if not (pod.ready and deployment.min_ready_seconds):
+        return -math.inf if pod.ready else math.inf
+    return (parse_time(pod.ready_since) or math.inf) + deployment.min_ready_seconds
