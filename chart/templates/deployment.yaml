@@ -18,7 +18,12 @@ spec:
   strategy:
     {{- if $settings.leader_election }}
     type: RollingUpdate
+    {{- if .Values.hostNetwork }}
+    {{- /* An extra pod would need a node of its own for its ports. */}}
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
     {{- else if dig "spec" "strategy" "rollingUpdate" "maxSurge" "" $live | toString | eq "25%" }}
     type: RollingUpdate
     rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}

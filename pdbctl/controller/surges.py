@@ -13,7 +13,7 @@ from pdbctl.model.objects import Budget, Deployment, ObjectKey, Pod, WorkloadKey
 from pdbctl.model.pods import workload_of
 from pdbctl.runtime.loop import Done, Result, Retry
 from pdbctl.surge import marks, states
-from pdbctl.surge.states import Surge
+from pdbctl.surge.states import CLOCK_SKEW, Surge
 
 # No watch shows a replacement getting a node, so a failed surge is polled, less and less often.
 _SHORTEST_POLL, _LONGEST_POLL = 2.0, 60.0
@@ -146,6 +146,7 @@ def _idle_until(view: NamespaceView, pod: Pod, now: float) -> float | None:
 
 
 def _poll_period(pod: Pod, now: float) -> float:
-    if not (pod.detachment and pod.detachment.failed):
+    # A failure in the future is forged, and must not keep the leader busy.
+    if not (pod.detachment and pod.detachment.failed) or pod.detachment.ends_at > now + CLOCK_SKEW:
         return _LONGEST_POLL
     return min(max((now - pod.detachment.ends_at) / 10, _SHORTEST_POLL), _LONGEST_POLL)

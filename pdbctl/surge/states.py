@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.model.limits import TooComplexError
-from pdbctl.model.objects import Deployment, Node, Pod, Workload
+from pdbctl.model.objects import Budget, Deployment, Node, Pod, Workload
 from pdbctl.model.surge import Detachment
 from pdbctl.model.values import parse_time
 from pdbctl.policy.annotations import longest_surge_timeout
@@ -151,8 +151,15 @@ def may_be_deleted(view: NamespaceView, surge: Surge) -> bool:
         return False
     with suppress(TooComplexError), view.limit:
         budgets = view.budgets_selecting(surge.pod.labels)
-        return len(budgets) > 1 or any(extra_pods_needed(view, it) is None for it in budgets)
+        return len(budgets) > 1 or any(_never_allows(view, each) for each in budgets)
     return False
+
+
+def _never_allows(view: NamespaceView, budget: Budget) -> bool:
+    """The status also counts pods of no workload that pdbctl knows, which may yet turn ready."""
+    status = budget.status
+    has_spare_pods = status.sync_failure is None and status.expected_pods > status.desired_healthy
+    return extra_pods_needed(view, budget) is None and not has_spare_pods
 
 
 def why_no_replacement(surge: Surge, deployment: Deployment, now: float) -> str:

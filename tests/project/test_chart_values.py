@@ -123,7 +123,8 @@ def test_a_numeric_tag_and_no_fixed_user(render):
 
 def test_surge_adds_its_objects_and_only_then(render):
     added = render(surge={"enabled": True}).keys() - render().keys()
-    assert added == {"Secret", "Service", "ValidatingWebhookConfiguration", "Job"}
+    fence = {"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
+    assert added == {"Secret", "Service", "ValidatingWebhookConfiguration", "Job", *fence}
     rendered = render(surge={"enabled": True})
     pod = rendered["Deployment"]["spec"]["template"]["spec"]
     assert pod["volumes"][0]["secret"]["secretName"] == rendered["Secret"]["metadata"]["name"]
@@ -174,3 +175,4 @@ def test_on_the_hosts_network_the_webhook_leaves_the_kubelets_port_alone(render)
     pod = deployment["spec"]["template"]["spec"]
     assert (pod["hostNetwork"], pod["dnsPolicy"]) == (True, "ClusterFirstWithHostNet")
     assert environment_of(deployment)["PDBCTL_WEBHOOK_ADDRESS"] == ":10260"
+    assert deployment["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 0

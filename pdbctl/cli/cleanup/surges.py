@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pdbctl.errors import UserError
 from pdbctl.kube import pods
 from pdbctl.kube.decoding import codecs
+from pdbctl.kube.reader import Reader
 from pdbctl.kube.transport import errors
 from pdbctl.kube.transport.resources import WORKLOADS
 from pdbctl.loading import surges
@@ -17,6 +18,7 @@ from pdbctl.model.values import Clock
 from pdbctl.runtime.backoff import Backoff
 from pdbctl.surge import marks, states
 
+OUT_OF_SCOPE = "kept: out of scope; -A takes it too"  # it may be another release's
 _ATTEMPTS = 6
 _BACKOFF = Backoff(first=0.05, longest=2, jitter=0.2)
 
@@ -30,9 +32,12 @@ class Leftover(NamedTuple):
 
 async def end_detached_pods(reads: Reads, clock: Clock, *, acts: bool) -> list[Leftover]:
     """One that fails stops no other."""
-    found = []
-    for pod in [each async for each in reads.each(codecs.PODS, DETACHED_PODS) if not each.deleting]:
+    found, reader = [], Reader(reads.client, codecs.PODS, reads.namespace)
+    for pod in [each async for each in reader.each(DETACHED_PODS) if not each.deleting]:
         about = pod.namespace, f"pod/{pod.name}"
+        if not reads.config.covers(pod.namespace):
+            found.append(Leftover(*about, OUT_OF_SCOPE))
+            continue
         try:
             attempt = partial(_end, reads, pod, clock)
             state = (

@@ -3,6 +3,7 @@
 from pdbctl.cli import terminal
 from pdbctl.cli.cleanup import removal
 from pdbctl.cli.cleanup.job import Asked, Done
+from pdbctl.cli.cleanup.surges import OUT_OF_SCOPE
 from pdbctl.cli.terminal import Page, counted
 from pdbctl.model import ownership
 
@@ -25,9 +26,9 @@ def show(done: Done, asked: Asked, why_not: str) -> None:
 
 
 def _summary_of_leftovers(done: Done, asked: Asked, why_not: str) -> str:
-    pods = [each for each in done.leftovers if each.name.startswith("pod/")]
-    if not pods:
-        return "No detached pod was found."
+    found = [each for each in done.leftovers if each.name.startswith("pod/")]
+    if not (pods := [each for each in found if each.state != OUT_OF_SCOPE]):
+        return "No detached pod is in scope." if found else "No detached pod was found."
     if not asked.acts:
         return f"{counted(len(pods), 'detached pod')} would be put back or removed. {why_not}."
     failed = sum(each.error is not None for each in pods)

@@ -116,6 +116,8 @@ class Evictions:
             with anyio.fail_after(_LONGEST_DECISION):
                 async with self._reading:
                     decision.result = await self._decider.decide(request, candidates)
+            if decision.result:  # the retries are answered from the cache, so they won't do this
+                self._doubts.pop(candidates[0].key, None)
         except Exception as error:
             decision.result = error
             if not isinstance(error, ConflictError):

@@ -10,7 +10,7 @@ import structlog
 from pdbctl.controller import failures
 from pdbctl.controller.context import Context
 from pdbctl.kube import pods
-from pdbctl.kube.transport.errors import ApiError
+from pdbctl.kube.transport.errors import ApiError, NotFoundError
 from pdbctl.model.objects import ObjectKey
 
 ANSWER = "pdbctl answered its probe"
@@ -37,7 +37,7 @@ async def run(context: Context) -> None:
             wait = _AFTER_A_FAILURE
             try:
                 why_not = await _why_unreached(context)
-            except Exception as error:  # the API server is in trouble, which says nothing of us
+            except Exception as error:  # it never got as far as the webhooks
                 failures.report("pass_failed", error)
             else:
                 if why_not is None:
@@ -61,7 +61,9 @@ async def _why_unreached(context: Context) -> str | None:
     except ApiError as error:
         if any(ANSWER in each for each in error.warnings):
             return None
-        if error.is_transient and "webhook" not in str(error).replace("webhook-probe", ""):
+        # RBAC and admission policies refuse a request before any validating webhook is asked.
+        names_a_webhook = "webhook" in str(error).replace("webhook-probe", "")
+        if not (isinstance(error, NotFoundError) or names_a_webhook):
             raise
         return str(error)
     return "a pod has the probe's name"

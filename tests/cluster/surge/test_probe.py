@@ -1,5 +1,6 @@
 """A webhook that the API server never calls is reported."""
 
+from tests.sandbox.proxy import Reply
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import answering, evictions_go_to, registered, surge_flags
 
@@ -22,3 +23,12 @@ def test_someone_elses_denial_neither_proves_nor_hides_the_webhook(plane, space,
             with evictions_go_to(plane, bare_shop.port, space.name):
                 controller.wait_for("webhook_reachable")
                 assert controller.metric(REACHABLE) == 1
+
+
+def test_a_probe_that_is_forbidden_raises_no_alarm(plane, space, start, bare_shop, proxy):
+    proxy.on("create", "pods", Reply(403), times=2)
+    with evictions_go_to(plane, bare_shop.port, space.name):
+        controller = start(*surge_flags(plane, bare_shop.port), f"--lease-namespace={space.name}")
+        until(lambda: controller.metric(REACHABLE) == 1, timeout=60)
+    assert controller.logs("pass_failed")
+    assert not controller.logs("webhook_unreachable")
