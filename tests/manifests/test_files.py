@@ -312,5 +312,5 @@ def test_plan_says_which_lone_replicas_surge_would_move(write):
     path = write([mounting("web", "shared"), mounting("db", "elsewhere"), shared])
     table = run("plan", "--surge", "--webhook-address=:1", "-f", path)
     assert re.search("Deployment/db +ExclusiveVolume", table)
-    assert "Surge covers 1 of 2 lone replicas." in table
+    assert "Surge covers 1 of 2 Deployments that ask for it." in table
     assert "No (NotInstalled)" in run("plan", "deploy/web", "--surge", "-f", path)

@@ -132,7 +132,7 @@ def test_a_helm_releases_pdb_is_left_alone_and_a_restart_gets_through(
     before, (old,) = space.get(PDB, "web")["spec"], space.pods()
     (finding,) = until(findings)
     assert (finding["severity"], finding["managed_by"]) == ("permanent", "Helm release shop")
-    assert "Surge" in finding["fix"]
+    assert "surge moves it" in finding["fix"]
     node = space.get("Pod", old)["spec"]["nodeName"]
     assert not finding["commands"]
     try:
