@@ -41,7 +41,7 @@ spec:
           for: {{ .drainBlockedFor | default "5m" }}
           labels: {severity: warning}
           annotations:
-            summary: {{ "PDB {{ $labels.namespace }}/{{ $labels.pdb }} holds up the drain of {{ $labels.node }}." | quote }}
+            summary: {{ "{{ if $labels.pdb }}PDB {{ $labels.namespace }}/{{ $labels.pdb }}{{ else }}A pod in {{ $labels.namespace }}{{ end }} holds up the drain of {{ $labels.node }}." | quote }}
             runbook_url: {{ print $runbook "#pdbctldrainblocked" | quote }}
         - alert: PdbctlSurgeFailing
           expr: max by (namespace, workload) ({{ printf $ofItsNamespace "pdbctl_surge_failing" $job }})

@@ -1,7 +1,7 @@
 {{- /* `helm upgrade --reuse-values` from 0.1.0 has no publishSettings at all. */}}
 {{- if ne (toString .Values.publishSettings) "false" }}
 {{- $name := include "pdbctl.fullname" . }}
-{{- $published := pick .Values.settings "max_unavailable" "unhealthy_pod_eviction_policy" "non_ready_ttl" "pdb_name_suffix" "use_parent_resource_hash" "copy_labels" "enable_rollouts" "opt_in" "namespaces" "exclude_namespaces" "namespaced" "surge" "surge_timeout" "drain_taints" }}
+{{- $published := pick .Values.settings "max_unavailable" "unhealthy_pod_eviction_policy" "non_ready_ttl" "pdb_name_suffix" "use_parent_resource_hash" "copy_labels" "enable_rollouts" "opt_in" "namespaces" "exclude_namespaces" "namespaced" "surge" "surge_timeout" "drain_taints" "drain_patience" }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "pdbctl.metadata" . | nindent 2 }}

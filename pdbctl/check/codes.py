@@ -38,8 +38,19 @@ class Code(StrEnum):
     MULTIPLE_BUDGETS = "MultipleBudgets", PERMANENT, "The pod is under two PDBs"
     SYNC_FAILED = "SyncFailed", PERMANENT, "Kubernetes cannot work out the budget"
     NEVER_ALLOWS_EVICTION = "NeverAllowsEviction", PERMANENT, "The PDB allows no eviction"
+    HELD_BY_OPERATOR = "HeldByOperator", TEMPORARY, "An operator's PDB allows no eviction"
     STALE_STATUS = "StaleStatus", TEMPORARY, "The PDB's status is behind"
     NO_HEADROOM = "NoHeadroom", TEMPORARY, "Too few pods are healthy at the moment"
+    NODE_NOT_READY = "NodeNotReady", TEMPORARY, "The node's kubelet is silent"
+    WEBHOOK_DOWN = "WebhookDown", TEMPORARY, "A webhook on evictions is down, and fails closed"
+    STUCK_TERMINATING = "StuckTerminating", TEMPORARY, "The pod has outlived its grace period"
+    STILL_STOPPING = "StillStopping", TEMPORARY, "The pod is terminating, with a long grace period"
+    NOT_EVICTED = (
+        "NotEvicted",
+        TEMPORARY,
+        "Other pods were evicted, and nothing known holds this one",
+    )
+    COMES_BACK = "ComesBack", WARNING, "The pod's replacement may land on the same node"
     NOWHERE_TO_GO = "NowhereToGo", WARNING, "A pod under a PDB fits no other node"
     BLOCKS_AT_MINIMUM = "BlocksAtMinimum", WARNING, "The PDB allows no eviction at an HPA's minimum"
     STILL_DETACHED = "StillDetached", WARNING, "A detached pod has outlived its surge's deadline"
@@ -51,7 +62,20 @@ class Code(StrEnum):
     BARE_POD = "BarePod", NOTICE, "The pod has no controller"
     LOCAL_STORAGE = "LocalStorage", NOTICE, "The pod has an emptyDir volume"
     DO_NOT_DISRUPT = "DoNotDisrupt", NOTICE, "The pod asks autoscalers to leave its node alone"
+    SURGING = "Surging", NOTICE, "Surge is holding the pod"
+    LONG_GRACE = "LongGrace", NOTICE, "The pod's grace period is over 5 minutes"
+    HAS_FINALIZER = "HasFinalizer", NOTICE, "The pod has a finalizer"
+    EVICTION_WEBHOOK = "EvictionWebhook", NOTICE, "Someone's webhook is asked about its eviction"
+    JOB_FAILS = "JobFails", NOTICE, "The pod's eviction would use its Job's last retry"
 
     @property
     def rank(self) -> int:
-        return list(Code).index(self)
+        return _RANKS[self]
+
+    @property
+    def waived_by(self) -> set["Code"]:
+        """HeldByOperator was once part of NeverAllowsEviction, whose waivers must go on working."""
+        return {self, Code.NEVER_ALLOWS_EVICTION} if self is Code.HELD_BY_OPERATOR else {self}
+
+
+_RANKS = {code: rank for rank, code in enumerate(Code)}

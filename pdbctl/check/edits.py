@@ -49,7 +49,6 @@ def budgets_sharing_pods(facts: Facts, name: str) -> list[str]:
     found, waiting = {name}, [name]
     while waiting:
         for group in facts.selected[waiting.pop()].groups:
-            facts.view.limit.spend(len(group.budgets))
             new = set(group.budgets) - found if _is_drainable(group) else set()
             found |= new
             waiting += new
@@ -63,6 +62,7 @@ class Plan:
         self.names = names
         self._facts = facts
         self._edits: dict[str, Edit] = {}
+        self._still_blocks: dict[str, bool] = {}
         self._after = {name: copy(facts.selected[name]) for name in names}
         self._precedence = {name: self._precedence_of(it) for name, it in self._after.items()}
         self._delete_what_is_covered_twice()
@@ -70,7 +70,7 @@ class Plan:
         for name in filter(self._may_patch, list(self._after)):
             self._let_one_go(self._after[name])
 
-    @property
+    @cached_property
     def edits(self) -> list[Edit]:
         """Patches first, so that no pod is without a PDB even between two commands."""
         return sorted(self._edits.values(), key=lambda each: (each.deletes, each.name))
@@ -93,11 +93,16 @@ class Plan:
         freed = (it for it in lone if is_freed(it) and not facts.is_left_to_surge([it]))
         return sorted({each.controller or "a bare pod" for each in freed})
 
+    def is_edited(self, name: str) -> bool:
+        return name in self._edits
+
     def budgets_over(self, group: PodGroup) -> list[str]:
         return [it for it in group.budgets if it in self._after and group in self._after[it].groups]
 
     def still_blocks(self, name: str) -> bool:
-        return name in self._after and self._blocks_for_good(self._after[name])
+        if name in self._after and name not in self._still_blocks:
+            self._still_blocks[name] = self._blocks_for_good(self._after[name])
+        return self._still_blocks.get(name, False)
 
     def _may_patch(self, name: str) -> bool:
         manager = self._facts.manager_of(name)
@@ -169,9 +174,11 @@ class Plan:
 
     def _narrow(self, pdb: SelectedPods, term: Requirement, dropped: list[PodGroup]) -> None:
         spec, edit = pdb.budget.spec, self._edit_of(pdb)
-        selector = (spec.selector or Selector()).plus(term)
+        selector = (spec.selector or Selector()).narrowed_by(term)
+        selector.check_size()  # pdbctl must be able to read the PDB once it is fixed
         pdb.budget = replace(pdb.budget, spec=replace(spec, selector=selector))
-        pdb.groups = [each for each in pdb.groups if each not in dropped]
+        gone = set(dropped)
+        pdb.groups = dict.fromkeys(each for each in pdb.groups if each not in gone).keys()
         pdb.status_is_real = False
         edit.spec["selector"] = {"matchExpressions": selector.to_json()["matchExpressions"]}
         whose = sorted({each.controller or "bare pods" for each in dropped})

@@ -10,7 +10,7 @@ from pdbctl.drain.outcome import Outcome, Surges, outcome_of
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.inventory.view import MOST_BUDGETS_PER_POD
 from pdbctl.model import ownership, pods
-from pdbctl.model.objects import Deployment, Manager, Pod, Workload
+from pdbctl.model.objects import Deployment, Manager, Node, Pod, Workload
 from pdbctl.placement.other_nodes import OtherNodes
 from pdbctl.surge.eligibility import asks_for_surge, extra_pods_needed, obstacles_to
 from pdbctl.surge.owners import is_detached_from
@@ -33,6 +33,10 @@ class Facts:
         self.snapshot, self.namespace, self.node = snapshot, namespace, node
         self.view, self.groups = snapshot.stores[namespace], snapshot.pods[namespace]
         self._other_nodes = others
+
+    @cached_property
+    def drained_node(self) -> Node | None:
+        return next((each for each in self.snapshot.nodes or () if each.name == self.node), None)
 
     @cached_property
     def evictions(self) -> dict[PodGroup, list[Outcome]]:
@@ -58,7 +62,12 @@ class Facts:
         """Each PDB's pods, by its name."""
         groups, is_real = self.groups, not self.snapshot.is_simulated
         budgets = self.view.budgets.items()
-        return {it: SelectedPods(pdb, groups.by_budget[it], groups, is_real) for it, pdb in budgets}
+        return {
+            name: SelectedPods(
+                budget, dict.fromkeys(groups.by_budget[name]).keys(), groups, is_real
+            )
+            for name, budget in budgets
+        }
 
     @cached_property
     def with_nowhere_to_go(self) -> dict[str | None, tuple[Pod, str]]:
@@ -97,6 +106,9 @@ class Facts:
     def manager_of(self, budget: str) -> Manager | None:
         ours = Manager(ownership.MANAGER) if self.is_ours(budget) else None
         return self.view.budgets[budget].manager or ours
+
+    def is_an_operators(self, budget: str) -> bool:
+        return bool((manager := self.manager_of(budget)) and manager.is_operator)
 
     def is_left_to_surge(self, groups: Iterable[PodGroup]) -> bool:
         """Whether each group has a pod that surge would move, on any node. The rest follow it."""

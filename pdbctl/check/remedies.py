@@ -1,12 +1,22 @@
 """The fix for a PDB that blocks for good, in words and in commands."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pdbctl.check.edits import Plan, budgets_sharing_pods
 from pdbctl.check.facts import Blocked, Facts
-from pdbctl.check.findings import Command
+from pdbctl.check.findings import Command, Finding
 from pdbctl.drain.groups import PodGroup
+from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Deployment
+
+_TOO_MUCH_WORK = (
+    "Working out the edits is too much work: these PDBs cover too many workloads between them. "
+    "By hand, leave each pod under one PDB, which lets one pod go."
+)
 
 
 class Remedy(NamedTuple):
@@ -14,41 +24,77 @@ class Remedy(NamedTuple):
     commands: tuple[Command, ...] = ()
 
 
+class _Planned(NamedTuple):
+    plan: Plan
+    remedy: Remedy  # its edits, which every finding about its PDBs shares
+
+
 class Remedies:
     """PDBs that share pods get one plan of edits between them, made when it is first needed."""
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._plans: dict[str, Plan] = {}
+        self._plans: dict[str, _Planned | None] = {}  # None if it is too much work
 
     def to_free(self, blocked: Blocked) -> Remedy:
-        """The planned edits, and then advice for each of these PDBs that they leave blocking."""
+        """The planned edits, and advice for each of these PDBs that they leave blocking."""
         facts, (budgets, groups, _) = self._facts, blocked
-        plan = self._plan_for(budgets[0])
-        sentences = [step for edit in plan.edits for step in edit.steps]
-        commands = [edit.command for edit in plan.edits]
-        if lone := ", ".join(plan.last_pods):
-            sentences.append(
-                f"That lets the last pod of {lone} go. To avoid that, run two replicas, "
-                "turn surge on, or restart it once the node is cordoned."
-            )
-        for name in (edit.name for edit in plan.edits):
-            if (manager := facts.manager_of(name)) and manager.tolerates_a_patch:
-                sentences.append(f"Change {name}'s source too, or `{manager.name}` puts it back.")
-        left = [name for name in budgets if _is_unfixed(facts, plan, name, groups)]
-        # Where a managed PDB is the cause, one of the user's beside it need not change.
-        left = [name for name in left if facts.manager_of(name)] or left
-        sentences += (_at_its_source(facts, name, overlaps=len(budgets) > 1) for name in left)
-        if left and not any(each and each.is_operator for each in map(facts.manager_of, left)):
-            words, restarts = _by_a_restart(facts, groups)
-            sentences, commands = sentences + words, commands + restarts
-        return Remedy(" ".join(sentences), tuple(commands))
+        if planned := self._plan_for(budgets[0]):
+            size = sum(len(facts.selected[name].groups) for name in budgets)
+            with suppress(TooComplexError), facts.view.limit.apart(size):
+                return _with_what_is_left(facts, planned, budgets, groups)
+        return Remedy(_TOO_MUCH_WORK)
 
-    def _plan_for(self, budget: str) -> Plan:
+    def each_plan_once(self, findings: list[Finding]) -> Iterator[Finding]:
+        """The first finding with a plan keeps it, and the others point to that one."""
+        first_with: dict[Remedy, Finding] = {}
+        for each in findings:
+            planned = self._plans.get(each.pdbs[0]) if each.pdbs else None
+            if (
+                not (planned and planned.remedy.fix and planned.remedy.fix in each.fix)
+                or (first := first_with.setdefault(planned.remedy, each)) is each
+            ):
+                yield each
+            else:
+                pointer = f"Make the edits that {first.code} gives for {', '.join(first.pdbs)}."
+                fix, edits = each.fix.replace(planned.remedy.fix, pointer), planned.remedy.commands
+                yield replace(each, fix=fix, commands=each.commands[len(edits) :])
+
+    def _plan_for(self, budget: str) -> _Planned | None:
         if budget not in self._plans:
-            plan = Plan(self._facts, budgets_sharing_pods(self._facts, budget))
-            self._plans |= dict.fromkeys(plan.names, plan)
+            facts, planned = self._facts, None
+            names = budgets_sharing_pods(facts, budget)
+            size = sum(len(facts.selected[name].groups) for name in names)
+            with suppress(TooComplexError), facts.view.limit.apart(size):
+                planned = _Planned(plan := Plan(facts, names), _in_words(facts, plan))
+            self._plans |= dict.fromkeys(names, planned)
         return self._plans[budget]
+
+
+def _in_words(facts: Facts, plan: Plan) -> Remedy:
+    sentences = [step for edit in plan.edits for step in edit.steps]
+    if lone := ", ".join(plan.last_pods):
+        safe = (
+            "To avoid an outage, first run two replicas, or restart it once the node is cordoned."
+        )
+        sentences = [safe, *sentences, f"That lets the last pod of {lone} go."]
+    for name in (edit.name for edit in plan.edits):
+        if (manager := facts.manager_of(name)) and manager.tolerates_a_patch:
+            sentences.append(f"Change {name}'s source too, or `{manager.name}` puts it back.")
+    return Remedy(" ".join(sentences), tuple(edit.command for edit in plan.edits))
+
+
+def _with_what_is_left(
+    facts: Facts, planned: _Planned, budgets: tuple[str, ...], groups: list[PodGroup]
+) -> Remedy:
+    left = [name for name in budgets if _is_unfixed(facts, planned.plan, name, groups)]
+    # Where a managed PDB is the cause, one of the user's beside it need not change.
+    left = [name for name in left if facts.manager_of(name)] or left
+    by_hand = [_at_its_source(facts, name, overlaps=len(budgets) > 1) for name in left]
+    may_restart = left and not any(map(facts.is_an_operators, left))
+    words, restarts = _by_a_restart(facts, groups) if may_restart else ([], [])
+    sentences = filter(None, [*words, planned.remedy.fix, *by_hand])
+    return Remedy(" ".join(sentences), (*planned.remedy.commands, *restarts))
 
 
 def _by_a_restart(facts: Facts, groups: list[PodGroup]) -> tuple[list[str], list[Command]]:
@@ -58,8 +104,8 @@ def _by_a_restart(facts: Facts, groups: list[PodGroup]) -> tuple[list[str], list
     if not (movable := {it.key.name: it for it in deployments if _restarts_with_no_outage(it)}):
         return [], []
     sentences = [
-        "Or leave it: cordon the node, and a restart moves the pods with no outage, "
-        "if they fit another node."
+        "Cordon the node, and a restart moves the pods with no outage, if they fit another node. "
+        "Or, for good:"
     ]
     restarts = (("rollout", "restart", f"deployment/{name}") for name in sorted(movable))
     return sentences, [("cordon", facts.node), *restarts] if facts.node else []
@@ -68,7 +114,7 @@ def _by_a_restart(facts: Facts, groups: list[PodGroup]) -> tuple[list[str], list
 def _is_unfixed(facts: Facts, plan: Plan, name: str, groups: list[PodGroup]) -> bool:
     """Whether the PDB would still block one of these groups after the plan's edits."""
     after = [over for over in map(plan.budgets_over, groups) if name in over]
-    selected, is_edited = facts.selected[name], any(edit.name == name for edit in plan.edits)
+    selected, is_edited = facts.selected[name], plan.is_edited(name)
     fails = selected.budget.status.sync_failure is not None and not selected.are_only_jobs
     still_fails = fails and not is_edited and bool(after)
     return still_fails or plan.still_blocks(name) or any(len(over) > 1 for over in after)

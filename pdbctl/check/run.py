@@ -1,21 +1,22 @@
 """Running the rules over a snapshot."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple, TypeVarTuple
 
 from msgspec.structs import replace
 
-from pdbctl.check.codes import Code
+from pdbctl.check.codes import Code, Severity
 from pdbctl.check.facts import Facts
 from pdbctl.check.findings import Finding, Paced
 from pdbctl.check.remedies import Remedies
-from pdbctl.check.rules import annotations, blocked, budgets, detached, pods, workloads
+from pdbctl.check.rules import annotations, blocked, budgets, detached, pods, stalls, workloads
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.model.limits import TooComplexError
 from pdbctl.placement.other_nodes import OtherNodes
 
 S = TypeVarTuple("S")
+ORDER = attrgetter("severity.rank", "code.rank", "namespace", "pdbs", "workloads", "pods")
 
 
 class NotCheckedError(Exception):
@@ -33,21 +34,21 @@ def check(snapshot: Snapshot, node: str | None, ignored: Collection[Code]) -> Re
     """What would hold up a drain of that node, or with None, of any node."""
     everyone = (it for groups in snapshot.pods.values() for each in groups for it in each.pods)
     others = OtherNodes(node, snapshot.nodes, everyone) if node and snapshot.nodes else None
-    findings, waived, paced, not_checked = [], 0, list[Paced](), []
+    findings, waived, paced, not_checked = list[Finding](), 0, list[Paced](), []
     for namespace in snapshot.stores:
         facts = Facts(snapshot, namespace, node, others)
+        remedies = Remedies(facts)
         try:
-            found = list(_all_findings(facts))
+            found = list(_all_findings(facts, remedies))
         except NotCheckedError as error:
             not_checked.append(f"namespace {namespace}: {error}")
         else:
-            kept = [it for it in found if it.code not in ignored and not _is_waived(facts, it)]
-            findings += kept
+            kept = [each for each in found if not _is_waived(facts, each, ignored)]
+            findings += remedies.each_plan_once(sorted(kept, key=ORDER))
             waived += len(found) - len(kept)
             paced += _paced(facts) if node else ()
         not_checked += snapshot.unreadable(namespace)
-    order = attrgetter("severity.rank", "code.rank", "namespace", "pdbs", "workloads", "pods")
-    return Result(sorted(findings, key=order), waived, paced, not_checked)
+    return Result(sorted(findings, key=ORDER), waived, paced, not_checked)
 
 
 def budget_blocks(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
@@ -57,7 +58,8 @@ def budget_blocks(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
     if facts.groups.too_complex:
         raise NotCheckedError(f"for some pod, {facts.groups.too_complex}")
     for each in facts.blocked:
-        yield from _apply(blocked.explain, facts, remedies, each)
+        size = sum(len(facts.selected[name].groups) for name in each.budgets)
+        yield from _apply(blocked.explain, facts, remedies, each, size=size)
 
 
 def pod_findings(facts: Facts) -> Iterator[Finding]:
@@ -65,30 +67,37 @@ def pod_findings(facts: Facts) -> Iterator[Finding]:
     on_node = ((group, it) for group in facts.groups for it in group.pods if it.node == facts.node)
     for group, pod in on_node:
         owners = (group.controller,) if group.controller else ()
-        is_evicted = pod.is_drainable and not pod.is_finished
-        for rule in pods.RULES if is_evicted else ():
+        rules = (*stalls.RULES, *(() if pod.is_finished else pods.RULES))
+        for rule in rules if pod.is_drainable else ():
             for found in _apply(rule, facts, pod):
-                yield replace(found, workloads=owners, pods=(pod.name,), pod_count=1)
+                named = () if found.severity is Severity.WARNING else (pod.name,)
+                yield replace(found, workloads=owners, pods=named, pod_count=len(named))
 
 
-def _all_findings(facts: Facts) -> Iterator[Finding]:
-    remedies = Remedies(facts)
+def _all_findings(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
     yield from budget_blocks(facts, remedies)
     for each in (*annotations.invalid_annotations(facts), *detached.overdue_pods(facts)):
         yield _with_context(facts, each)
     for selected in facts.selected.values():
         for budget_rule in budgets.RULES:
-            yield from _apply(budget_rule, facts, remedies, selected)
+            yield from _apply(budget_rule, facts, remedies, selected, size=len(selected.groups))
     for controller in filter(None, [*facts.workloads | facts.groups.by_controller]):
         for workload_rule in workloads.RULES:
             yield from _apply(workload_rule, facts, controller)
-    yield from pod_findings(facts)
+    yield from _one_for_each_workload(pod_findings(facts))
 
 
-def _apply(rule: Callable[[Facts, *S], Finding | None], facts: Facts, *about: *S) -> list[Finding]:
-    """Each rule gets a limited amount of work for each subject."""
+def _one_for_each_workload(findings: Iterable[Finding]) -> Iterable[Finding]:
+    """A warning names no pod, so a workload's replicas would all give the same one."""
+    return {(each.code, each.workloads, each.pods): each for each in findings}.values()
+
+
+def _apply(
+    rule: Callable[[Facts, *S], Finding | None], facts: Facts, *about: *S, size: int = 1
+) -> list[Finding]:
+    """Each rule gets a limited amount of work for each subject, by its `size` in groups of pods."""
     try:
-        with facts.view.limit:
+        with facts.view.limit.apart(size):
             found = rule(facts, *about)
     except TooComplexError as error:
         raise NotCheckedError(f"for some PDB, {error}") from None
@@ -115,8 +124,10 @@ def _paced(facts: Facts) -> Iterator[Paced]:
             yield Paced(facts.namespace, name, leaving, allowed)
 
 
-def _is_waived(facts: Facts, finding: Finding) -> bool:
-    """Whether `pdbctl/ignore` names its code on one of its PDBs, or on all of its workloads."""
-    code, owners = finding.code.lower(), list(map(facts.workloads.get, finding.workloads))
-    by_workloads = bool(owners) and all(each and code in each.waived_codes for each in owners)
-    return by_workloads or any(code in facts.view.budgets[it].waived_codes for it in finding.pdbs)
+def _is_waived(facts: Facts, finding: Finding, ignored: Collection[Code]) -> bool:
+    """By `--ignore`, or by `pdbctl/ignore` on one of its PDBs or on all of its workloads."""
+    codes, owners = finding.code.waived_by, list(map(facts.workloads.get, finding.workloads))
+    words = {code.lower() for code in codes}
+    by_workloads = bool(owners) and all(it and words & set(it.waived_codes) for it in owners)
+    by_a_budget = any(words & set(facts.view.budgets[it].waived_codes) for it in finding.pdbs)
+    return by_workloads or by_a_budget or not codes.isdisjoint(ignored)

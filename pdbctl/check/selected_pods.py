@@ -4,6 +4,7 @@ That is decided for the *steady state*: terminating pods have gone, Jobs have en
 over, and every replica is ready.
 """
 
+from collections.abc import KeysView
 from dataclasses import dataclass
 
 from pdbctl.drain.groups import PodGroup, PodGroups
@@ -21,7 +22,7 @@ _REVISION_LABELS = ("pod-template-hash", "rollouts-pod-template-hash", pods.REVI
 @dataclass(slots=True)
 class SelectedPods:
     budget: Budget
-    groups: list[PodGroup]
+    groups: KeysView[PodGroup]  # in order, and quick to search
     everything: PodGroups  # all of the namespace's pods
     status_is_real: bool  # False in files, and for a PDB that a planned fix has edited
 
@@ -50,6 +51,11 @@ class SelectedPods:
     def are_whole_workloads(self) -> bool:
         known = all(each.workload for each in self.replicas if each.active)
         return known and all(map(self.has_all_of, self.workloads))
+
+    @property
+    def are_one_deployment(self) -> bool:
+        kinds = [each.key.kind for each in self.workloads]
+        return kinds == [Kind.DEPLOYMENT] and self.are_whole_workloads
 
     @property
     def sync_failure_will_clear(self) -> bool:
@@ -98,7 +104,7 @@ class SelectedPods:
 
     def _pods_of(self, workload: Workload) -> int:
         comes_back = workload.key.kind is Kind.STATEFUL_SET  # a terminating pod, by the same name
-        own = (each for each in self.groups if each.workload is workload)
+        own = (it for it in self.everything.by_controller[str(workload.key)] if it in self.groups)
         return sum(each.active + each.terminating * comes_back for each in own)
 
     def _is_rolling(self, name: str | None) -> bool:

@@ -7,7 +7,15 @@ from msgspec import Struct
 
 from pdbctl.drain.groups import PodGroups
 from pdbctl.inventory.store import NamespaceStore
-from pdbctl.model.objects import Budget, Deployment, Namespace, Node, Workload, WorkloadKey
+from pdbctl.model.objects import (
+    Budget,
+    Deployment,
+    EvictionWebhook,
+    Namespace,
+    Node,
+    Workload,
+    WorkloadKey,
+)
 from pdbctl.policy.config import Config
 
 MinReplicas = Mapping[WorkloadKey, int]
@@ -29,6 +37,8 @@ class Snapshot(Struct, frozen=True):
     shared_claims: Collection[tuple[str, str]] = ()  # those that two nodes can mount at once
     min_replicas: MinReplicas = {}  # the fewest that an autoscaler would leave
     nodes: Sequence[Node] | None = None  # None if they were not read
+    webhooks: Mapping[str, Sequence[EvictionWebhook]] = {}  # by the namespace of the evicted pod
+    jobs_on_last_try: Collection[tuple[str, str]] = ()  # by namespace and name
     notes: Sequence[str] = ()  # what the loader had to leave out, in words for the user
     is_simulated: bool = False  # its pods and statuses were worked out from manifests
     skipped_kinds: Mapping[str, int] = {}  # unread manifests, such as HelmReleases, by kind

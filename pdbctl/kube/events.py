@@ -22,6 +22,7 @@ from pdbctl.runtime.queue import QueueObserver
 MOST_WAITING, FAIR_SHARE = 10_000, 100
 _AT_ONCE = 8
 _MOST_REMEMBERED = 1_000
+_LONGEST_REPEAT = 900.0  # well over the longest time between two looks at a drain
 _LONGEST_DEFERRAL, _LOOKS = 1.0, 20
 _PAUSE_AFTER_FAILURE = 0.2
 
@@ -36,6 +37,13 @@ class Event(NamedTuple):
     reason: str
     message: str
     warning: bool = False
+    repeats: bool = False  # it will be sent again for as long as its cause lasts
+
+
+class _Sent(NamedTuple):
+    name: str
+    times: int
+    at: float
 
 
 def about(workload: Workload, reason: str, message: str, *, warning: bool = False) -> Event:
@@ -64,7 +72,8 @@ class EventSender(Loop[str]):
         self._is_busy = is_busy
         self._waiting: dict[str, Counter[Event]] = {}  # with how often each happened
         self._backlog = 0
-        self._sent: OrderedDict[Event, tuple[str, int]] = OrderedDict()  # with its name and count
+        self._sent: OrderedDict[Event, _Sent] = OrderedDict()  # only the newest
+        self._repeating: OrderedDict[Event, _Sent] = OrderedDict()  # all, until they stop
         self._closing = self._failing = False
 
     def emit(self, event: Event) -> bool:
@@ -138,20 +147,17 @@ class EventSender(Loop[str]):
 
     async def _send(self, event: Event, times: int) -> None:
         namespace, now = event.namespace or "default", format_time(self._clock())
-        if event in self._sent:
-            self._sent.move_to_end(event)
-            name, count = self._sent[event]
+        if sent := (self._repeating if event.repeats else self._sent).get(event):
+            name, count, _ = sent
             patch = {"count": count + times, "lastTimestamp": now}
             try:
                 await self._request("patch", EVENTS, namespace, name, body=patch)
-                self._sent[event] = name, count + times
+                self._remember(event, name, count + times)
                 return
             except errors.NotFoundError:
                 pass  # it has expired, or never arrived
         name = f"{event.name[:200].rstrip('.-')}.{random.getrandbits(64):016x}"
-        self._sent[event] = name, 0  # if the reply is lost, the next attempt finds it by this name
-        if len(self._sent) > _MOST_REMEMBERED:
-            self._sent.popitem(last=False)
+        self._remember(event, name, 0)  # if the reply is lost, the next attempt has this name
         body = {
             "metadata": {"name": name},
             "involvedObject": {
@@ -171,4 +177,13 @@ class EventSender(Loop[str]):
             "lastTimestamp": now,
         }
         await self._request("create", EVENTS, namespace, body=body)
-        self._sent[event] = name, times
+        self._remember(event, name, times)
+
+    def _remember(self, event: Event, name: str, times: int) -> None:
+        memory, now = self._repeating if event.repeats else self._sent, anyio.current_time()
+        memory[event] = _Sent(name, times, now)
+        memory.move_to_end(event)
+        if len(self._sent) > _MOST_REMEMBERED:
+            self._sent.popitem(last=False)
+        while self._repeating and next(iter(self._repeating.values())).at < now - _LONGEST_REPEAT:
+            self._repeating.popitem(last=False)

@@ -10,6 +10,7 @@ from pdbctl.inventory.pod_scan import PodScan
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.transport import errors
+from pdbctl.loading import stalls
 from pdbctl.loading.reads import Reads
 from pdbctl.model import pods
 from pdbctl.model.objects import Budget, Deployment, Kind, ObjectKey, Pod, Workload, WorkloadKey
@@ -23,14 +24,27 @@ async def for_check(reads: Reads, node: str | None, now: float) -> Snapshot:
     snapshot = await _workloads_and_budgets(reads, now, manages_rollouts=False)
     min_replicas = await reads.min_replicas("BlocksAtMinimum is not checked")
     snapshot = await _with_claims(reads, snapshot, for_advice=True)
-    nodes = await reads.cluster_scoped(codecs.NODES, "NowhereToGo is not checked") if node else None
-    stores, groups = dict(snapshot.stores), dict(snapshot.pods)
+    stores, groups, on_node = dict(snapshot.stores), dict(snapshot.pods), []
     async for pod in reads.each(codecs.PODS):
         if pod.namespace not in stores:  # it has only bare pods, or an operator's
             stores[pod.namespace] = NamespaceStore(reads.config)
             groups[pod.namespace] = PodGroups(stores[pod.namespace])
         groups[pod.namespace].add(pod)
-    return replace(snapshot, stores=stores, pods=groups, min_replicas=min_replicas, nodes=nodes)
+        if pod.node == node:
+            on_node.append(pod)
+    snapshot = replace(snapshot, stores=stores, pods=groups, min_replicas=min_replicas)
+    return await _with_what_a_drain_meets(reads, snapshot, on_node) if node else snapshot
+
+
+async def _with_what_a_drain_meets(
+    reads: Reads, snapshot: Snapshot, leaving: list[Pod]
+) -> Snapshot:
+    without = "NowhereToGo and NodeNotReady are not checked"
+    nodes = await reads.cluster_scoped(codecs.NODES, without)
+    everywhere, namespaces = await stalls.eviction_webhooks(reads), {it.namespace for it in leaving}
+    webhooks = {it: await stalls.asked_about(reads, everywhere, it) for it in sorted(namespaces)}
+    jobs = await stalls.jobs_on_last_try(reads, leaving)
+    return replace(snapshot, nodes=nodes, webhooks=webhooks, jobs_on_last_try=jobs)
 
 
 async def for_plan(reads: Reads, now: float) -> Snapshot:
@@ -61,20 +75,27 @@ def from_cache(
     groups, (namespace,) = PodGroups(cache), {pod.namespace for pod in some}
     for pod in some:
         groups.add(pod)
-    owners = [*map(cache.workloads.get, _workloads_of(some)), fresh]
+    owners = [*map(cache.workloads.get, workloads_of(some)), fresh]
     deployments = {each.key: each for each in owners if isinstance(each, Deployment)}
     return Snapshot(now, {namespace: cache}, {namespace: groups}, deployments)
 
 
 async def for_blocked_pods(
-    reads: Reads, cache: NamespaceStore, blocked: list[Pod], budgets: list[Budget], now: float
+    reads: Reads,
+    cache: NamespaceStore,
+    budgets: list[Budget],
+    selected: Iterable[Pod],
+    owners: set[WorkloadKey],
+    now: float,
 ) -> Snapshot:
-    """All that `check` would use to explain why these PDBs of one namespace refuse these pods."""
+    """All that `check` would use to explain why some PDBs refuse the pods of these `owners`.
+
+    `selected` are the pods of those PDBs, which are all in one namespace.
+    """
     without = "the fix may not hold at an autoscaler's minimum"
     min_replicas = await reads.min_replicas(without, tolerating=errors.KubeError)
-    found = await _pods(reads, {each.spec.selector for each in budgets})
-    owners = _workloads_of(blocked)
-    wanted = owners | _workloads_of(found.values())
+    found = {pod.name: pod for pod in selected}
+    wanted = owners | workloads_of(found.values())
     if len(budgets) > 1:  # a fix must not take away the PDB that an idle workload will need
         wanted.update(key for key in cache.workloads if not cache.workloads[key].replicas)
     workloads = []
@@ -86,7 +107,7 @@ async def for_blocked_pods(
     for each in (each for each in workloads if each.key in owners):
         # Its pods outside these PDBs show whether a rollout is under way.
         if not any(pods.surely_selects(cache.limit, it.spec.selector, each) for it in budgets):
-            found |= await _pods(reads, [each.selector])
+            found |= {pod.name: pod for pod in await pods_matching(reads, each.selector)}
     over: dict[str, Budget] = {}
     async for pod in in_turns(found.values()):
         with cache.limit:
@@ -131,9 +152,8 @@ async def _with_claims(reads: Reads, snapshot: Snapshot, *, for_advice: bool = F
     return replace(snapshot, shared_claims=shared, notes=reads.notes)
 
 
-async def _pods(reads: Reads, selectors: Iterable[Selector | None]) -> dict[str, Pod]:
-    lists = (reads.each(codecs.PODS, each) for each in selectors if each)
-    return {pod.name: pod for each in lists async for pod in each}
+async def pods_matching(reads: Reads, selector: Selector | None) -> list[Pod]:
+    return [pod async for pod in reads.each(codecs.PODS, selector)] if selector else []
 
 
 async def _workload(reads: Reads, key: WorkloadKey) -> Workload | None:
@@ -142,5 +162,5 @@ async def _workload(reads: Reads, key: WorkloadKey) -> Workload | None:
     return None
 
 
-def _workloads_of(some: Iterable[Pod]) -> set[WorkloadKey]:
+def workloads_of(some: Iterable[Pod]) -> set[WorkloadKey]:
     return set(filter(None, map(pods.workload_of, some)))

@@ -6,12 +6,14 @@ the limits.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 
 MOST_RELATED = 300  # objects that one index query may return
 MOST_KEY_SETS = 1000  # different sets of label keys that one query may look through
 LONGEST_VALUE = 256  # of a policy annotation
 _MOST_STEPS = 300_000  # about a tenth of a second
+_STEPS_PER_OBJECT = 1000
 _MOST_REQUIREMENTS, _MOST_LABELS, _MOST_VALUES, _MOST_CHARACTERS = 40, 100, 400, 12_000
 
 
@@ -38,6 +40,16 @@ class WorkLimit:
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
         self._steps_left = self._steps_left if self._depth else math.inf
+
+    @contextmanager
+    def apart(self, objects: int) -> Iterator[None]:
+        """A block with steps of its own, and more of them the more objects it is about."""
+        outer = self._steps_left, self._depth
+        self._steps_left, self._depth = _MOST_STEPS + _STEPS_PER_OBJECT * objects, 1
+        try:
+            yield
+        finally:
+            self._steps_left, self._depth = outer
 
     def spend(self, steps: int) -> None:
         self._steps_left -= steps

@@ -1,5 +1,6 @@
 """The objects of a cluster, cut down to the fields that a decision needs."""
 
+import math
 from enum import StrEnum
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -88,6 +89,7 @@ class Workload(Struct, frozen=True, gc=False):
     unreadable: str = ""  # why it could not be read, or empty if it could
     misplaced_keys: tuple[str, ...] = ()  # `pdbctl/` keys written where pdbctl ignores them
     waived_codes: tuple[str, ...] = ()  # from `pdbctl/ignore`, in lower case
+    sets_node_name: bool = False  # the controller's cache does without this
     # Filled in by the inventory:
     former_pod_labels: tuple[Labels, ...] = ()
     selector_is_fixed: bool = False  # `use_parent_resource_hash`: nothing may be added to it
@@ -251,6 +253,7 @@ class PodMetadata(Struct, frozen=True, gc=False):
     mirror: bool = False
     is_helm_hook: bool = False
     do_not_disrupt: str = ""  # the annotation that asks an autoscaler to leave its node alone
+    do_not_disrupt_for: float = math.inf  # in seconds from the pod's start
     has_karpenter_annotation: bool = False  # do-not-disrupt, with any value
     detachment: Detachment | None = None  # it stays on a pod that has been put back
     version: int = 0  # the resourceVersion
@@ -277,6 +280,11 @@ class Pod(PodMetadata, frozen=True):
     unschedulable_since: str = ""
     placement: Placement = Placement()
     has_local_storage: bool = False
+    tolerates_a_cordon: bool = False
+    finalizers: tuple[str, ...] = ()
+    grace_seconds: int = 0  # once it is terminating, what its deletion was given
+    grace_ends_at: str = ""  # the deletionTimestamp
+    was_evicted: bool = False  # through the eviction API, and so not merely deleted
     count: int = 1  # a pod simulated from a manifest may stand for all of its replicas
 
     @property
@@ -320,6 +328,21 @@ class Node(Struct, frozen=True, gc=False):
     taints: tuple[Taint, ...] = ()  # with a cordon's, which Kubernetes adds a moment later
     uid: str = ""
     cordoned: bool = False
+    drain_in_progress: bool = False  # it has that condition
+    kubelet_is_silent: bool = False  # its Ready condition is Unknown
 
     def is_draining(self, drain_taints: tuple[str, ...]) -> bool:
-        return self.cordoned or any(taint.key in drain_taints for taint in self.taints)
+        is_tainted = any(taint.key in drain_taints for taint in self.taints)
+        return self.cordoned or self.drain_in_progress or is_tainted
+
+
+class EvictionWebhook(Struct, frozen=True, gc=False):
+    """An admission webhook, not pdbctl's, that the API server asks about evictions."""
+
+    name: str
+    configuration: str  # as kind/name, the way that kubectl takes it
+    namespaces: Selector
+    service: ObjectKey | None  # None if it is called by URL
+    fails_closed: bool
+    has_match_conditions: bool  # pdbctl can't evaluate them, so it may not be asked at all
+    is_down: bool = False  # its Service is known to have no ready endpoint

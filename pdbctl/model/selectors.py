@@ -64,6 +64,17 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
     def plus(self, *requirements: Requirement) -> "Selector":
         return shared_selector(tuple(dict.fromkeys((*self.requirements, *requirements))))
 
+    def narrowed_by(self, term: Requirement) -> "Selector":
+        """As `plus`, but a NotIn adds its values to an earlier one on the same key."""
+        alike = (
+            it for it in self.exclusions() if (it.key, it.operator) == (term.key, term.operator)
+        )
+        if (earlier := next(alike, None)) is None:
+            return self.plus(term)
+        values = tuple(dict.fromkeys((*earlier.values, *term.values)))
+        merged = Requirement(term.key, term.operator, values)
+        return Selector(tuple(merged if each is earlier else each for each in self.requirements))
+
     def matches(self, labels: Labels) -> bool:
         for requirement in self.requirements:  # noqa: SIM110 (the hottest loop; `all` doubles it)
             if not requirement.matches(labels):

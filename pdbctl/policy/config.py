@@ -31,6 +31,7 @@ class Config(Struct, frozen=True, cache_hash=True):
     surge_timeout: float = 600
     has_webhook: bool = False
     drain_taints: tuple[str, ...] = (KARPENTER_TAINT, "ToBeDeletedByClusterAutoscaler")
+    drain_patience: float = 120
     scope_of_run: "Config | None" = None  # when a command looks at other namespaces than `run`
 
     def looking_at(self, *namespaces: str) -> "Config":

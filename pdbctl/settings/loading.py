@@ -19,10 +19,12 @@ from pdbctl.settings.parsers import key_of, nearest
 
 CONFIG_VARIABLE = f"{ENV_PREFIX}CONFIG"
 # The settings that bear on a decision, which the chart publishes. None is a path or an address.
+_LARGEST_FILE = 2**20  # as much as a ConfigMap holds
 PUBLISHED = (
     *("max_unavailable", "unhealthy_pod_eviction_policy", "non_ready_ttl", "pdb_name_suffix"),
     *("use_parent_resource_hash", "copy_labels", "enable_rollouts", "opt_in", "namespaces"),
     *("exclude_namespaces", "namespaced", "rules", "surge", "surge_timeout", "drain_taints"),
+    "drain_patience",
 )
 # What Kubernetes gives a pod for a Service named pdbctl, or pdbctl-something.
 _SERVICE_LINK = re.compile(
@@ -88,7 +90,10 @@ def unknown_variables() -> dict[str, str]:
 
 def _read_file(path: str) -> dict[str, Any]:
     try:
-        data = Path(path).expanduser().read_bytes()
+        with Path(path).expanduser().open("rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
+        if len(data) > _LARGEST_FILE:
+            raise UserError(f"the config file {path} is past the limit of 1 MiB")
         table = _parse(data.decode(json.detect_encoding(data)), f"the config file {path}")
     except OSError as error:
         raise UserError(f"cannot read the config file {path}: {error.strerror}") from None

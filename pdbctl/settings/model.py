@@ -155,5 +155,6 @@ class Settings(BaseSettings):
             surge=self.surge,
             surge_timeout=self.surge_timeout,
             drain_taints=self.drain_taints,
+            drain_patience=self.drain_patience,
             has_webhook=self.webhook_address is not None,
         ).at(now)

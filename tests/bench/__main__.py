@@ -25,6 +25,15 @@ TARGETS = [
     (("replacement available to eviction, median, ms", "pdbctl"), 100, None),
     (("a held pod's retry, from the webhook, median, ms", "pdbctl"), 5, None),
     ((BESIDE_USERS, "pdbctl"), 1.2, ("cold start beside none, s", "pdbctl")),
+    *(
+        ((f"10 times the draining nodes: {it}", "pdbctl"), 15, None)
+        for it in ("bytes", "CPU", "output")
+    ),
+    *(
+        ((f"10 times the workloads, {shape}: {it}", "pdbctl"), 15, None)
+        for shape in ("overlapping", "shut")
+        for it in ("CPU", "output")
+    ),
 ]
 
 parser = argparse.ArgumentParser(prog="make bench")

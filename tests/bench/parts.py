@@ -6,6 +6,7 @@ import signal
 import time
 from functools import partial
 
+from tests.bench.growth import growth
 from tests.bench.nodes import nodes
 from tests.bench.rig import (
     SHARED,
@@ -292,5 +293,6 @@ PARTS = {
         surges,
         webhook,
         nodes,
+        growth,
     )
 }

@@ -32,6 +32,10 @@ def blocks(pods, *others):
     return [each for each in checked(pods, *others).findings if each.severity.is_a_block]
 
 
+def written_by(manager, field="f:spec"):
+    return {"managedFields": [{"manager": manager, "fieldsV1": {field: {"f:a": {}}}}]}
+
+
 def replicas(count=3):
     return [pod_of(DB, number) for number in range(count)]
 
@@ -115,6 +119,7 @@ def test_a_namespace_that_is_too_much_work_is_a_gap(monkeypatch, while_adding):
         World(DB, shut(3, max_unavailable=0)), [] if while_adding else replicas()
     )
     monkeypatch.setattr(limits, "_MOST_STEPS", 1)
+    monkeypatch.setattr(limits, "_STEPS_PER_OBJECT", 0)
     for each in replicas() if while_adding else ():
         snapshot.pods["ns"].add(each)
     check = run.check(snapshot, None, ())
@@ -137,6 +142,14 @@ def test_a_namespace_that_is_too_much_work_is_a_gap(monkeypatch, while_adding):
             {"labels": {"app.kubernetes.io/managed-by": "db-operator"}},
             Manager("db-operator", is_operator=True),
         ),
+        (written_by("longhorn-manager"), Manager("longhorn-manager", is_operator=True)),
+        (
+            written_by("db-operator") | {"annotations": {"meta.helm.sh/release-name": "copied"}},
+            Manager("db-operator", is_operator=True),
+        ),
+        (written_by("db-operator", "f:metadata"), None),
+        (written_by("helm-controller"), None),
+        (written_by("pdb-controller"), None),
         ({}, None),
     ],
 )

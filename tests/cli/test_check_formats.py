@@ -8,7 +8,7 @@ import pytest
 
 from pdbctl.check.codes import Code
 from pdbctl.check.findings import Finding
-from pdbctl.cli.check import table
+from pdbctl.cli.check import formats, table
 from pdbctl.cli.check.report import Report
 from tests.cli.test_check_files import APP, BLOCKED, custom, run
 from tests.sandbox.objects import deployment, pdb, selector
@@ -49,6 +49,24 @@ def test_a_name_is_no_link_in_sarif(write):
     path = write(pdb("[a](b)", selector(APP)))
     (result,) = json.loads(run("-f", path, "-osarif").stdout)["runs"][0]["results"]
     assert r"\[a\](b)" in result["message"]["text"]
+
+
+def test_a_backslash_does_not_undo_the_escaping_in_sarif(write):
+    path = write(pdb(r"\[a\](b)", selector(APP)))
+    (result,) = json.loads(run("-f", path, "-osarif").stdout)["runs"][0]["results"]
+    assert r"\\\[a\\\](b)" in result["message"]["text"]
+
+
+def test_sarif_has_what_code_scanning_needs_even_with_no_file(capsys):
+    findings = [Finding(code, "", "", pods=("a",), namespace="shop") for code in Code]
+    formats.sarif(Report(findings, 0, [], []))
+    document = json.loads(capsys.readouterr().out)
+    (found,) = document["runs"]
+    rules, texts = found["tool"]["driver"]["rules"], ("shortDescription", "fullDescription", "help")
+    assert ("$schema" in document, len(rules)) == (True, len(Code))
+    assert all(rule[each]["text"] for rule in rules for each in texts)
+    places = [each["locations"][0]["physicalLocation"] for each in found["results"]]
+    assert {each["artifactLocation"]["uri"] for each in places} == {"shop/pod/a"}
 
 
 def test_sarif_is_valid_by_its_schema(write, sarif_schema):

@@ -16,7 +16,7 @@ from pdbctl.check import run
 from pdbctl.check.codes import Code
 from pdbctl.check.findings import Finding
 from pdbctl.check.rules import pods as pod_rules
-from pdbctl.controller.drains import loop, observer
+from pdbctl.controller.drains import loop, progress
 from pdbctl.controller.metrics import Metrics
 from pdbctl.controller.stores import Stores
 from pdbctl.kube.decoding import codecs
@@ -35,6 +35,7 @@ from pdbctl.model.objects import (
 from pdbctl.model.surge import Detachment
 from pdbctl.model.values import format_time
 from pdbctl.runtime.feed import Feed
+from pdbctl.runtime.informer import ExpiredError
 from pdbctl.settings.loading import load
 from tests.virtual_time import now, running
 from tests.world import World, deployment, select, snapshot_of, workload
@@ -67,14 +68,14 @@ class Rig:
         context.sources.add.return_value = nodes
         self.detached = context.detached.changes = Feed()
         self.loop, self.events = loop.DrainLoop(context), context.events.emit
-        for module in (observer, reads):
+        for module in (progress, reads):
             monkeypatch.setattr(module, "Reader", self._reader)
 
     def _reader(self, _client, codec, *_, on_node=""):
         async def each(selector=None):
             if on_node:
                 self.looks.append(now())
-            elif self.is_failing:
+            elif self.is_failing and codec is codecs.PODS:
                 raise ApiError(503, "away")
             for pod in self.pods if codec is codecs.PODS else ():
                 if on_node in ("", pod.node) and (not selector or selector.matches(pod.labels)):
@@ -83,7 +84,10 @@ class Rig:
         async def get(key):
             return self.store.workloads[workload(key.name).key]
 
-        return SimpleNamespace(each=each, get=get)
+        async def pages():
+            yield 1, [(pod.key, pod) async for pod in each()]
+
+        return SimpleNamespace(each=each, get=get, list=pages, watch=Mock(side_effect=ExpiredError))
 
     def put_budget(self, spec, name="web"):
         """As it is once Kubernetes has found that it allows no eviction."""
@@ -108,9 +112,10 @@ async def test_a_permanent_block_is_told_at_once_and_looked_at_less_and_less_oft
     async with rig.running():
         assert (now(), rig.logged()) == (0, 1)
         await anyio.sleep(1000)
-    assert (rig.looks, rig.logged()) == ([0, 5, 10, 20, 40, 80, 160, 320, 620, 920], 1)
+    is_it_idle = 120
+    assert (rig.looks, rig.logged()) == ([0, 5, 10, 20, 40, 80, is_it_idle, 160, 320, 620, 920], 1)
     about = [call.args[0].resource.kind for call in rig.events.call_args_list]
-    assert about == ["Node", "PodDisruptionBudget"] * len(rig.looks)
+    assert about == ["Node", "PodDisruptionBudget"] * (len(rig.looks) - 1)
 
 
 async def test_only_a_pdb_over_its_pods_brings_the_next_look_forward(monkeypatch):
@@ -217,6 +222,31 @@ async def test_no_more_than_a_thousand_series(monkeypatch):
     assert len(family.samples) == 1000
 
 
+async def test_a_node_that_is_only_cordoned_is_idle_once_and_pages_nobody(monkeypatch):
+    rig = Rig(monkeypatch, 3, on_node=3)
+    async with rig.running():
+        await anyio.sleep(119)
+        assert not rig.logged("drain_idle")
+        await anyio.sleep(2000)
+        assert rig.logged("drain_idle") == 1
+        rig.pods.pop()  # a release takes it, with no eviction
+        await anyio.sleep(2000)
+    assert (rig.logged("drain_idle"), rig.logged()) == (2, 0)
+
+
+async def test_pods_that_a_drainer_takes_in_turns_are_told_only_once_it_stops(monkeypatch):
+    rig = Rig(monkeypatch, 9, on_node=9)
+    rig.pods[-1] = replace(rig.pods[-1], was_evicted=True, deleting=True)
+    async with rig.running():
+        for _ in range(7):
+            await anyio.sleep(100)
+            rig.pods.pop()
+        assert not rig.logged()
+        await anyio.sleep(300)
+        (told,) = rig._logs
+    assert (told["code"], told["pdb"], told["pods"]) == ("NotEvicted", None, ["0", "1"])
+
+
 async def test_a_new_kind_of_stall_takes_only_a_rule_and_a_code(monkeypatch):
     def stuck(_, pod):
         return Finding(Code.STALE_STATUS, f"{pod.name} is stuck.", "") if pod.deleting else None
@@ -228,7 +258,7 @@ async def test_a_new_kind_of_stall_takes_only_a_rule_and_a_code(monkeypatch):
     assert [each.pods for each in checked if each.code is Code.STALE_STATUS] == [("0",), ("1",)]
     async with rig.running():
         await anyio.sleep(121)
-        (told,) = rig._logs
+        told = rig._logs[0]
         assert (told["code"], told["pdb"], told["pods"]) == ("StaleStatus", None, ["0", "1"])
         rig.pods.clear()
         await anyio.sleep(300)

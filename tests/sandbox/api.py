@@ -16,6 +16,7 @@ GROUPS = {
     ),
     "autoscaling/v2": "HorizontalPodAutoscaler",
     "batch/v1": "Job",
+    "discovery.k8s.io/v1": "EndpointSlice",
     "coordination.k8s.io/v1": "Lease",
     "argoproj.io/v1alpha1": "Rollout",
     "apiextensions.k8s.io/v1": "CustomResourceDefinition",

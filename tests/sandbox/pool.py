@@ -47,9 +47,9 @@ class Pool:
         return done.stdout + done.stderr
 
     @contextlib.contextmanager
-    def draining(self, node=None):
+    def draining(self, node=None, *more):
         """In the background; by default the first node."""
-        flags = ["--kubeconfig", self.plane.kubeconfig, "drain", node or self.node]
+        flags = ["--kubeconfig", self.plane.kubeconfig, "drain", node or self.node, *more]
         command, quiet = [binaries.folder() / "kubectl", *flags], subprocess.DEVNULL
         variables = clean_environment(self.plane.folder)
         with subprocess.Popen(command, env=variables, stdout=quiet, stderr=quiet) as process:

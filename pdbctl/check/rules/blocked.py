@@ -48,9 +48,7 @@ def _left_to_surge(facts: Facts, blocked: Blocked) -> str:
 
 def _offer_of_surge(facts: Facts, blocked: Blocked) -> str | None:
     """An operator may hold its PDB shut on purpose."""
-    is_an_operators = any(
-        each and each.is_operator for each in map(facts.manager_of, blocked.budgets)
-    )
+    is_an_operators = any(map(facts.is_an_operators, blocked.budgets))
     return None if is_an_operators else advice.offer_of_surge(facts, blocked.groups)
 
 
@@ -90,6 +88,12 @@ def never_allows_eviction(facts: Facts, remedies: Remedies, blocked: Blocked) ->
     message = f"{amount} needs {count.required} healthy, out of {count.healthy} at best."
     if not count.expected:
         message = f"With {amount}, Kubernetes finds no replicas to count, and allows nothing."
+    if facts.is_an_operators(name := selected.budget.name) and not selected.are_one_deployment:
+        fix = (
+            f"Leave {name} as it is: it may guard a leader or a disk in use. Many operators let go "
+            "once the node is cordoned. If this one doesn't, see its log and its resource's status."
+        )
+        return Finding(Code.HELD_BY_OPERATOR, f"Its operator holds it shut: {message}", fix)
     return Finding(Code.NEVER_ALLOWS_EVICTION, message, *remedies.to_free(blocked))
 
 
@@ -102,6 +106,8 @@ def stale_status(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding 
     if facts.is_ours(budget.name):
         fix = "kube-controller-manager recounts it when one of its pods changes;"
         return Finding(Code.STALE_STATUS, message, f"{fix} check that it runs.")
+    if facts.is_an_operators(budget.name):
+        return Finding(Code.STALE_STATUS, message, "Check that kube-controller-manager runs.")
     fix = "If it stays so, touch the PDB: kube-controller-manager then recounts it."
     touch = ("annotate", "--overwrite", f"pdb/{budget.name}", f"recount={budget.version}")
     return Finding(Code.STALE_STATUS, message, fix, (touch,))
@@ -122,7 +128,8 @@ def no_headroom(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
     message += f" {pod.name} has had no node{waited}. The scheduler says: {pod.unschedulable}"
     fix = f"Add or uncordon a node that {pod.name} fits, or relax what keeps it off the others."
     if facts.is_ours(budget.name):
-        fix += f" Or give the workload {NON_READY_TTL}: pdbctl removes its PDB after that long."
+        fix += f" Or give the workload {NON_READY_TTL}: pdbctl removes its PDB after that long, "
+        fix += "which lets its last pod go."
     describe = ("describe", f"pod/{pod.name}")
     return Finding(Code.NO_HEADROOM, message, fix, (describe,), awaits_the_scheduler=True)
 

@@ -41,7 +41,7 @@ def blocks_at_minimum(facts: Facts, remedies: Remedies, selected: SelectedPods) 
     fewest = selected.steady_count(minimums).healthy
     when = "the autoscaler's minimum" if scaled else "once its Jobs have ended"
     message = f"{selected.budget.spec.describe()} allows no eviction at {fewest}, {when}."
-    fix, commands = remedies.to_free(Blocked((name,), selected.groups, []))
+    fix, commands = remedies.to_free(Blocked((name,), list(selected.groups), []))
     # Nothing is blocked yet, so a cordon and a restart would be of no use.
     edits = tuple(each for each in commands if each[0] in ("patch", "delete"))
     workloads = tuple(str(each.key) for each in scaled)

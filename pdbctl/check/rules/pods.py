@@ -3,10 +3,19 @@
 If a rule's code is `temporary` or `permanent`, the drain watch reports its findings too.
 """
 
+import math
+
 from pdbctl.check.codes import Code
 from pdbctl.check.facts import Facts
 from pdbctl.check.findings import Finding
+from pdbctl.drain.groups import controller_of
+from pdbctl.drain.outcome import Surges, outcome_of
 from pdbctl.model.objects import Pod
+from pdbctl.model.placement import CORDON
+from pdbctl.model.pods import workload_of
+from pdbctl.model.values import format_duration, format_time, parse_time
+
+_LONG_GRACE = 300
 
 
 def bare_pod(facts: Facts, pod: Pod) -> Finding | None:
@@ -24,10 +33,74 @@ def local_storage(facts: Facts, pod: Pod) -> Finding | None:
 
 
 def do_not_disrupt(facts: Facts, pod: Pod) -> Finding | None:
-    if not pod.do_not_disrupt:
+    ends = (parse_time(pod.started_at) or facts.snapshot.now) + pod.do_not_disrupt_for
+    if not pod.do_not_disrupt or ends <= facts.snapshot.now:
         return None
+    until = f", until {format_time(ends)}" if ends < math.inf else ""
     fix = "An autoscaler leaves the node alone while these pods run; `kubectl drain` does not."
-    return Finding(Code.DO_NOT_DISRUPT, f"{pod.name} has the annotation {pod.do_not_disrupt}.", fix)
+    message = f"{pod.name} has the annotation {pod.do_not_disrupt}{until}."
+    return Finding(Code.DO_NOT_DISRUPT, message, fix)
 
 
-RULES = (bare_pod, local_storage, do_not_disrupt)
+def comes_back(facts: Facts, pod: Pod) -> Finding | None:
+    if pod.deleting or not pod.controller:
+        return None
+    workload = facts.view.workloads.get(key) if (key := workload_of(pod)) else None
+    if workload and workload.sets_node_name:
+        cause, fix = (
+            "sets nodeName",
+            "Take nodeName out of its template; use node affinity instead.",
+        )
+    elif pod.tolerates_a_cordon:
+        cause = "tolerates the cordon"
+        fix = f"Tolerate only the taints that it needs, and not {CORDON.key}."
+    else:
+        return None
+    message = f"The template of {pod.name} {cause}, so its replacement may land on the same node."
+    return Finding(Code.COMES_BACK, message, fix)
+
+
+def surging(facts: Facts, pod: Pod) -> Finding | None:
+    outcome = outcome_of(pod, facts.snapshot)
+    if not (isinstance(outcome, Surges) and outcome.under_way):
+        return None
+    siblings = facts.groups.by_controller["/".join(controller_of(pod))]
+    starting = [it for group in siblings for it in group.pods if it.is_active and not it.ready]
+    waits_for = "a replacement to be available"
+    if stuck := next((each for each in starting if each.unschedulable), None):
+        waits_for = (
+            f"a node for {stuck.name}. The scheduler says: {stuck.unschedulable.rstrip('.')}"
+        )
+    elif starting:
+        waits_for = f"{starting[0].name} to be ready"
+    until = f" until {pod.detachment.deadline} at the latest" if pod.detachment else ""
+    message = f"Surge is holding {pod.name}{until}. It waits for {waits_for}."
+    fix = "Add a node that the replacement fits." if stuck else "Wait: pdbctl then evicts the pod."
+    return Finding(Code.SURGING, message, fix)
+
+
+def long_grace(facts: Facts, pod: Pod) -> Finding | None:
+    if pod.deleting or pod.grace_seconds <= _LONG_GRACE:
+        return None
+    message = f"{pod.name} may take {format_duration(pod.grace_seconds)} to stop."
+    fix = "A drain waits for as long as these take to stop, so allow for that in its timeout."
+    return Finding(Code.LONG_GRACE, message, fix)
+
+
+def job_fails(facts: Facts, pod: Pod) -> Finding | None:
+    kind, name = controller_of(pod)
+    if (
+        pod.deleting
+        or kind != "Job"
+        or (pod.namespace, name) not in facts.snapshot.jobs_on_last_try
+    ):
+        return None
+    fix = (
+        "Let these finish first, or give the Job a podFailurePolicy that ignores DisruptionTarget."
+    )
+    return Finding(
+        Code.JOB_FAILS, f"Evicting {pod.name} fails Job/{name}: it has no retry left.", fix
+    )
+
+
+RULES = (bare_pod, local_storage, do_not_disrupt, comes_back, surging, long_grace, job_fails)

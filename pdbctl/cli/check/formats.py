@@ -1,5 +1,6 @@
 """`check`'s report for programs: JSON, SARIF and JUnit."""
 
+import re
 import shlex
 import sys
 from typing import Any
@@ -9,12 +10,19 @@ from xml.etree import ElementTree
 import msgspec
 
 from pdbctl import __version__
-from pdbctl.check.codes import Severity
+from pdbctl.check.codes import Code, Severity
 from pdbctl.check.findings import Finding
 from pdbctl.cli import terminal
 from pdbctl.cli.check.report import Report, subject
 from pdbctl.logs import printable
 
+_SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_CONSEQUENCES = {
+    Severity.PERMANENT: "A drain is blocked, and waiting will not help.",
+    Severity.TEMPORARY: "A drain is blocked, and waiting may help.",
+    Severity.WARNING: "No drain is blocked just now, but this is likely a mistake.",
+    Severity.NOTICE: "It is worth knowing before a drain.",
+}
 _SARIF_LEVELS = dict(zip(Severity, ("error", "error", "warning", "note"), strict=True))
 
 
@@ -39,10 +47,7 @@ def json(report: Report) -> None:
 
 def sarif(report: Report) -> None:
     codes = sorted({each.code for each in report.findings}, key=lambda code: code.rank)
-    rules = [
-        {"id": code, "defaultConfiguration": {"level": _SARIF_LEVELS[code.severity]}}
-        for code in codes
-    ]
+    rules = list(map(_sarif_rule, codes))
     results = [
         {
             "ruleId": each.code,
@@ -60,7 +65,7 @@ def sarif(report: Report) -> None:
         ],
         "results": results,
     }
-    terminal.print_json({"version": "2.1.0", "runs": [run]})
+    terminal.print_json({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
 def junit(report: Report) -> None:
@@ -115,22 +120,33 @@ def _record(report: Report, finding: Finding) -> dict[str, Any]:
 
 
 def _no_links(text: str) -> str:
-    return text.replace("[", "\\[").replace("]", "\\]")
+    return re.sub(r"[][\\]", r"\\\g<0>", text)
+
+
+def _sarif_rule(code: Code) -> dict[str, Any]:
+    meaning = f"{code.help}. {_CONSEQUENCES[code.severity]}"
+    advice = f"Each result gives its own fix. To waive them, pass `--ignore {code}`."
+    return {
+        "id": code,
+        "name": code,
+        "shortDescription": {"text": code.help},
+        "fullDescription": {"text": meaning},
+        "help": {"text": f"{meaning} {advice}"},
+        "defaultConfiguration": {"level": _SARIF_LEVELS[code.severity]},
+    }
 
 
 def _sarif_location(report: Report, finding: Finding) -> dict[str, Any]:
-    location: dict[str, Any] = {
-        "logicalLocations": [
-            {"fullyQualifiedName": f"{finding.namespace}/{each}"} for each in subject(finding)
-        ]
+    """GitHub drops a result with no file, so an object in a cluster gets its name for a path."""
+    names = [f"{finding.namespace}/{each}" for each in subject(finding)]
+    file, line = report.place(finding) or (names[0], 1)
+    return {
+        "logicalLocations": [{"fullyQualifiedName": each} for each in names],
+        "physicalLocation": {
+            "artifactLocation": {"uri": quote(file, errors="surrogateescape")},
+            "region": {"startLine": line},
+        },
     }
-    if place := report.place(finding):
-        file = {"uri": quote(place.file, errors="surrogateescape")}
-        location["physicalLocation"] = {
-            "artifactLocation": file,
-            "region": {"startLine": place.line},
-        }
-    return location
 
 
 def _left_out(report: Report) -> list[str]:

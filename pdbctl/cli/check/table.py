@@ -13,6 +13,7 @@ _STYLES = {Severity.PERMANENT: "red", Severity.TEMPORARY: "yellow", Severity.WAR
 _WAITING = {Severity.PERMANENT: " Waiting will not help.", Severity.TEMPORARY: " Waiting may help."}
 # Often many and all alike, so each code gets a paragraph and no rows.
 _GROUPED = (Code.UNPROTECTED, *(code for code in Code if code.severity is Severity.NOTICE))
+_SAID_IN_FULL = (Code.SURGING, Code.LONG_GRACE)  # their messages have a time in them
 _MOST_NAMED = 12
 
 
@@ -71,6 +72,9 @@ def _summarise(page: terminal.Page, code: Code, found: list[Finding]) -> None:
     page.paragraph(f"{code}: {counted(len(found), code.severity)}", style="bold")
     if code is Code.GOES_DARK:
         page.paragraph("A drain would take the last ready pod of each of these.", label="  Why   ")
+    if code in _SAID_IN_FULL:
+        for each in found[:_MOST_NAMED]:
+            page.paragraph(each.message, label="  Why   ")
     of_pods = code not in (Code.UNPROTECTED, Code.GOES_DARK, Code.PROTECTS_NOTHING)
     for fix in dict.fromkeys(each.fix for each in found):
         alike = [each for each in found if each.fix == fix]
@@ -88,7 +92,11 @@ def _with_its_obstacle(finding: Finding) -> str:
 
 def _summary(report: Report) -> str:
     def pods(*severities: Severity) -> int:
-        return sum(each.pod_count for each in report.findings if each.severity in severities)
+        found = [each for each in report.findings if each.severity in severities]
+        # A pod that its PDBs refuse may also be held by something else.
+        refused = {(each.namespace, name) for each in found if each.pdbs for name in each.pods}
+        new = (it for it in found if it.pdbs or (it.namespace, *it.pods) not in refused)
+        return sum(each.pod_count for each in new)
 
     where = f" on {report.node}" if report.node else ""
     summary = f"{report.all_clear}."

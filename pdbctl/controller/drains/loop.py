@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
@@ -9,10 +10,13 @@ import anyio
 from pdbctl.check.run import NotCheckedError
 from pdbctl.controller import failures
 from pdbctl.controller.context import Context, ControlLoop
-from pdbctl.controller.drains.observer import NodeObserver
+from pdbctl.controller.drains import idle
+from pdbctl.controller.drains.observer import NodeObserver, Sight
 from pdbctl.controller.drains.reporter import DrainReporter
+from pdbctl.controller.drains.shared_reads import SharedReads
 from pdbctl.controller.drains.timers import BlockKey, BlockTimers, Observation
 from pdbctl.kube.decoding import codecs
+from pdbctl.kube.reader import Reader
 from pdbctl.kube.transport.errors import KubeError, UnreadableError
 from pdbctl.model import ownership
 from pdbctl.model.limits import TooComplexError
@@ -31,6 +35,7 @@ class _Drain:
     observer: NodeObserver
     timers: BlockTimers
     next_full_look: float = 0  # which reuses no earlier explanation, and repeats the Events
+    idle_reported_for: float | None = None  # the time of the last move before that report
 
 
 class DrainLoop(ControlLoop[str]):
@@ -38,6 +43,7 @@ class DrainLoop(ControlLoop[str]):
         super().__init__("drains", context, most_workers=_WORKERS)
         settings, sources = context.settings, context.sources
         self._reporter = DrainReporter(context)
+        self._shared, self._patience = SharedReads(), settings.drain_patience
         self._drains: dict[str, _Drain] = {}
         self._nodes: dict[ObjectKey, Node] = {}  # only the draining ones
         context.metrics.draining_nodes.set_function(lambda: len(self._nodes) * self.running)
@@ -58,6 +64,7 @@ class DrainLoop(ControlLoop[str]):
             await super().run()
         finally:
             self._drains.clear()
+            self._shared.forget_before(math.inf)
             self._reporter.forget_all()
 
     def all_keys(self) -> list[str]:
@@ -69,32 +76,57 @@ class DrainLoop(ControlLoop[str]):
     async def reconcile(self, name: str) -> Result:
         node, now = self._nodes.get(ObjectKey("", name)), anyio.current_time()
         if name in self._drains and self._drains[name].node_uid != (node and node.uid):
-            self._reporter.ended(name, self._drains.pop(name).timers.update({}, now)[1])
+            await self._end(name)
+        self._shared.forget_before(now - _LONGEST_PERIOD / 2 if self._drains else math.inf)
         if node is None:
             return Done()
         if name not in self._drains:
-            timers = BlockTimers(self.context.settings.drain_patience)
-            self._drains[name] = _Drain(node.uid, now, NodeObserver(self.context, name), timers)
+            observer = NodeObserver(self.context, name, self._shared)
+            self._drains[name] = _Drain(node.uid, now, observer, BlockTimers(self._patience))
         drain = self._drains[name]
         if is_full := now >= min(drain.next_full_look, drain.timers.next_due()):
             period = min(max(now - drain.started, _SHORTEST_PERIOD), _LONGEST_PERIOD)
             drain.next_full_look = now + period
-            drain.observer.forget_explanations()
-        seen, retry_in = await self._look(drain)
+            drain.observer.forget_explanations(max_age=period / 2)
+        await (progress := drain.observer.progress).list_pods()
+        idle_at = progress.moved_at + self._patience
+        is_idle = anyio.current_time() >= idle_at
+        is_newly_idle = is_idle and drain.idle_reported_for != progress.moved_at
+        sights, seen, retry_in = await self._look(drain, node, with_jobs=is_newly_idle)
+        if progress.saw_an_eviction:
+            still_for = max(now - progress.moved_at, self._patience) if is_idle else None
+            seen |= idle.passed_over(sights, still_for, drain.timers.blocks)
         due, ended = drain.timers.update(seen, now)
-        self._reporter.ended(name, ended)
+        self._reporter.ended(name, ended, "released")
         self._reporter.blocked(node, drain.timers.blocks, due, repeat=is_full)
+        if is_newly_idle and (left := idle.what_is_left(sights, seen)).pods:
+            drain.idle_reported_for = progress.moved_at
+            self._reporter.idle(node, left, anyio.current_time() - progress.moved_at)
         again_at = min(drain.next_full_look, drain.timers.next_due(), now + retry_in)
+        again_at = again_at if is_idle or not progress.pods else min(again_at, idle_at)
         return Done(max(again_at - anyio.current_time(), 0))
 
-    async def _look(self, drain: _Drain) -> tuple[dict[BlockKey, Observation], float]:
-        """The node's blocks, and how soon to look again if some namespace could not be read."""
-        await drain.observer.list_pods()
-        seen: dict[BlockKey, Observation] = {}
-        retry_in = math.inf
-        for namespace in drain.observer.pods:
+    async def _end(self, name: str) -> None:
+        """The cache has only draining nodes, so it takes a read to tell why one has left it."""
+        drain, outcome = self._drains[name], "cancelled"
+        if any(each.is_reported for each in drain.timers.blocks.values()):
+            with suppress(KubeError):
+                live = await Reader(self.context.client, codecs.NODES).get(ObjectKey("", name))
+                outcome = outcome if live and live.uid == drain.node_uid else "node_deleted"
+        del self._drains[name]
+        self._reporter.ended(name, drain.timers.update({}, anyio.current_time())[1], outcome)
+
+    async def _look(
+        self, drain: _Drain, node: Node, *, with_jobs: bool
+    ) -> tuple[dict[str, Sight], dict[BlockKey, Observation], float]:
+        """Each namespace's sight, all blocks, and how soon to look again after a failed read."""
+        sights, seen, retry_in = {}, dict[BlockKey, Observation](), math.inf
+        for namespace in drain.observer.progress.pods:
             try:
-                seen |= await drain.observer.observe(namespace)
+                sights[namespace] = await drain.observer.observe(
+                    node, namespace, with_jobs=with_jobs
+                )
+                seen |= sights[namespace].blocks
             except (KubeError, TooComplexError, NotCheckedError) as error:
                 unchecked = UnreadableError(f"not checked: {error}")
                 cause = error if isinstance(error, KubeError) else unchecked
@@ -104,7 +136,7 @@ class DrainLoop(ControlLoop[str]):
                 # A failed read is no sign that a reported block has ended.
                 reported = ((key, it) for key, it in drain.timers.blocks.items() if it.is_reported)
                 seen |= {key: it.latest for key, it in reported if key.namespace == namespace}
-        return seen, retry_in
+        return sights, seen, retry_in
 
     def _nodes_under(self, key: ObjectKey, budget: Budget) -> list[str]:
         """The draining nodes with a pod that this PDB selected before, or may now refuse."""
@@ -112,7 +144,7 @@ class DrainLoop(ControlLoop[str]):
         def is_affected(node: NodeObserver) -> bool:
             is_new = not (budget.status_is_current or ownership.is_managed(budget))
             selector = budget.spec.selector if is_new or budget.is_blocking else None
-            labels = (pod.labels for pod in node.pods.get(key.namespace, ()))
+            labels = (pod.labels for pod in node.progress.pods.get(key.namespace, ()))
             return key in node.budgets or bool(selector and any(map(selector.matches, labels)))
 
         return [name for name, drain in self._drains.items() if is_affected(drain.observer)]
@@ -122,9 +154,10 @@ class DrainLoop(ControlLoop[str]):
         record = pod.detachment if pod else None
         if record and not (record.failed or record.extended):
             return []
-        near = {name: it for name, it in self._drains.items() if key.namespace in it.observer.pods}
-        for drain in near.values():
-            drain.observer.forget_explanations()
+        observers = ((name, drain.observer) for name, drain in self._drains.items())
+        near = {name: each for name, each in observers if key.namespace in each.progress.pods}
+        for each in near.values():
+            each.forget_explanations()
         return list(near)
 
     def _blocking_budgets(self) -> Iterator[tuple[ObjectKey, float]]:

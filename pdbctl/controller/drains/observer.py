@@ -1,11 +1,12 @@
 """What holds up one node's pods, found with `check`'s rules and as few requests as will do."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from operator import attrgetter
+from typing import NamedTuple
 
+import anyio
 from msgspec.structs import replace
 
 from pdbctl.check import run
@@ -13,62 +14,85 @@ from pdbctl.check.facts import Blocked, Facts
 from pdbctl.check.findings import Finding
 from pdbctl.check.remedies import Remedies
 from pdbctl.controller.context import Context
+from pdbctl.controller.drains.progress import NodeProgress
+from pdbctl.controller.drains.shared_reads import SharedReads
 from pdbctl.controller.drains.timers import BlockKey, Observation
 from pdbctl.drain.outcome import Surges
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.kube.decoding import codecs
-from pdbctl.kube.reader import Reader
 from pdbctl.kube.transport import errors
-from pdbctl.loading.cluster import for_blocked_pods, from_cache
+from pdbctl.loading import stalls
+from pdbctl.loading.cluster import from_cache
 from pdbctl.loading.reads import Reads
-from pdbctl.model.objects import Kind, ObjectKey, Pod
+from pdbctl.model.objects import Kind, Node, ObjectKey, Pod
 
 # An explanation is kept while the same versions of the PDBs refuse the same pods, by their UIDs.
 _Case = tuple[tuple[tuple[ObjectKey, int], ...], tuple[str, ...]]
+_Explained = dict[_Case, tuple[Finding | None, Sequence[str]]]  # with the notes
 _Findings = dict[tuple[str, ...], Finding]  # by the names of the PDBs
 
 
+class Sight(NamedTuple):
+    """What one look found among the node's pods of one namespace."""
+
+    blocks: dict[BlockKey, Observation]
+    unexplained: list[Pod]  # no block names these
+    notices: list[Finding]
+    notes: Sequence[str]  # what could not be read
+
+
 class NodeObserver:
-    def __init__(self, context: Context, node: str) -> None:
-        self._context, self._node = context, node
-        self._explained: dict[_Case, tuple[Finding | None, Sequence[str]]] = {}
-        self.pods: dict[str, list[Pod]] = {}  # those that a drain would evict, by namespace
-        self.budgets: set[ObjectKey] = set()  # every PDB that has selected one of them
+    def __init__(self, context: Context, node: str, shared: SharedReads) -> None:
+        self._context, self._node, self._shared = context, node, shared
+        self._explained: _Explained = {}
+        self._fresh_since = -math.inf
+        self.progress = NodeProgress(context.client, node)
+        self.budgets: set[ObjectKey] = set()  # every PDB that has selected one of its pods
 
-    def forget_explanations(self) -> None:
+    def forget_explanations(self, max_age: float = 0) -> None:
+        """From now on it uses another node's reads only if they were at most that old."""
         self._explained = {}  # not `clear`, or an `observe` in flight would put stale ones back
+        self._fresh_since = max(self._fresh_since, anyio.current_time() - max_age)
 
-    async def list_pods(self) -> None:
-        found: defaultdict[str, list[Pod]] = defaultdict(list)
-        async for pod in Reader(self._context.client, codecs.PODS, on_node=self._node).each():
-            if pod.is_drainable and not pod.is_finished:
-                found[pod.namespace].append(pod)
-        self.pods = dict(found)
-
-    async def observe(self, namespace: str) -> dict[BlockKey, Observation]:
+    async def observe(self, node: Node, namespace: str, *, with_jobs: bool) -> Sight:
         """The cached PDBs show which pods are blocked. It reads more only to explain why."""
         reads = Reads(self._context.client, self._context.stores.config, namespace)
-        explained, cache = self._explained, await self._cache_of(reads)
-        snapshot = from_cache(cache, self.pods[namespace], self._context.clock())
-        here = Facts(snapshot, namespace, self._node)
+        explained, pods = self._explained, self.progress.pods[namespace]
+        webhooks, notes = await self._shared.webhooks(reads, self._fresh_since)
+        jobs = await stalls.jobs_on_last_try(reads, pods if with_jobs else ())
+        notes, cache = [*notes, *reads.notes], await self._cache_of(reads)
+        snapshot = from_cache(cache, pods, self._context.clock())
+        snapshot = replace(snapshot, nodes=[node], webhooks={namespace: webhooks})
+        here = Facts(replace(snapshot, jobs_on_last_try=jobs), namespace, self._node)
         if here.groups.too_complex:
             raise run.NotCheckedError(here.groups.too_complex)
         # The cache moves on during a read, so all that is needed of it is taken first.
-        under, seen = here.groups.by_budget, _blocks_with_no_pdb(here)
+        of_pods = list(run.pod_findings(here))
+        seen = _blocks_with_no_pdb(namespace, of_pods)
+        seen |= await self._budget_blocks(here, cache, explained)
+        named = {name for each in of_pods if each.severity.is_a_block for name in each.pods}
+        named.update(pod.name for each in here.blocked for pod in each.pods)
+        notices = [each for each in of_pods if not each.severity.is_a_block]
+        return Sight(seen, [pod for pod in pods if pod.name not in named], notices, notes)
+
+    async def _budget_blocks(
+        self, here: Facts, cache: NamespaceStore, explained: _Explained
+    ) -> dict[BlockKey, Observation]:
+        under, seen = here.groups.by_budget, dict[BlockKey, Observation]()
         budgets = {name: cache.budgets[name] for name in under}
         self.budgets.update(each.key for each in budgets.values())
         cases = {_case_of(each, cache): each for each in here.blocked}
         if new := {case: each for case, each in cases.items() if case not in explained}:
-            found = await self._explain(reads, cache, list(new.values()))
-            explained |= {case: (found.get(it.budgets), reads.notes) for case, it in new.items()}
+            found, notes = await self._explain(here.namespace, cache, list(new.values()))
+            explained |= {case: (found.get(it.budgets), notes) for case, it in new.items()}
+        pods = {it: frozenset(one.pod.uid for one in here.evictions_in(under[it])) for it in under}
         for case, blocked in cases.items():
             finding, notes = explained[case]
             wait = _time_for_surge(here, blocked) if finding and finding.is_left_to_surge else 0
             for name in blocked.budgets:
-                key, uid = BlockKey(namespace, name), budgets[name].uid
+                key = BlockKey(here.namespace, name)
                 if finding and (key not in seen or _is_as_bad(finding, seen[key].finding)):
-                    pods = frozenset(each.pod.uid for each in here.evictions_in(under[name]))
-                    seen[key] = Observation(finding, pods, uid, wait, notes)
+                    seen[key] = Observation(finding, pods[name], budgets[name].uid, wait, notes)
         return seen
 
     async def _cache_of(self, reads: Reads) -> NamespaceStore:
@@ -81,17 +105,21 @@ class NodeObserver:
                 store.put_budget(budget.name, budget)
         return store
 
-    async def _explain(self, reads: Reads, cache: NamespaceStore, new: list[Blocked]) -> _Findings:
+    async def _explain(
+        self, namespace: str, cache: NamespaceStore, new: list[Blocked]
+    ) -> tuple[_Findings, Sequence[str]]:
+        reads = Reads(self._context.client, self._context.stores.config, namespace)
         pods = [pod for each in new for pod in each.pods]
-        budgets = [cache.budgets[name] for each in new for name in each.budgets]
-        snapshot = await for_blocked_pods(reads, cache, pods, budgets, self._context.clock())
+        budgets = [cache.budgets[it] for it in sorted({it for each in new for it in each.budgets})]
+        times = self._fresh_since, self._context.clock()
+        snapshot = await self._shared.explaining(reads, cache, pods, budgets, *times)
         if not snapshot.stores:  # the PDBs were deleted during the reads
-            return {}
-        facts = Facts(snapshot, reads.namespace, self._node)
-        found = {each.pdbs: each for each in run.budget_blocks(facts, Remedies(facts))}
-        if not found and (unreadable := snapshot.unreadable(reads.namespace)):
+            return {}, ()
+        remedies = Remedies(facts := Facts(snapshot, namespace, self._node))
+        blocks = sorted(run.budget_blocks(facts, remedies), key=run.ORDER)
+        if not blocks and (unreadable := snapshot.unreadable(namespace)):
             raise run.NotCheckedError(unreadable[0])
-        return found
+        return {each.pdbs: each for each in remedies.each_plan_once(blocks)}, snapshot.notes
 
 
 def _case_of(blocked: Blocked, cache: NamespaceStore) -> _Case:
@@ -105,13 +133,13 @@ def _is_as_bad(one: Finding, other: Finding) -> bool:
     return bool(mildness(one) <= mildness(other))
 
 
-def _blocks_with_no_pdb(here: Facts) -> dict[BlockKey, Observation]:
+def _blocks_with_no_pdb(namespace: str, found: list[Finding]) -> dict[BlockKey, Observation]:
     """The blocks that the rules about single pods find. Those with one code count as one."""
-    blocks = [each for each in run.pod_findings(here) if each.severity.is_a_block]
+    blocks = [each for each in found if each.severity.is_a_block]
     seen = {}
     for code, finding in {each.code: each for each in reversed(blocks)}.items():
         pods = tuple(each.pods[0] for each in blocks if each.code is code)
-        key = BlockKey(here.namespace, code=code)
+        key = BlockKey(namespace, code=code)
         seen[key] = Observation(replace(finding, pods=pods), frozenset(pods))
     return seen
 

@@ -8,10 +8,14 @@ import anyio
 import structlog
 
 from pdbctl.controller.context import Context
+from pdbctl.controller.drains.idle import Idle
 from pdbctl.controller.drains.timers import Block, BlockKey, Blocks
 from pdbctl.kube.events import Event
 from pdbctl.kube.transport.resources import BUDGETS, NODES
 from pdbctl.model.objects import Node
+from pdbctl.model.values import format_duration
+
+_MOST_NAMED = 8
 
 log = structlog.get_logger()
 
@@ -40,17 +44,31 @@ class DrainReporter:
                 message = f"{lead} {finding.message} {finding.fix}"
                 self._reported[node.name, key] = _Reported(block, finding.code, message)
             if self._events and (is_news or repeat):
-                said = "DrainBlocked", self._reported[node.name, key].message, True
+                said = "DrainBlocked", self._reported[node.name, key].message, True, True
                 self._events.emit(Event(NODES, "", node.name, node.uid, *said))
                 if key.pdb:
                     uid = block.latest.budget_uid
                     self._events.emit(Event(BUDGETS, key.namespace, key.pdb, uid, *said))
 
-    def ended(self, node: str, blocks: Blocks) -> None:
+    def ended(self, node: str, blocks: Blocks, outcome: str) -> None:
         for key, block in blocks.items():
             self._reported.pop((node, key), None)
             pdb, seconds = key.pdb or None, round(anyio.current_time() - block.since, 1)
-            log.info("drain_unblocked", namespace=key.namespace, pdb=pdb, seconds=seconds)
+            about = {"namespace": key.namespace, "pdb": pdb, "code": str(block.latest.finding.code)}
+            log.info("drain_unblocked", **about, outcome=outcome, seconds=seconds)
+
+    def idle(self, node: Node, left: Idle, seconds: float) -> None:
+        """This has no series, since a node that is only cordoned must page nobody."""
+        fields = ("code", "namespace", "pods", "message")
+        notices = [{name: getattr(each, name) for name in fields} for each in left.notices]
+        found = {"pods": left.pods, "notices": notices, "notes": left.notes}
+        log.info("drain_idle", **found, seconds=round(seconds, 1))
+        lead = f"{node.name} has lost no pod for {format_duration(round(seconds))}, and no block"
+        more = f" and {len(left.pods) - _MOST_NAMED} more" * (len(left.pods) > _MOST_NAMED)
+        lead += f" explains why it still has {', '.join(left.pods[:_MOST_NAMED])}{more}."
+        message = " ".join([lead, *(each.message for each in left.notices[:_MOST_NAMED])])
+        if self._events:
+            self._events.emit(Event(NODES, "", node.name, node.uid, "DrainIdle", message))
 
     def forget_all(self) -> None:
         self._reported.clear()

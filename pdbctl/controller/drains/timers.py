@@ -25,6 +25,7 @@ class Observation(NamedTuple):
     budget_uid: str = ""
     time_for_surge: float = 0  # added to the patience if surge is to move the pods; may be inf
     notes: Sequence[str] = ()  # what could not be read
+    age: float = 0  # for how long it is known to have lasted already
 
 
 @dataclass
@@ -48,7 +49,7 @@ class BlockTimers:
         """Returns the blocks to report now, and the reported ones that have ended."""
         ended = {key: it for key, it in self.blocks.items() if _has_ended(it, seen.get(key))}
         kept = {key: it for key, it in self.blocks.items() if key not in ended}
-        self.blocks = {key: kept.get(key) or Block(each, now) for key, each in seen.items()}
+        self.blocks = {key: kept.get(key) or Block(it, now - it.age) for key, it in seen.items()}
         due = {}
         for key, block in self.blocks.items():
             if seen[key].time_for_surge < block.latest.time_for_surge:

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import structlog
 
-from pdbctl.kube.decoding import convert, deployments, pods, wire
+from pdbctl.kube.decoding import convert, deployments, jobs, pods, webhooks, wire
 from pdbctl.kube.transport import resources
 from pdbctl.kube.transport.errors import UnreadableError
 from pdbctl.kube.transport.resources import Resource
@@ -93,6 +93,20 @@ NODES = Codec(resources.NODES, wire.Node, convert.node, lambda it, _: Node(it.na
 REPLICA_SET_SIZES = Codec(
     resources.REPLICA_SETS, wire.Workload, deployments.replicas_by_uid, lambda *_: {}
 )
+EVICTION_WEBHOOKS = [
+    Codec(it, webhooks.Configuration, partial(webhooks.on_evictions, it.kind), lambda *_: None)
+    for it in resources.WEBHOOK_CONFIGURATIONS
+]
+HAS_READY_ENDPOINT = Codec(
+    resources.ENDPOINT_SLICES, webhooks.EndpointSlice, webhooks.has_ready_endpoint, lambda *_: True
+)
+IS_EXTERNAL_NAME = Codec(
+    resources.SERVICES, webhooks.Service, webhooks.is_external_name, lambda *_: True
+)
+NAMESPACE_LABELS = Codec(
+    resources.NAMESPACES, wire.MetadataOnly, lambda it: it.metadata.labels or {}, lambda *_: {}
+)
+JOB_IS_ON_LAST_TRY = Codec(resources.JOBS, jobs.Job, jobs.is_on_last_try, lambda *_: False)
 
 
 def namespaces(config: Config) -> Codec[objects.Namespace]:
@@ -107,10 +121,12 @@ def workloads(kind: Kind, config: Config, *, for_cache: bool = True) -> Codec[Wo
     """A `Deployment` takes a second decoding, which the cache does without if there is no surge."""
 
     def refine(workload: Workload, data: Json) -> Workload:
-        if kind is Kind.DEPLOYMENT and (config.has_webhook or not for_cache):
+        if not for_cache or (kind is Kind.DEPLOYMENT and config.has_webhook):
             with suppress(UnreadableError):
                 source = parse(data, deployments.WireDeployment)
-                return deployments.deployment(workload, source, config)
+                workload = deployments.with_node_name(workload, source)
+                if kind is Kind.DEPLOYMENT:
+                    return deployments.deployment(workload, source, config)
         return workload
 
     def unreadable(meta: wire.Identity, _: Json) -> Workload:

@@ -145,7 +145,16 @@ def namespace(source: wire.MetadataOnly, config: Config) -> objects.Namespace:
 def node(source: wire.Node) -> objects.Node:
     meta, cordoned = source.metadata, source.spec.unschedulable
     taints = (*(source.spec.taints or ()), *[CORDON] * cordoned)
-    return objects.Node(meta.name, meta.labels or _NONE, taints, meta.uid, cordoned)
+    conditions = {each.type: each.status for each in source.status.conditions or ()}
+    return objects.Node(
+        name=meta.name,
+        labels=meta.labels or _NONE,
+        taints=taints,
+        uid=meta.uid,
+        cordoned=cordoned,
+        drain_in_progress=conditions.get("DrainInProgress") == "True",
+        kubelet_is_silent=conditions.get("Ready") == "Unknown",
+    )
 
 
 def min_replicas(source: wire.Autoscaler) -> tuple[WorkloadKey, int] | None:

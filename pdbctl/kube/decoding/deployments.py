@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pdbctl.kube.decoding import convert, pods, wire
 from pdbctl.model import surge
@@ -77,6 +77,11 @@ def _unavailable_of_one(strategy: _Strategy) -> int:
     """Kubernetes rounds this percentage down."""
     amount = strategy.rolling_update.max_unavailable
     return amount if isinstance(amount, int) else int(amount[:-1]) // 100
+
+
+def with_node_name(workload: Workload, source: WireDeployment) -> Workload:
+    """Every kind of workload has its pod template in the same place."""
+    return replace(workload, sets_node_name=bool(source.spec.template.spec.node_name))
 
 
 def replicas_by_uid(replica_set: wire.Workload) -> dict[str, int]:

@@ -10,6 +10,8 @@ _FLUX = {
     "helm.toolkit.fluxcd.io/name": "HelmRelease",
 }
 _APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# Parts of the field managers' names of tools that only apply what a repository says.
+_DEPLOY_TOOLS = ("argocd", "helm", "kustomize", "flux", "kapp", "kubectl", "fleet", "sveltos")
 _OURS = Manager(ownership.MANAGER)
 
 
@@ -22,6 +24,9 @@ def manager_of(meta: wire.BudgetMetadata) -> Manager | None:
         return Manager(ownership.PEER)
     for owner in sorted(meta.owner_references or (), key=lambda each: not each.controller):
         return Manager(f"{owner.kind}/{owner.name}"[:300], is_operator=True)
+    # This comes before the deploy tools' labels, which an operator may copy from its resource.
+    for each in filter(_is_an_operator, meta.writers):
+        return Manager(each.manager, is_operator=True)
     for label, kind in _FLUX.items():
         if label in labels:
             return Manager(f"Flux {kind} {labels[label]}")
@@ -41,3 +46,12 @@ def manager_of(meta: wire.BudgetMetadata) -> Manager | None:
     if managed_by and managed_by != ownership.MANAGER:
         return Manager(managed_by, is_operator=managed_by.endswith(("operator", "controller")))
     return None
+
+
+def _is_an_operator(writer: wire.FieldManager) -> bool:
+    """Longhorn and Zalando's Postgres operator set no owner, so only this name gives them away."""
+    name, wrote_spec = writer.manager.lower(), bool(writer.fields_v1 and writer.fields_v1.spec)
+    is_a_deploy_tool = name == ownership.PEER or any(each in name for each in _DEPLOY_TOOLS)
+    return (
+        wrote_spec and name.endswith(("operator", "manager", "controller")) and not is_a_deploy_tool
+    )

@@ -1,5 +1,8 @@
 """Decoding a pod: its metadata, its state, and what it asks of a node."""
 
+import math
+import re
+from contextlib import suppress
 from functools import lru_cache
 from sys import intern
 
@@ -11,12 +14,17 @@ from pdbctl.kube.decoding import convert, wire
 from pdbctl.model import surge
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Pod, PodMetadata
-from pdbctl.model.placement import AntiAffinity, NodeTerm, Placement, Toleration
+from pdbctl.model.placement import CORDON, AntiAffinity, NodeTerm, Placement, Toleration
+from pdbctl.model.selectors import Labels
+from pdbctl.model.values import parse_duration
 
 _LARGEST_PLACEMENT = 16_000  # bytes
 _ANYWHERE = Placement(tolerations=(Toleration(operator="Exists"),))
 _unpack = lru_cache(maxsize=64)(msgspec.msgpack.Decoder(Placement).decode)
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_MOST_FINALIZERS = 10
+_EVICTED = "EvictionByEvictionAPI"  # the reason of the pod's DisruptionTarget condition
+_GO_DURATION = re.compile("[0-9.hmsnuµ]{2,64}")  # Go has no days or weeks, unlike pdbctl
 _DO_NOT_DISRUPT = {
     surge.DO_NOT_DISRUPT: "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
@@ -63,6 +71,7 @@ class TemplateSpec(wire.Wire, frozen=True):
 
 
 class _Spec(TemplateSpec, frozen=True):
+    termination_grace_period_seconds: int = 30
     node_selector: dict[str, str] | None = None
     affinity: _Affinity = _Affinity()
 
@@ -84,7 +93,8 @@ def metadata(source: wire.MetadataOnly) -> PodMetadata:
         labels = convert.shared_labels(meta.labels)
     except TooComplexError as error:
         return PodMetadata(meta.namespace, meta.name, unreadable=str(error))
-    marks = (key for key, value in _DO_NOT_DISRUPT.items() if annotations.get(key) == value)
+    detachment = convert.record(meta, surge.DETACHED, surge.Detachment)
+    mark, seconds = _do_not_disrupt(annotations, detachment)
     return PodMetadata(
         namespace=intern(meta.namespace),
         name=meta.name,
@@ -94,14 +104,27 @@ def metadata(source: wire.MetadataOnly) -> PodMetadata:
         deleting=meta.deletion_timestamp is not None,
         mirror="kubernetes.io/config.mirror" in annotations,
         is_helm_hook="helm.sh/hook" in annotations,
-        do_not_disrupt=next(marks, ""),
+        do_not_disrupt=mark,
+        do_not_disrupt_for=seconds,
         has_karpenter_annotation=surge.DO_NOT_DISRUPT in annotations,
-        detachment=convert.record(meta, surge.DETACHED, surge.Detachment),
+        detachment=detachment,
         version=convert.version(meta),
     )
 
 
+def _do_not_disrupt(annotations: Labels, record: surge.Detachment | None) -> tuple[str, float]:
+    """The annotation, and for how long it holds. A duration that surge has set doesn't count."""
+    for key in (key for key, value in _DO_NOT_DISRUPT.items() if annotations.get(key) == value):
+        return key, math.inf
+    text = annotations.get(surge.DO_NOT_DISRUPT, "")
+    if _GO_DURATION.fullmatch(text) and not (record and record.holds_karpenter):
+        with suppress(ValueError):
+            return surge.DO_NOT_DISRUPT, parse_duration(text)
+    return "", math.inf
+
+
 def pod(source: WirePod) -> Pod:
+    meta, given = source.metadata, source.metadata.deletion_grace_period_seconds
     spec, conditions = source.spec, source.status.conditions or ()
     stuck = next((each for each in conditions if each.reason == "Unschedulable"), None)
     true_since = {
@@ -114,11 +137,16 @@ def pod(source: WirePod) -> Pod:
         ready="Ready" in true_since,
         ready_since=intern(true_since.get("Ready", "")),
         scheduled_at=intern(true_since.get("PodScheduled", "")),
-        started_at=intern(source.status.start_time or source.metadata.creation_timestamp or ""),
+        started_at=intern(source.status.start_time or meta.creation_timestamp or ""),
         unschedulable=(stuck.message or stuck.reason)[: convert.LONGEST_MESSAGE] if stuck else "",
         unschedulable_since=(stuck.last_transition_time or "") if stuck else "",
-        placement=_placement(spec, source.metadata.namespace),
+        placement=_placement(spec, meta.namespace),
         has_local_storage=any(each.empty_dir is not None for each in spec.volumes),
+        tolerates_a_cordon=any(each.tolerates(CORDON) for each in spec.tolerations),
+        finalizers=tuple(map(intern, (meta.finalizers or ())[:_MOST_FINALIZERS])),
+        grace_seconds=spec.termination_grace_period_seconds if given is None else given,
+        grace_ends_at=meta.deletion_timestamp or "",
+        was_evicted=any(it.reason == _EVICTED and it.status == "True" for it in conditions),
     )
 
 

@@ -33,6 +33,8 @@ class Metadata(Identity, frozen=True):
     generation: int = 0
     creation_timestamp: str | None = None
     deletion_timestamp: str | None = None
+    deletion_grace_period_seconds: int | None = None
+    finalizers: tuple[str, ...] | None = None
     labels: dict[str, str] | None = None
     annotations: dict[str, str] | None = None
     owner_references: tuple[Owner, ...] | None = None
@@ -42,7 +44,12 @@ class MetadataOnly(Wire, frozen=True):
     metadata: Metadata
 
 
+class ManagedFields(Wire, frozen=True):
+    spec: Wire | None = field(default=None, name="f:spec")  # only whether it is there
+
+
 class FieldManager(Wire, frozen=True):
+    fields_v1: ManagedFields | None = None
     manager: str = ""
     operation: str = ""
     subresource: str = ""
@@ -157,8 +164,13 @@ class NodeSpec(Wire, frozen=True):
     unschedulable: bool = False
 
 
+class Conditions(Wire, frozen=True):
+    conditions: tuple[Condition, ...] | None = None
+
+
 class Node(MetadataOnly, frozen=True):
     spec: NodeSpec = NodeSpec()
+    status: Conditions = Conditions()
 
 
 class ClaimSpec(Wire, frozen=True):

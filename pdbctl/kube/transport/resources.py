@@ -35,11 +35,18 @@ AUTOSCALERS = Resource("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalp
 BUDGETS = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
+ENDPOINT_SLICES = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 EVENTS = Resource("v1", "Event", "events")
 EVICTIONS = Resource("v1", "Eviction", "pods", "eviction")
+JOBS = Resource("batch/v1", "Job", "jobs")
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
 NAMESPACES = Resource("v1", "Namespace", "namespaces")
 NODES = Resource("v1", "Node", "nodes")
 PODS = Resource("v1", "Pod", "pods")
 REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets")
+SERVICES = Resource("v1", "Service", "services")
+WEBHOOK_CONFIGURATIONS = [
+    Resource("admissionregistration.k8s.io/v1", kind, f"{kind.lower()}s")
+    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+]
 WORKLOADS = {kind: Resource(kind.api_version, kind.value, f"{kind.lower()}s") for kind in Kind}

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pdbctl.drain.snapshot import Place
 from pdbctl.errors import UserError
 from pdbctl.kube.decoding import convert, deployments, pods, wire
-from pdbctl.loading.manifests import documents, files
+from pdbctl.loading.manifests import documents, files, memory
 from pdbctl.loading.manifests.documents import Document
 from pdbctl.loading.manifests.skipping import may_hide_a_workload
 from pdbctl.model.objects import Budget, Kind, Namespace, Owner, Pod, Workload, WorkloadKey
@@ -67,8 +67,9 @@ class Manifests:
         self._count = 0
         texts = (text for argument in paths for text in files.read(argument))
         for text in chain(texts, map(files.build, kustomizations)):
-            for document in documents.parse(text):
-                self._add(document)
+            with memory.limited_for(text):
+                for document in documents.parse(text):
+                    self._add(document)
         if not self._count:
             raise UserError(f"no Kubernetes objects in {', '.join((*paths, *kustomizations))}")
 

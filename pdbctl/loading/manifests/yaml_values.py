@@ -19,6 +19,7 @@ TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH}"
 
 Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
+_LONGEST_NUMBER = 400  # kubectl also leaves a number that no float can hold as a string
 _TAG = "tag:yaml.org,2002:"
 _MAY_BE_TYPED = re.compile(r"[-+.0-9][^:\s]*|[a-zA-Z~]{0,5}")
 _RESOLVER = yaml.resolver.Resolver()
@@ -122,7 +123,10 @@ def _scalar(event: Any) -> Any:
         if not (event.implicit[0] and _MAY_BE_TYPED.fullmatch(text)):
             return text
         tag = _RESOLVER.resolve(yaml.ScalarNode, text, event.implicit)  # type: ignore[no-untyped-call]
-    if tag.removeprefix(_TAG) not in ("null", "bool", "int", "float"):
+    if (
+        tag.removeprefix(_TAG) not in ("null", "bool", "int", "float")
+        or len(text) > _LONGEST_NUMBER
+    ):
         return text
     try:
         value = SafeConstructor.yaml_constructors[tag](_CONSTRUCTOR, yaml.ScalarNode(tag, text))

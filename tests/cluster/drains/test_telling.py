@@ -54,15 +54,17 @@ def test_a_permanent_block_is_told_as_check_tells_it_and_clears(plane, space, st
     assert not series(controller, pool.node)
 
 
-@pytest.mark.parametrize("end", [["uncordon"], ["delete", "node"]], ids=" ".join)
-def test_it_clears_with_the_node(start, pool, proxy, settle, end):
+@pytest.mark.parametrize(
+    ("end", "outcome"), [("uncordon", "cancelled"), ("delete node", "node_deleted")]
+)
+def test_it_clears_with_the_node(start, pool, proxy, settle, end, outcome):
     shut(pool)
     settle(controller := start())
     assert not [each for each in proxy.seen("list", "pods") if pool.node in str(each.query)]
     pool.kubectl("cordon", pool.node)
     controller.wait_for("drain_blocked", node=pool.node)
-    pool.kubectl(*end, pool.node)
-    controller.wait_for("drain_unblocked", node=pool.node)
+    pool.kubectl(*end.split(), pool.node)
+    assert controller.wait_for("drain_unblocked", node=pool.node)["outcome"] == outcome
     assert not series(controller, pool.node)
 
 
@@ -84,6 +86,7 @@ def test_our_own_pdb_with_no_room_for_the_replacement(space, start, pool):
         assert (told["pdb"], told["code"]) == (WEB, "NoHeadroom")
         assert "The scheduler says" in told["message"]
         assert "pdbctl/non-ready-ttl" in told["fix"]
+        assert "lets its last pod go" in told["fix"]
         pool.grow()
         controller.wait_for("drain_unblocked", node=pool.node)
 

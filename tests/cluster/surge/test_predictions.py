@@ -58,3 +58,18 @@ def test_check_offers_surge_first_and_taking_its_advice_frees_the_drain(shop, sp
     assert (after["severity"], "drop theirs" in after["fix"]) == ("temporary", replicas == 1)
     shop.drain(node)
     assert (shop.went_dark(), shop.darkness.fewest[space.name, "web"]) == ([], replicas)
+
+
+def test_check_says_what_a_held_pod_waits_for(shop, cli):
+    def surging():
+        notices = cli(
+            "check", "--node", node, "--surge", "--webhook-address=:1", "-o", "json"
+        ).json["notices"]
+        return [each["message"] for each in notices if each["code"] == "Surging"]
+
+    node = shop.node_of(pod := shop.open())
+    assert not surging()
+    shop.hold_the_replacement(pod)
+    (message,) = until(lambda: [each for each in surging() if "The scheduler says" in each])
+    assert shop.record(pod)["deadline"] in message
+    assert shop.evict(pod) == 429

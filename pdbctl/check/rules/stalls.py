@@ -1,0 +1,112 @@
+"""Rules for a pod that holds up a drain, or may, with no PDB to blame. It may have finished.
+
+Each is about one pod that the drain of a named node would evict. No fix here has a command that
+removes a finalizer or forces a delete, since those can lose data or start a second copy.
+"""
+
+from pdbctl.check.codes import Code
+from pdbctl.check.facts import Facts
+from pdbctl.check.findings import Finding
+from pdbctl.model.objects import Pod
+from pdbctl.model.values import format_duration, parse_time
+
+_JOB_TRACKING = "batch.kubernetes.io/job-tracking"  # the Job controller removes it promptly
+_TIME_TO_CLEAN_UP = 10  # a kubelet takes a moment to report a pod that it has had to kill
+_FORCING = "Forcing the delete may start a second copy while the first still runs, or lose data."
+
+
+def why_it_stays(facts: Facts, pod: Pod) -> Finding | None:
+    """The first block that applies, so that a pod is named by one of them only."""
+    rules = (_node_not_ready, _webhook_down, _stuck_terminating, _still_stopping)
+    return next(filter(None, (rule(facts, pod) for rule in rules)), None)
+
+
+def _node_not_ready(facts: Facts, pod: Pod) -> Finding | None:
+    # The API server deletes a finished pod without waiting for the kubelet.
+    if not (facts.drained_node and facts.drained_node.kubelet_is_silent) or pod.is_finished:
+        return None
+    message = f"The kubelet of {facts.node} is silent (Ready is Unknown), so {pod.name} cannot go."
+    fix = (
+        "Bring the node back. Or make sure that the machine is off, and only then give it the "
+        f"taint node.kubernetes.io/out-of-service:NoExecute, or delete it. {_FORCING}"
+    )
+    return Finding(Code.NODE_NOT_READY, message, fix, (("describe", f"node/{facts.node}"),))
+
+
+def _webhook_down(facts: Facts, pod: Pod) -> Finding | None:
+    asked = facts.snapshot.webhooks.get(pod.namespace, ()) if not pod.deleting else ()
+    if not (down := next((it for it in asked if it.is_down and not it.has_match_conditions), None)):
+        return None
+    service = "/".join(down.service or ())
+    message = (
+        f"The webhook {down.name} must approve the eviction of {pod.name}, "
+        f"but its Service {service} has no ready endpoint."
+    )
+    fix = f"Get a pod of {service} ready. If it was uninstalled, delete {down.configuration}."
+    return Finding(Code.WEBHOOK_DOWN, message, fix, (("describe", down.configuration),))
+
+
+def _stuck_terminating(facts: Facts, pod: Pod) -> Finding | None:
+    ended, slack = parse_time(pod.grace_ends_at), 0 if _finalizers(pod) else _TIME_TO_CLEAN_UP
+    if ended is None or facts.snapshot.now < ended + slack:
+        return None
+    cause = "it has no finalizer, so its kubelet has yet to stop it"
+    fix = f"See its Events and the kubelet's log, for a volume that won't unmount. {_FORCING}"
+    if pod.finalizers:
+        cause = f"it waits for the finalizer {', '.join(pod.finalizers)}"
+        fix = (
+            "Repair the controller that is to remove the finalizer. Removing it by hand skips "
+            "that controller's clean-up, and may lose data."
+        )
+    message = f"{pod.name} is still there after its grace period: {cause}."
+    return Finding(Code.STUCK_TERMINATING, message, fix, (("describe", f"pod/{pod.name}"),))
+
+
+def _still_stopping(facts: Facts, pod: Pod) -> Finding | None:
+    if (ends := parse_time(pod.grace_ends_at)) is None:
+        return None
+    left = ends - facts.snapshot.now
+    if max(left, pod.grace_seconds - left) <= facts.view.config.drain_patience or left < 0:
+        return None
+    grace = format_duration(pod.grace_seconds)
+    message = (
+        f"{pod.name} is stopping, and its grace period of {grace} ends at {pod.grace_ends_at}."
+    )
+    fix = (
+        "Wait, or see in its log what it is finishing. Deleting it with a shorter grace period "
+        "kills it in the middle of that, and may lose data."
+    )
+    return Finding(Code.STILL_STOPPING, message, fix, (("describe", f"pod/{pod.name}"),))
+
+
+def has_finalizer(facts: Facts, pod: Pod) -> Finding | None:
+    if not (names := ", ".join(_finalizers(pod))) or _stuck_terminating(facts, pod):
+        return None
+    fix = f"Once evicted, these stay until a controller removes {names}: check that it is running."
+    return Finding(Code.HAS_FINALIZER, f"{pod.name} has the finalizer {names}.", fix)
+
+
+def eviction_webhook(facts: Facts, pod: Pod) -> Finding | None:
+    asked = facts.snapshot.webhooks.get(pod.namespace, ())
+    if pod.deleting or not asked or _webhook_down(facts, pod):
+        return None
+    names = ", ".join(dict.fromkeys(each.name for each in asked))
+    verb = "may be" if all(each.has_match_conditions for each in asked) else "is"
+    message = f"The webhook {names} {verb} asked about the eviction of {pod.name}."
+    fix = f"{names} may refuse or delay an eviction; the drainer's output then has its words."
+    return Finding(Code.EVICTION_WEBHOOK, message, fix)
+
+
+def not_evicted(pods: list[Pod], hints: list[Finding]) -> Finding:
+    """Only the watch can tell, since it takes seeing other pods go. `hints` are their notices."""
+    message = f"Other pods were evicted from the node, and nothing known holds {pods[0].name}."
+    message = " ".join([message, *(it.message for it in hints if it.pods == (pods[0].name,))])
+    fix = "Read the drainer's output: it may skip these pods, have been refused, or have stopped."
+    return Finding(Code.NOT_EVICTED, message, fix, pods=tuple(sorted(it.name for it in pods)))
+
+
+def _finalizers(pod: Pod) -> list[str]:
+    return [each for each in pod.finalizers if each != _JOB_TRACKING]
+
+
+RULES = (why_it_stays, has_finalizer, eviction_webhook)

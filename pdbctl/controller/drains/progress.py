@@ -1,0 +1,57 @@
+"""Whether a node's drain is moving, and whether anyone has evicted a pod from it at all."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+import anyio
+
+from pdbctl.kube.client import Client
+from pdbctl.kube.decoding import codecs
+from pdbctl.kube.reader import Reader
+from pdbctl.kube.transport.errors import KubeError
+from pdbctl.model.objects import ObjectKey, Pod
+from pdbctl.runtime.informer import ExpiredError
+
+_REPLAY_SECONDS = 1
+
+
+class NodeProgress:
+    def __init__(self, client: Client, node: str) -> None:
+        self._reader = Reader(client, codecs.PODS, on_node=node)
+        self._version = 0  # of the last list
+        self._listed: dict[str, Pod] = {}  # by UID
+        self.pods: dict[str, list[Pod]] = {}  # those that a drain would evict, by namespace
+        self.moved_at = anyio.current_time()  # when a pod last went, or began to terminate
+        self.saw_an_eviction = False
+
+    async def list_pods(self) -> None:
+        listed, version, now = dict[str, Pod](), 0, anyio.current_time()
+        async for version, page in self._reader.list():  # noqa: B007 (the last page's is kept)
+            listed |= {it.uid or it.name: it for _, it in page if it and it.is_drainable}
+        gone = {pod.key for uid, pod in self._listed.items() if uid not in listed and pod.is_active}
+        if any(
+            uid not in listed or listed[uid].deleting > it.deleting
+            for uid, it in self._listed.items()
+        ):
+            self.moved_at = now
+        self.saw_an_eviction |= any(pod.was_evicted for pod in listed.values())
+        if gone and listed and not self.saw_an_eviction:
+            self.saw_an_eviction = await self._was_one_evicted(gone)
+        found: defaultdict[str, list[Pod]] = defaultdict(list)
+        for pod in listed.values():
+            found[pod.namespace].append(pod)
+        self.pods, self._listed, self._version = dict(found), listed, version
+
+    async def _was_one_evicted(self, gone: set[ObjectKey]) -> bool:
+        """A release also takes pods off a node that is only cordoned, which must page nobody.
+
+        So this replays the changes since the last list. If it can't, the answer is no.
+        """
+        with suppress(KubeError, ExpiredError):
+            async with self._reader.watch(self._version, _REPLAY_SECONDS) as changes:
+                async for _, changed in changes:
+                    if any(pod and pod.was_evicted for _, pod in changed):
+                        return True
+                    if not (gone := gone - {key for key, pod in changed if pod is None}):
+                        break
+        return False

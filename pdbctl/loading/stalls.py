@@ -1,0 +1,55 @@
+"""Reading what else may hold up a pod's eviction, or suffer from it. All of it is optional."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from pdbctl.kube.decoding import codecs
+from pdbctl.kube.reader import Reader
+from pdbctl.loading.reads import Reads
+from pdbctl.model.objects import EvictionWebhook, ObjectKey, Pod
+from pdbctl.model.selectors import Labels, Selector
+
+
+async def eviction_webhooks(reads: Reads) -> list[EvictionWebhook]:
+    without = "WebhookDown and EvictionWebhook are not checked"
+    found: list[EvictionWebhook] = []
+    for codec in codecs.EVICTION_WEBHOOKS:
+        for configured in await reads.cluster_scoped(codec, without) or ():
+            for each in configured or ():
+                is_down = each.fails_closed and await _has_no_endpoint(reads, each.service)
+                found.append(replace(each, is_down=is_down))
+    return found
+
+
+async def asked_about(
+    reads: Reads, webhooks: list[EvictionWebhook], namespace: str
+) -> list[EvictionWebhook]:
+    """Those that are asked about evictions in that namespace."""
+    labels: Labels = {"kubernetes.io/metadata.name": namespace}
+    if any(term.key not in labels for each in webhooks for term in each.namespaces.requirements):
+        with reads.if_permitted(
+            f"namespace {namespace} may not be read, so its webhooks are a guess"
+        ):
+            labels = await reads.get(codecs.NAMESPACE_LABELS, "", namespace) or labels
+    return [each for each in webhooks if each.namespaces.matches(labels)]
+
+
+async def jobs_on_last_try(reads: Reads, pods: Iterable[Pod]) -> set[ObjectKey]:
+    owned = ((pod.namespace, pod.controller) for pod in pods if pod.is_active)
+    jobs = {ObjectKey(namespace, it.name) for namespace, it in owned if it and it.kind == "Job"}
+    with reads.if_permitted("jobs may not be read, so JobFails is not checked"):
+        return {key for key in jobs if await reads.get(codecs.JOB_IS_ON_LAST_TRY, *key)}
+    return set()
+
+
+async def _has_no_endpoint(reads: Reads, service: ObjectKey | None) -> bool:
+    if service is None:
+        return False
+    slices = Reader(reads.client, codecs.HAS_READY_ENDPOINT, service.namespace)
+    its_own = Selector.of({"kubernetes.io/service-name": service.name})
+    about = f"the Service {'/'.join(service)} or its endpoints"
+    with reads.if_permitted(f"{about} may not be read, so WebhookDown is not checked"):
+        if not any([each async for each in slices.each(its_own)]):
+            return not await reads.get(codecs.IS_EXTERNAL_NAME, *service)
+    return False

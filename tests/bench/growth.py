@@ -1,0 +1,83 @@
+"""How the cost of explaining drains grows with the draining nodes, and with a PDB's workloads."""
+
+import json
+import resource
+
+from tests.bench.rig import cpu_seconds, in_parallel
+from tests.sandbox import objects
+from tests.sandbox.control_plane import ControlPlane
+from tests.sandbox.process import Controller, pdbctl
+from tests.sandbox.proxy import Proxy
+from tests.sandbox.space import Space
+from tests.sandbox.waiting import until
+
+_BUDGETS = 4
+_RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+_TEAM = {"team": "a"}
+
+
+def growth(_options):
+    with ControlPlane(controllers=False) as plane:
+        few, many = (_draining_nodes(plane, count) for count in (15, 150))
+        yield from _ratios("10 times the draining nodes", few, many)
+        for shape, share in (("overlapping", 0.5), ("shut", 0)):
+            count = 30 if share else 500
+            few, many = (_workloads(plane, it, int(it * share)) for it in (count, 10 * count))
+            yield from _ratios(f"10 times the workloads, {shape}", few, many)
+
+
+def _ratios(what, few, many):
+    for measure in few:
+        yield f"{what}: {measure}", "pdbctl", many[measure] / few[measure]
+
+
+def _draining_nodes(plane, count):
+    """From the cordons until each block is told. Each PDB has a pod on every node."""
+    space, api, sizes = Space(plane.api), plane.api, []
+    nodes = [f"{space.name}-{number}" for number in range(count)]
+
+    def add_node(node):
+        api.create(objects.manifest("Node", node, {}))
+        for app in map(str, range(_BUDGETS)):
+            space.create(objects.pod(f"{node}-{app}", {"app": app}, nodeName=node))
+            space.patch("Pod", f"{node}-{app}", {"status": _RUNNING}, "/status")
+
+    in_parallel(add_node, nodes)
+    for app in map(str, range(_BUDGETS)):
+        space.create(objects.pdb(app, objects.selector({"app": app}), minAvailable=count))
+    proxy = Proxy(plane)
+    proxy.rewrite = lambda kind, body: sizes.append(len(body) * (kind != "events")) or body
+    arguments = "run", "--kubeconfig", proxy.kubeconfig, f"--namespaces={space.name}"
+    with Controller(plane.folder, *arguments) as controller:
+        controller.wait_for("cache_synced", kind="Node")
+        until(controller.wait_until_ready().is_idle)
+        sizes.clear()
+        cpu = cpu_seconds(controller.process)
+        in_parallel(
+            lambda it: api.patch("Node", None, it, {"spec": {"unschedulable": True}}), nodes
+        )
+        controller.wait_for("drain_blocked", count=count * _BUDGETS, timeout=300)
+        until(lambda: len(proxy.seen("create", "events")) >= 2 * count * _BUDGETS, timeout=300)
+        costs = {"bytes": sum(sizes), "CPU": cpu_seconds(controller.process) - cpu}
+        costs["output"] = len(json.dumps(controller.logs("drain_blocked")))
+    proxy.close()
+    in_parallel(lambda node: api.delete("Node", None, node), nodes)
+    return costs
+
+
+def _workloads(plane, count, with_their_own):
+    """`check -f` on one PDB over them all, its start included."""
+
+    def check(manifests):
+        (path := plane.folder / "shape.json").write_text("".join(map(json.dumps, manifests)))
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        done = pdbctl(plane.folder, "check", "-f", path, "-o", "json", "--fail-on=none")
+        assert done.returncode == 0, done.stderr
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, len(done.stdout)
+
+    apps = [objects.deployment(f"app-{number}", pod_labels=_TEAM) for number in range(count)]
+    own = [
+        objects.pdb(it["metadata"]["name"], it["spec"]["selector"]) for it in apps[:with_their_own]
+    ]
+    wide = objects.pdb("all", objects.selector(_TEAM), maxUnavailable=2 if own else 0)
+    return dict(zip(("CPU", "output"), check([*apps, *own, wide]), strict=True))

@@ -1,0 +1,264 @@
+"""Each kind of stall beside a near miss: what `check` says, what a drain does, and the log."""
+
+import random
+from contextlib import ExitStack
+
+import pytest
+
+from tests.cluster.drains import stalls
+from tests.sandbox.api import PDB
+from tests.sandbox.objects import job, pdb, pod, selector, stateful_set
+from tests.sandbox.proxy import Reply
+from tests.sandbox.waiting import until
+
+PATIENCE = "--drain-patience=2s"
+
+
+@pytest.fixture
+def said(cli, pool):
+    """The workloads that each code is about, on the pool's first node."""
+
+    def said(*flags):
+        report = cli("check", "--node", pool.node, "-o", "json", "--fail-on=none", *flags).json
+        found = {}
+        for each in (*report["findings"], *report["notices"]):
+            assert not any("--force" in it or "finalizers" in it for it in each["commands"])
+            found.setdefault(each["code"], set()).update(each["workloads"])
+        return {code: sorted(names) for code, names in found.items() if code != "GoesDark"}
+
+    return said
+
+
+def left_on(pool, node=None):
+    pods = pool.api.list("Pod", fieldSelector=f"spec.nodeName={node or pool.node}")
+    return [each["metadata"] for each in pods]
+
+
+def names_on(pool):
+    return sorted(each["name"].partition("-")[0] for each in left_on(pool))
+
+
+def start_watching(start, proxy, pool, *flags):
+    """The node is cordoned first, since pdbctl can't see evictions from before its first look."""
+    controller = start(PATIENCE, *flags)
+    pool.kubectl("cordon", pool.node)
+    until(
+        lambda: [
+            it for it in proxy.seen("list", "pods") if pool.node in str(it.query) and it.status
+        ]
+    )
+    return controller
+
+
+def test_a_finalizer_and_a_week_of_grace(space, pool, start, said):
+    space.start(
+        stalls.with_finalizer(pool.app("report")),
+        stalls.slow_to_stop(pool.app("broker"), grace=604_800),
+        pool.app("quick", pod={"terminationGracePeriodSeconds": 300}),
+    )
+    assert said() == {"HasFinalizer": ["Deployment/report"], "LongGrace": ["Deployment/broker"]}
+    controller = start(PATIENCE)
+    with pool.draining() as drain:
+        stuck = controller.wait_for("drain_blocked", node=pool.node, code="StuckTerminating")
+        controller.wait_for("drain_blocked", node=pool.node, code="StillStopping")
+        assert (stuck["pdb"], stalls.FINALIZER in stuck["message"]) == (None, True)
+        series = {"node": pool.node, "pdb": "", "code": "StuckTerminating"}
+        assert controller.metric("pdbctl_drain_blocked_seconds", **series) > 0
+        assert (drain.poll(), names_on(pool)) == (None, ["broker", "report"])
+        assert said() == {
+            "StuckTerminating": ["Deployment/report"],
+            "StillStopping": ["Deployment/broker"],
+        }
+        stalls.release_all_pods(space)
+        assert drain.wait(60) == 0
+    assert controller.wait_for("drain_unblocked", node=pool.node)["outcome"] == "released"
+
+
+def test_a_silent_kubelet_on_a_node_that_says_it_is_draining(space, pool, start, said):
+    space.start(stalls.slow_to_stop(pool.app("web"), grace=1))
+    stalls.set_condition(pool.api, pool.node, "Ready", "False")  # its kubelet still answers
+    assert said() == {}
+    conditions = [
+        {"type": "Ready", "status": "Unknown"},
+        {"type": "DrainInProgress", "status": "True"},
+    ]
+    pool.api.patch("Node", None, pool.node, {"status": {"conditions": conditions}}, "/status")
+    assert start(PATIENCE).wait_for("drain_blocked", node=pool.node)["code"] == "NodeNotReady"
+    assert pool.kubectl("drain", pool.node, "--timeout=2s", check=False).returncode
+    assert (names_on(pool), said()) == (["web"], {"NodeNotReady": ["Deployment/web"]})
+
+
+def test_a_webhook_that_is_down(plane, space, other, pool, release, start_as_installed, said):
+    space.start(pool.app("web"))
+    release.install()
+    controller = start_as_installed(PATIENCE)
+    with stalls.webhook_with_no_endpoint(plane, space):
+        assert said() == {"WebhookDown": ["Deployment/web"]}
+        assert "failed calling webhook" in pool.kubectl("drain", pool.node, check=False).stderr
+        told = controller.wait_for("drain_blocked", node=pool.node)
+        assert (told["code"], names_on(pool)) == ("WebhookDown", ["web"])
+        pool.kubectl("uncordon", pool.node)
+        # There is no Service, so the API server never dials this address.
+        space.create(stalls.ready_endpoint("guard"))
+        assert said() == {"EvictionWebhook": ["Deployment/web"]}
+        space.delete("EndpointSlice", "guard")
+    with (
+        stalls.webhook_with_no_endpoint(plane, space, "Ignore"),
+        stalls.webhook_with_no_endpoint(plane, other),
+    ):
+        assert said() == {"EvictionWebhook": ["Deployment/web"]}
+        pool.drain(pool.node)
+
+
+def test_a_pod_that_a_webhook_refuses_while_another_goes(plane, space, pool, start, proxy):
+    space.start(pool.app("guarded"), pool.app("free"))
+    with stalls.webhook_that_refuses(plane, space, "guarded"):
+        controller = start_watching(start, proxy, pool)
+        with pool.draining():
+            told = controller.wait_for("drain_blocked", node=pool.node)
+            assert (told["code"], told["pods"]) == ("NotEvicted", [left_on(pool)[0]["name"]])
+    assert (names_on(pool), "test.example.com" in told["message"]) == (["guarded"], True)
+
+
+def test_a_node_that_is_only_cordoned_and_loses_a_pod_to_a_scale_down(
+    plane, space, pool, start, proxy
+):
+    space.start(stalls.with_finalizer(pool.app("report")), pool.app("web"))
+    controller = start_watching(start, proxy, pool)
+    assert len(controller.wait_for("drain_idle", node=pool.node)["pods"]) == 2
+    space.scale("web", 0)
+    idle = controller.wait_for("drain_idle", node=pool.node, count=2)
+    assert (idle["level"], idle["pods"]) == ("info", [f"{space.name}/{space.pods()[0]}"])
+    assert [each["code"] for each in idle["notices"]] == ["HasFinalizer"]
+    about_node = f"involvedObject.name={pool.node},reason=DrainIdle"
+    event, *_ = until(lambda: plane.api.list("Event", "default", fieldSelector=about_node))
+    assert (event["type"], controller.logs("drain_blocked", node=pool.node)) == ("Normal", [])
+
+
+def test_replacements_that_come_back_and_a_job_that_fails(space, pool, said):
+    placed = pool.app()["spec"]["template"]["spec"]
+    pinned, last, spare = stateful_set("pinned", 1), job("last", {}), job("spare", {})
+    pinned["spec"]["template"]["spec"]["nodeName"] = pool.node
+    spare["spec"]["backoffLimit"] = 1
+    for each in (last, spare):
+        each["spec"]["template"]["spec"] |= placed
+    anywhere = pool.app("agent", pod={"tolerations": [{"operator": "Exists"}]})
+    space.start(anywhere, pinned, pool.app("plain"), last, spare)
+    assert said() == {
+        "ComesBack": ["Deployment/agent", "StatefulSet/pinned"],
+        "JobFails": ["Job/last"],
+    }
+    before = {each["uid"] for each in left_on(pool)}
+    pool.drain(pool.node)
+    until(lambda: names_on(pool) == ["agent", "pinned"])
+    assert before.isdisjoint(each["uid"] for each in left_on(pool))
+
+    def has_failed(name):
+        return "Failed" in [
+            it["type"] for it in space.get("Job", name)["status"].get("conditions", [])
+        ]
+
+    until(lambda: has_failed("last"))
+    assert not has_failed("spare")
+
+
+def test_an_operators_pdb_holds_the_drain_until_the_leader_moves(space, pool, start, cli, said):
+    database = stateful_set("db")
+    database["spec"]["template"]["spec"] |= pool.app()["spec"]["template"]["spec"]
+    space.start(database, pool.app("web"))
+    space.patch("Pod", "db-0", {"metadata": {"labels": {"role": "leader"}}})
+    stalls.create_as_operator(space, pdb("leader", selector({"role": "leader"}), minAvailable=1))
+    stalls.create_as_operator(space, pdb("web", selector({"app": "web"}), minAvailable=1))
+    stalls.wait_until_counted(space)
+    blocks = [it for it in cli("check", "-o", "json", expect=1).json["findings"] if it["pods"]]
+    assert [(it["code"], it["managed_by"], it["commands"]) for it in blocks] == [
+        ("NeverAllowsEviction", "db-operator", []),  # no operator lets go of a plain Deployment
+        ("HeldByOperator", "db-operator", []),
+    ]
+    space.delete(PDB, "web")
+    cli("check", "--fail-on=permanent")
+    assert "HeldByOperator" not in said("--ignore=NeverAllowsEviction")
+    controller = start(PATIENCE, f"--exclude-namespaces={space.name}")
+    with pool.draining() as drain:
+        told = controller.wait_for("drain_blocked", node=pool.node)
+        assert (told["code"], told["severity"], told["commands"]) == (
+            "HeldByOperator",
+            "temporary",
+            [],
+        )
+        space.patch("Pod", "db-0", {"metadata": {"labels": {"role": "replica"}}})
+        assert drain.wait(60) == 0
+
+
+def test_what_may_not_be_read_is_in_a_note(space, pool, start, proxy, cli):
+    body = job("last", {})
+    body["spec"]["template"]["spec"] |= pool.app()["spec"]["template"]["spec"]
+    space.start(body)
+    for resource in ("jobs", "validatingwebhookconfigurations"):
+        proxy.on(("get", "list"), resource, Reply(403))
+    checked = cli("check", "--node", pool.node, "-o", "json").json
+    idle = start_watching(start, proxy, pool).wait_for("drain_idle", node=pool.node)
+    for notes in map(" ".join, (checked["notes"], idle["notes"])):
+        assert ("WebhookDown" in notes, "JobFails" in notes) == (True, True)
+
+
+CAUSES = ("free", "finalizer", "grace", "overdue", "shut", "operator", "twice", "down", "refused")
+
+
+def add_pod(space, other, node, name, cause):
+    body, own = pod(name, {"app": name}, nodeName=node), selector({"app": name})
+    if cause == "finalizer":
+        stalls.with_finalizer(body)
+    elif cause in ("grace", "overdue"):
+        stalls.slow_to_stop(body, grace=3600 if cause == "grace" else 1)
+    elif cause == "operator":
+        stalls.create_as_operator(space, pdb(name, own, minAvailable=1))
+    for number in range({"shut": 1, "twice": 2}.get(cause, 0)):
+        space.create(pdb(f"{name}-{number}", own, minAvailable=1))
+    (other if cause == "down" else space).create(body)
+
+
+@pytest.mark.parametrize("seed", [1])
+def test_every_pod_that_a_stalled_drain_leaves_is_named(plane, space, other, pool, start, seed):
+    """Eight nodes get a random mix of causes each. Some are only cordoned, and some are dead."""
+    chance, nodes = random.Random(seed), [pool.node, *(pool.grow() for _ in range(7))]
+    for number, node in enumerate(nodes):
+        for cause in chance.sample(CAUSES, chance.randint(1, 5)):
+            add_pod(space, other, node, f"{cause}-{number}", cause)
+        if chance.random() < 0.2:
+            stalls.set_condition(pool.api, node, "Ready", "Unknown")
+    space.wait_until_quiet()
+    stalls.wait_until_counted(space)
+    drained = [node for node in nodes if chance.random() < 0.75]
+    with ExitStack() as stack:
+        stack.enter_context(stalls.webhook_with_no_endpoint(plane, other))
+        stack.enter_context(stalls.webhook_that_refuses(plane, space, "refused"))
+        controller = start(PATIENCE)
+        pool.kubectl("cordon", *nodes)
+        for node in drained:
+            stack.enter_context(pool.draining(node, "--force"))
+
+        def all_are_named():
+            for node in nodes:
+                left = {each["name"] for each in left_on(pool, node)}
+                assert node not in drained or not any(it.startswith("free") for it in left)
+                lines = [*controller.logs("drain_blocked"), *controller.logs("drain_idle")]
+                named = {it for each in lines if each["node"] == node for it in each["pods"]}
+                assert left <= {each.rpartition("/")[2] for each in named}
+            return True
+
+        until(all_are_named)
+    for told in (each for each in controller.logs("drain_blocked") if each["node"] in nodes):
+        assert told["code"] != "NotEvicted" or told["node"] in drained
+        assert not (told["pdb"] or "").startswith("operator") or not told["commands"]
+
+
+def test_a_pdbs_pods_are_read_once_for_all_of_its_nodes(space, pool, start, proxy):
+    nodes = [pool.node, *(pool.grow() for _ in range(11))]
+    space.start(*(pod(f"web-{n}", {"app": "web"}, nodeName=it) for n, it in enumerate(nodes)))
+    space.create(pdb("web", selector({"app": "web"}), minAvailable=12))
+    until(lambda: space.get(PDB, "web")["status"]["currentHealthy"] == 12)
+    pool.kubectl("cordon", *nodes)
+    start().wait_for("drain_blocked", namespace=space.name, count=12)
+    in_full = [it for it in proxy.seen("list", "pods") if "Partial" not in it.headers["Accept"]]
+    assert 1 <= sum(each.namespace == space.name for each in in_full) <= 4
