@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVarTuple
 
 from msgspec.structs import replace
 
-from pdbctl.check.codes import Code, Severity
+from pdbctl.check.codes import WARNING, Code
 from pdbctl.check.facts import Facts
 from pdbctl.check.findings import Finding, Paced
 from pdbctl.check.remedies import Remedies
@@ -70,8 +70,7 @@ def pod_findings(facts: Facts) -> Iterator[Finding]:
         rules = (*stalls.RULES, *(() if pod.is_finished else pods.RULES))
         for rule in rules if pod.is_drainable else ():
             for found in _apply(rule, facts, pod):
-                named = () if found.severity is Severity.WARNING else (pod.name,)
-                yield replace(found, workloads=owners, pods=named, pod_count=len(named))
+                yield replace(found, workloads=owners, pods=(pod.name,), pod_count=1)
 
 
 def _all_findings(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
@@ -89,7 +88,8 @@ def _all_findings(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
 
 def _one_for_each_workload(findings: Iterable[Finding]) -> Iterable[Finding]:
     """A warning names no pod, so a workload's replicas would all give the same one."""
-    return {(each.code, each.workloads, each.pods): each for each in findings}.values()
+    shown = (replace(it, pods=(), pod_count=0) if it.severity is WARNING else it for it in findings)
+    return {(each.code, each.workloads, each.pods): each for each in shown}.values()
 
 
 def _apply(

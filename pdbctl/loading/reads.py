@@ -58,8 +58,11 @@ class Reads:
                     advance()
                     yield item
 
-    async def cluster_scoped(self, codec: Codec[T], without: str) -> list[T] | None:
-        with self.if_permitted(f"{codec.resource.plural} may not be listed, so {without}"):
+    async def cluster_scoped(
+        self, codec: Codec[T], without: str, tolerating: _Error = ForbiddenError
+    ) -> list[T] | None:
+        note = f"{codec.resource.plural} may not be listed, so {without}"
+        with self.if_permitted(note, tolerating):
             return [each async for each in Reader(self.client, codec).each()]
         return None
 

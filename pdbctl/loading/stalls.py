@@ -1,4 +1,7 @@
-"""Reading what else may hold up a pod's eviction, or suffer from it. All of it is optional."""
+"""Reading what else may hold up a pod's eviction, or suffer from it.
+
+All of it is optional. Any failure becomes a note, so that what PDBs block is still reported.
+"""
 
 from collections.abc import Iterable
 
@@ -6,6 +9,7 @@ from msgspec.structs import replace
 
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.reader import Reader
+from pdbctl.kube.transport.errors import KubeError
 from pdbctl.loading.reads import Reads
 from pdbctl.model.objects import EvictionWebhook, ObjectKey, Pod
 from pdbctl.model.selectors import Labels, Selector
@@ -15,7 +19,7 @@ async def eviction_webhooks(reads: Reads) -> list[EvictionWebhook]:
     without = "WebhookDown and EvictionWebhook are not checked"
     found: list[EvictionWebhook] = []
     for codec in codecs.EVICTION_WEBHOOKS:
-        for configured in await reads.cluster_scoped(codec, without) or ():
+        for configured in await reads.cluster_scoped(codec, without, KubeError) or ():
             for each in configured or ():
                 is_down = each.fails_closed and await _has_no_endpoint(reads, each.service)
                 found.append(replace(each, is_down=is_down))
@@ -29,7 +33,7 @@ async def asked_about(
     labels: Labels = {"kubernetes.io/metadata.name": namespace}
     if any(term.key not in labels for each in webhooks for term in each.namespaces.requirements):
         with reads.if_permitted(
-            f"namespace {namespace} may not be read, so its webhooks are a guess"
+            f"namespace {namespace} may not be read, so its webhooks are a guess", KubeError
         ):
             labels = await reads.get(codecs.NAMESPACE_LABELS, "", namespace) or labels
     return [each for each in webhooks if each.namespaces.matches(labels)]
@@ -38,7 +42,7 @@ async def asked_about(
 async def jobs_on_last_try(reads: Reads, pods: Iterable[Pod]) -> set[ObjectKey]:
     owned = ((pod.namespace, pod.controller) for pod in pods if pod.is_active)
     jobs = {ObjectKey(namespace, it.name) for namespace, it in owned if it and it.kind == "Job"}
-    with reads.if_permitted("jobs may not be read, so JobFails is not checked"):
+    with reads.if_permitted("jobs may not be read, so JobFails is not checked", KubeError):
         return {key for key in jobs if await reads.get(codecs.JOB_IS_ON_LAST_TRY, *key)}
     return set()
 
@@ -49,7 +53,7 @@ async def _has_no_endpoint(reads: Reads, service: ObjectKey | None) -> bool:
     slices = Reader(reads.client, codecs.HAS_READY_ENDPOINT, service.namespace)
     its_own = Selector.of({"kubernetes.io/service-name": service.name})
     about = f"the Service {'/'.join(service)} or its endpoints"
-    with reads.if_permitted(f"{about} may not be read, so WebhookDown is not checked"):
+    with reads.if_permitted(f"{about} may not be read, so WebhookDown is not checked", KubeError):
         if not any([each async for each in slices.each(its_own)]):
             return not await reads.get(codecs.IS_EXTERNAL_NAME, *service)
     return False

@@ -147,6 +147,7 @@ def test_a_namespace_that_is_too_much_work_is_a_gap(monkeypatch, while_adding):
             written_by("db-operator") | {"annotations": {"meta.helm.sh/release-name": "copied"}},
             Manager("db-operator", is_operator=True),
         ),
+        (written_by("influxdb-operator"), Manager("influxdb-operator", is_operator=True)),
         (written_by("db-operator", "f:metadata"), None),
         (written_by("helm-controller"), None),
         (written_by("pdb-controller"), None),

@@ -52,6 +52,7 @@ class Rig:
 
     def __init__(self, monkeypatch, replicas, on_node, **settings):
         self.looks, self.is_failing, self.versions = [], False, iter(range(1, 1000))
+        self.unavailable = None  # a codec whose lists fail
         settings, self.metrics = load(settings), Metrics()
         self.stores = Stores(Mock(), settings.config(now=0), Mock(), self.metrics, 600)
         self.store = self.stores["ns"]
@@ -75,7 +76,7 @@ class Rig:
         async def each(selector=None):
             if on_node:
                 self.looks.append(now())
-            elif self.is_failing and codec is codecs.PODS:
+            elif self.is_failing or codec is self.unavailable:
                 raise ApiError(503, "away")
             for pod in self.pods if codec is codecs.PODS else ():
                 if on_node in ("", pod.node) and (not selector or selector.matches(pod.labels)):
@@ -112,10 +113,9 @@ async def test_a_permanent_block_is_told_at_once_and_looked_at_less_and_less_oft
     async with rig.running():
         assert (now(), rig.logged()) == (0, 1)
         await anyio.sleep(1000)
-    is_it_idle = 120
-    assert (rig.looks, rig.logged()) == ([0, 5, 10, 20, 40, 80, is_it_idle, 160, 320, 620, 920], 1)
+    assert (rig.looks, rig.logged()) == ([0, 5, 10, 20, 40, 80, 160, 320, 620, 920], 1)
     about = [call.args[0].resource.kind for call in rig.events.call_args_list]
-    assert about == ["Node", "PodDisruptionBudget"] * (len(rig.looks) - 1)
+    assert about == ["Node", "PodDisruptionBudget"] * len(rig.looks)
 
 
 async def test_only_a_pdb_over_its_pods_brings_the_next_look_forward(monkeypatch):
@@ -245,6 +245,58 @@ async def test_pods_that_a_drainer_takes_in_turns_are_told_only_once_it_stops(mo
         await anyio.sleep(300)
         (told,) = rig._logs
     assert (told["code"], told["pdb"], told["pods"]) == ("NotEvicted", None, ["0", "1"])
+
+
+async def test_a_pod_that_comes_after_the_drain_pages_nobody(monkeypatch):
+    rig = Rig(monkeypatch, 2, on_node=2)
+    rig.pods[0], later = replace(rig.pods[0], was_evicted=True, deleting=True), rig.pods.pop()
+    async with rig.running():
+        await anyio.sleep(10)
+        rig.pods[:] = [later]
+        await anyio.sleep(1000)
+    assert (rig.logged("drain_idle"), rig.logged()) == (1, 0)
+
+
+async def test_a_pod_whose_pdb_has_just_opened_gets_the_whole_patience(monkeypatch):
+    rig = Rig(monkeypatch, 3, on_node=3)
+    rig.pods[-1] = replace(rig.pods[-1], was_evicted=True, deleting=True)
+    rig.put_budget(ONE_AT_A_TIME)
+    async with rig.running():
+        rig.pods.pop()
+        await anyio.sleep(200)
+        opened = replace(rig.store.budgets["web"], version=99, status=BudgetStatus(1, 3, 3, 2, 1))
+        rig.store.put_budget("web", opened)
+        rig.stores.any_budget.publish(opened.key, opened)
+        await anyio.sleep(120)
+        assert (rig.logged(), rig.logged("drain_unblocked")) == (1, 1)
+        await anyio.sleep(2)
+        assert rig._logs[-1]["code"] == "NotEvicted"
+
+
+async def test_a_pod_that_has_long_been_terminating_is_told_at_the_first_look(monkeypatch):
+    rig = Rig(monkeypatch, 1, on_node=1)
+    async with rig.running():
+        await anyio.sleep(330)
+        rig.pods[0] = replace(rig.pods[0], deleting=True, grace_ends_at=format_time(now()))
+        await anyio.sleep(291)
+    assert (rig.looks[-1], rig._logs[-1]["code"]) == (620, "StuckTerminating")
+
+
+async def test_a_pdbs_block_is_told_though_an_optional_read_fails(monkeypatch):
+    rig = Rig(monkeypatch, 2, on_node=2)
+    rig.unavailable = codecs.EVICTION_WEBHOOKS[0]
+    rig.put_budget(NEVER)
+    async with rig.running():
+        assert rig.logged() == 1
+
+
+async def test_one_of_the_lines_about_overlapping_pdbs_has_their_fix(monkeypatch):
+    rig = Rig(monkeypatch, 2, on_node=2)
+    rig.pods[1] = replace(rig.pods[1], labels=rig.pods[1].labels | {"role": "leader"})
+    for name, labels in {"a": APP, "b": APP, "c": {"role": "leader"}}.items():
+        rig.put_budget(BudgetSpec(select(labels), max_unavailable=1), name)
+    async with rig.running():
+        assert (rig.logged(), any(each["commands"] for each in rig._logs)) == (3, True)
 
 
 async def test_a_new_kind_of_stall_takes_only_a_rule_and_a_code(monkeypatch):

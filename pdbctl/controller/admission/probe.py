@@ -10,7 +10,7 @@ import structlog
 from pdbctl.controller import failures
 from pdbctl.controller.context import Context
 from pdbctl.kube import pods
-from pdbctl.kube.transport.errors import ApiError, NotFoundError
+from pdbctl.kube.transport.errors import ApiError
 from pdbctl.model.objects import ObjectKey
 
 ANSWER = "pdbctl answered its probe"
@@ -63,7 +63,7 @@ async def _why_unreached(context: Context) -> str | None:
             return None
         # RBAC and admission policies refuse a request before any validating webhook is asked.
         names_a_webhook = "webhook" in str(error).replace("webhook-probe", "")
-        if not (isinstance(error, NotFoundError) or names_a_webhook):
+        if not (error.code == 404 or names_a_webhook):
             raise
         return str(error)
     return "a pod has the probe's name"

@@ -10,7 +10,7 @@ import anyio
 from pdbctl.check.run import NotCheckedError
 from pdbctl.controller import failures
 from pdbctl.controller.context import Context, ControlLoop
-from pdbctl.controller.drains import idle
+from pdbctl.controller.drains.idle import IdlePods
 from pdbctl.controller.drains.observer import NodeObserver, Sight
 from pdbctl.controller.drains.reporter import DrainReporter
 from pdbctl.controller.drains.shared_reads import SharedReads
@@ -34,8 +34,8 @@ class _Drain:
     started: float
     observer: NodeObserver
     timers: BlockTimers
+    idle: IdlePods
     next_full_look: float = 0  # which reuses no earlier explanation, and repeats the Events
-    idle_reported_for: float | None = None  # the time of the last move before that report
 
 
 class DrainLoop(ControlLoop[str]):
@@ -82,29 +82,26 @@ class DrainLoop(ControlLoop[str]):
             return Done()
         if name not in self._drains:
             observer = NodeObserver(self.context, name, self._shared)
-            self._drains[name] = _Drain(node.uid, now, observer, BlockTimers(self._patience))
+            timers, idle = BlockTimers(self._patience), IdlePods(observer.progress, self._patience)
+            self._drains[name] = _Drain(node.uid, now, observer, timers, idle)
         drain = self._drains[name]
         if is_full := now >= min(drain.next_full_look, drain.timers.next_due()):
             period = min(max(now - drain.started, _SHORTEST_PERIOD), _LONGEST_PERIOD)
             drain.next_full_look = now + period
             drain.observer.forget_explanations(max_age=period / 2)
-        await (progress := drain.observer.progress).list_pods()
-        idle_at = progress.moved_at + self._patience
-        is_idle = anyio.current_time() >= idle_at
-        is_newly_idle = is_idle and drain.idle_reported_for != progress.moved_at
-        sights, seen, retry_in = await self._look(drain, node, with_jobs=is_newly_idle)
-        if progress.saw_an_eviction:
-            still_for = max(now - progress.moved_at, self._patience) if is_idle else None
-            seen |= idle.passed_over(sights, still_for, drain.timers.blocks)
+        await drain.observer.progress.list_pods(now)
+        sights, seen, retry_in = await self._look(drain, node, now)
+        drain.idle.update(sights, now)
+        seen |= drain.idle.not_evicted(drain.timers.blocks, now)
         due, ended = drain.timers.update(seen, now)
         self._reporter.ended(name, ended, "released")
         self._reporter.blocked(node, drain.timers.blocks, due, repeat=is_full)
-        if is_newly_idle and (left := idle.what_is_left(sights, seen)).pods:
-            drain.idle_reported_for = progress.moved_at
-            self._reporter.idle(node, left, anyio.current_time() - progress.moved_at)
-        again_at = min(drain.next_full_look, drain.timers.next_due(), now + retry_in)
-        again_at = again_at if is_idle or not progress.pods else min(again_at, idle_at)
-        return Done(max(again_at - anyio.current_time(), 0))
+        if left := drain.idle.take_report(seen, now):
+            self._reporter.idle(node, left)
+        due_at = min(drain.timers.next_due(), drain.idle.next_due(now))
+        return Done(
+            max(min(drain.next_full_look, due_at, now + retry_in) - anyio.current_time(), 0)
+        )
 
     async def _end(self, name: str) -> None:
         """The cache has only draining nodes, so it takes a read to tell why one has left it."""
@@ -117,10 +114,11 @@ class DrainLoop(ControlLoop[str]):
         self._reporter.ended(name, drain.timers.update({}, anyio.current_time())[1], outcome)
 
     async def _look(
-        self, drain: _Drain, node: Node, *, with_jobs: bool
+        self, drain: _Drain, node: Node, now: float
     ) -> tuple[dict[str, Sight], dict[BlockKey, Observation], float]:
         """Each namespace's sight, all blocks, and how soon to look again after a failed read."""
         sights, seen, retry_in = {}, dict[BlockKey, Observation](), math.inf
+        with_jobs = drain.idle.is_due(now)  # only its report has a use for them
         for namespace in drain.observer.progress.pods:
             try:
                 sights[namespace] = await drain.observer.observe(

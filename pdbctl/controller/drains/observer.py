@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
-from operator import attrgetter
 from typing import NamedTuple
 
 import anyio
 from msgspec.structs import replace
 
 from pdbctl.check import run
+from pdbctl.check.codes import Code
 from pdbctl.check.facts import Blocked, Facts
 from pdbctl.check.findings import Finding
 from pdbctl.check.remedies import Remedies
@@ -20,11 +19,11 @@ from pdbctl.controller.drains.timers import BlockKey, Observation
 from pdbctl.drain.outcome import Surges
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.kube.decoding import codecs
-from pdbctl.kube.transport import errors
 from pdbctl.loading import stalls
 from pdbctl.loading.cluster import from_cache
 from pdbctl.loading.reads import Reads
 from pdbctl.model.objects import Kind, Node, ObjectKey, Pod
+from pdbctl.model.values import parse_time
 
 # An explanation is kept while the same versions of the PDBs refuse the same pods, by their UIDs.
 _Case = tuple[tuple[tuple[ObjectKey, int], ...], tuple[str, ...]]
@@ -60,7 +59,8 @@ class NodeObserver:
         explained, pods = self._explained, self.progress.pods[namespace]
         webhooks, notes = await self._shared.webhooks(reads, self._fresh_since)
         jobs = await stalls.jobs_on_last_try(reads, pods if with_jobs else ())
-        notes, cache = [*notes, *reads.notes], await self._cache_of(reads)
+        cache = await self._cache_of(reads)
+        notes = [*notes, *reads.notes]
         snapshot = from_cache(cache, pods, self._context.clock())
         snapshot = replace(snapshot, nodes=[node], webhooks={namespace: webhooks})
         here = Facts(replace(snapshot, jobs_on_last_try=jobs), namespace, self._node)
@@ -68,11 +68,13 @@ class NodeObserver:
             raise run.NotCheckedError(here.groups.too_complex)
         # The cache moves on during a read, so all that is needed of it is taken first.
         of_pods = list(run.pod_findings(here))
-        seen = _blocks_with_no_pdb(namespace, of_pods)
+        seen = _blocks_with_no_pdb(here, of_pods, pods)
         seen |= await self._budget_blocks(here, cache, explained)
         named = {name for each in of_pods if each.severity.is_a_block for name in each.pods}
         named.update(pod.name for each in here.blocked for pod in each.pods)
         notices = [each for each in of_pods if not each.severity.is_a_block]
+        # A PDB's block is not reported while surge holds its pod, so `drain_idle` names that.
+        named -= {name for each in notices if each.code is Code.SURGING for name in each.pods}
         return Sight(seen, [pod for pod in pods if pod.name not in named], notices, notes)
 
     async def _budget_blocks(
@@ -100,7 +102,7 @@ class NodeObserver:
         if reads.config.covers(reads.namespace):
             return self._context.stores[reads.namespace]
         store = NamespaceStore(replace(reads.config, kinds=tuple(Kind)))
-        with suppress(errors.ForbiddenError):
+        with reads.if_permitted(f"the PDBs of {reads.namespace} may not be listed"):
             async for budget in reads.each(codecs.BUDGETS):
                 store.put_budget(budget.name, budget)
         return store
@@ -128,20 +130,27 @@ def _case_of(blocked: Blocked, cache: NamespaceStore) -> _Case:
 
 
 def _is_as_bad(one: Finding, other: Finding) -> bool:
-    """A PDB with several findings is reported by its worst."""
-    mildness = attrgetter("is_left_to_surge", "severity.rank")
-    return bool(mildness(one) <= mildness(other))
+    """A PDB with several findings is reported by its worst, and then by the one with the edits."""
+    ranks = [(it.is_left_to_surge, it.severity.rank, -len(it.commands)) for it in (one, other)]
+    return ranks[0] <= ranks[1]
 
 
-def _blocks_with_no_pdb(namespace: str, found: list[Finding]) -> dict[BlockKey, Observation]:
+def _blocks_with_no_pdb(
+    here: Facts, found: list[Finding], pods: list[Pod]
+) -> dict[BlockKey, Observation]:
     """The blocks that the rules about single pods find. Those with one code count as one."""
-    blocks = [each for each in found if each.severity.is_a_block]
-    seen = {}
+    blocks, seen = [each for each in found if each.severity.is_a_block], {}
+    ages = {pod.name: _seconds_terminating(pod, here.snapshot.now) for pod in pods}
     for code, finding in {each.code: each for each in reversed(blocks)}.items():
-        pods = tuple(each.pods[0] for each in blocks if each.code is code)
-        key = BlockKey(namespace, code=code)
-        seen[key] = Observation(replace(finding, pods=pods), frozenset(pods))
+        names = tuple(each.pods[0] for each in blocks if each.code is code)
+        key, age = BlockKey(here.namespace, code=code), min(ages[each] for each in names)
+        seen[key] = Observation(replace(finding, pods=names), frozenset(names), age=age)
     return seen
+
+
+def _seconds_terminating(pod: Pod, now: float) -> float:
+    ends = parse_time(pod.grace_ends_at)
+    return 0 if ends is None else max(now - ends + pod.grace_seconds, 0)
 
 
 def _time_for_surge(here: Facts, blocked: Blocked) -> float:

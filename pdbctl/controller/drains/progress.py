@@ -1,9 +1,8 @@
 """Whether a node's drain is moving, and whether anyone has evicted a pod from it at all."""
 
+import math
 from collections import defaultdict
 from contextlib import suppress
-
-import anyio
 
 from pdbctl.kube.client import Client
 from pdbctl.kube.decoding import codecs
@@ -21,22 +20,23 @@ class NodeProgress:
         self._version = 0  # of the last list
         self._listed: dict[str, Pod] = {}  # by UID
         self.pods: dict[str, list[Pod]] = {}  # those that a drain would evict, by namespace
-        self.moved_at = anyio.current_time()  # when a pod last went, or began to terminate
-        self.saw_an_eviction = False
+        self.moved_at = -math.inf  # when a pod last went, or began to terminate
+        # The UIDs of the pods that a drainer has met here. It is None until an eviction is seen.
+        self.met_by_drainer: set[str] | None = None
 
-    async def list_pods(self) -> None:
-        listed, version, now = dict[str, Pod](), 0, anyio.current_time()
+    async def list_pods(self, now: float) -> None:
+        before, listed, version = self._listed, dict[str, Pod](), 0
         async for version, page in self._reader.list():  # noqa: B007 (the last page's is kept)
-            listed |= {it.uid or it.name: it for _, it in page if it and it.is_drainable}
-        gone = {pod.key for uid, pod in self._listed.items() if uid not in listed and pod.is_active}
+            listed |= {it.uid: it for _, it in page if it and it.is_drainable}
         if any(
-            uid not in listed or listed[uid].deleting > it.deleting
-            for uid, it in self._listed.items()
+            uid not in listed or listed[uid].deleting > it.deleting for uid, it in before.items()
         ):
             self.moved_at = now
-        self.saw_an_eviction |= any(pod.was_evicted for pod in listed.values())
-        if gone and listed and not self.saw_an_eviction:
-            self.saw_an_eviction = await self._was_one_evicted(gone)
+        if self.met_by_drainer is None and listed:
+            gone = {pod.key for uid, pod in before.items() if uid not in listed and pod.is_active}
+            is_evident = any(pod.was_evicted for pod in listed.values())
+            if is_evident or (gone and await self._was_one_evicted(gone)):
+                self.met_by_drainer = set(before or listed)  # kubectl skips those that come later
         found: defaultdict[str, list[Pod]] = defaultdict(list)
         for pod in listed.values():
             found[pod.namespace].append(pod)

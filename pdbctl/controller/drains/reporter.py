@@ -8,7 +8,7 @@ import anyio
 import structlog
 
 from pdbctl.controller.context import Context
-from pdbctl.controller.drains.idle import Idle
+from pdbctl.controller.drains.idle import IdleReport
 from pdbctl.controller.drains.timers import Block, BlockKey, Blocks
 from pdbctl.kube.events import Event
 from pdbctl.kube.transport.resources import BUDGETS, NODES
@@ -57,13 +57,14 @@ class DrainReporter:
             about = {"namespace": key.namespace, "pdb": pdb, "code": str(block.latest.finding.code)}
             log.info("drain_unblocked", **about, outcome=outcome, seconds=seconds)
 
-    def idle(self, node: Node, left: Idle, seconds: float) -> None:
+    def idle(self, node: Node, left: IdleReport) -> None:
         """This has no series, since a node that is only cordoned must page nobody."""
         fields = ("code", "namespace", "pods", "message")
         notices = [{name: getattr(each, name) for name in fields} for each in left.notices]
         found = {"pods": left.pods, "notices": notices, "notes": left.notes}
-        log.info("drain_idle", **found, seconds=round(seconds, 1))
-        lead = f"{node.name} has lost no pod for {format_duration(round(seconds))}, and no block"
+        log.info("drain_idle", **found, seconds=round(left.seconds, 1))
+        waited = format_duration(round(left.seconds))
+        lead = f"{node.name} has lost no pod for {waited}, and no block"
         more = f" and {len(left.pods) - _MOST_NAMED} more" * (len(left.pods) > _MOST_NAMED)
         lead += f" explains why it still has {', '.join(left.pods[:_MOST_NAMED])}{more}."
         message = " ".join([lead, *(each.message for each in left.notices[:_MOST_NAMED])])

@@ -10,8 +10,11 @@ _FLUX = {
     "helm.toolkit.fluxcd.io/name": "HelmRelease",
 }
 _APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# Parts of the field managers' names of tools that only apply what a repository says.
-_DEPLOY_TOOLS = ("argocd", "helm", "kustomize", "flux", "kapp", "kubectl", "fleet", "sveltos")
+# These field managers are named like operators, but guard no leader and no disk.
+_DEPLOY_TOOLS = {
+    *("argocd-controller", "argocd-application-controller", "kapp-controller", ownership.PEER),
+    *("helm-controller", "helm-operator", "kustomize-controller", "flux-operator"),
+}
 _OURS = Manager(ownership.MANAGER)
 
 
@@ -51,7 +54,5 @@ def manager_of(meta: wire.BudgetMetadata) -> Manager | None:
 def _is_an_operator(writer: wire.FieldManager) -> bool:
     """Longhorn and Zalando's Postgres operator set no owner, so only this name gives them away."""
     name, wrote_spec = writer.manager.lower(), bool(writer.fields_v1 and writer.fields_v1.spec)
-    is_a_deploy_tool = name == ownership.PEER or any(each in name for each in _DEPLOY_TOOLS)
-    return (
-        wrote_spec and name.endswith(("operator", "manager", "controller")) and not is_a_deploy_tool
-    )
+    is_named_so = name.endswith(("operator", "manager", "controller"))
+    return wrote_spec and is_named_so and name not in _DEPLOY_TOOLS

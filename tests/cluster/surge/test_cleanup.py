@@ -51,9 +51,10 @@ def test_it_is_left_to_serve_if_putting_it_back_would_delete_it(shop, space, cli
 
 
 def test_one_that_is_out_of_scope_is_named(space, cli, abandoned):
-    narrowed = ("--namespaces=*", f"--exclude-namespaces={space.name}")
-    lines = cli("cleanup", "--detached", *narrowed).stdout.splitlines()
+    excluding = f"--exclude-namespaces={space.name}"
+    lines = cli("cleanup", "--detached", "--yes", excluding, namespace=None).stdout.splitlines()
     assert any(abandoned in line and "out of scope" in line for line in lines)
+    assert space.detached() == [abandoned]
 
 
 def test_only_detached_needs_a_right_on_pods(space, cli, proxy):

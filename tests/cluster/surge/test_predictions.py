@@ -69,7 +69,9 @@ def test_check_says_what_a_held_pod_waits_for(shop, cli):
 
     node = shop.node_of(pod := shop.open())
     assert not surging()
-    shop.hold_the_replacement(pod)
-    (message,) = until(lambda: [each for each in surging() if "The scheduler says" in each])
-    assert shop.record(pod)["deadline"] in message
-    assert shop.evict(pod) == 429
+    shop.kubectl("cordon", *shop.nodes)
+    with shop.draining(node) as drain:
+        (message,) = until(lambda: [each for each in surging() if "The scheduler says" in each])
+        assert (shop.record(pod)["deadline"] in message, drain.poll()) == (True, None)
+        shop.grow()
+        assert drain.wait(60) == 0

@@ -28,7 +28,8 @@ def test_someone_elses_denial_neither_proves_nor_hides_the_webhook(plane, space,
 def test_a_probe_that_is_forbidden_raises_no_alarm(plane, space, start, bare_shop, proxy):
     proxy.on("create", "pods", Reply(403), times=2)
     with evictions_go_to(plane, bare_shop.port, space.name):
-        controller = start(*surge_flags(plane, bare_shop.port), f"--lease-namespace={space.name}")
+        flags = *surge_flags(plane, bare_shop.port), f"--lease-namespace={space.name}"
+        controller = start(*flags, errors=True)
         until(lambda: controller.metric(REACHABLE) == 1, timeout=60)
     assert controller.logs("pass_failed")
     assert not controller.logs("webhook_unreachable")
