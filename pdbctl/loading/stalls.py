@@ -32,9 +32,8 @@ async def asked_about(
     """Those that are asked about evictions in that namespace."""
     labels: Labels = {"kubernetes.io/metadata.name": namespace}
     if any(term.key not in labels for each in webhooks for term in each.namespaces.requirements):
-        with reads.if_permitted(
-            f"namespace {namespace} may not be read, so its webhooks are a guess", KubeError
-        ):
+        note = f"namespace {namespace} may not be read, so webhooks are matched by its name alone"
+        with reads.if_permitted(note, KubeError):
             labels = await reads.get(codecs.NAMESPACE_LABELS, "", namespace) or labels
     return [each for each in webhooks if each.namespaces.matches(labels)]
 

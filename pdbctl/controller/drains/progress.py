@@ -28,9 +28,8 @@ class NodeProgress:
         before, listed, version = self._listed, dict[str, Pod](), 0
         async for version, page in self._reader.list():  # noqa: B007 (the last page's is kept)
             listed |= {it.uid: it for _, it in page if it and it.is_drainable}
-        if any(
-            uid not in listed or listed[uid].deleting > it.deleting for uid, it in before.items()
-        ):
+        states = {(uid, pod.deleting) for uid, pod in listed.items()}
+        if any((uid, pod.deleting) not in states for uid, pod in before.items()):
             self.moved_at = now
         if self.met_by_drainer is None and listed:
             gone = {pod.key for uid, pod in before.items() if uid not in listed and pod.is_active}

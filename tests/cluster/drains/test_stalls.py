@@ -205,29 +205,35 @@ def test_what_may_not_be_read_is_in_a_note(space, pool, start, proxy, cli):
 CAUSES = ("free", "finalizer", "grace", "overdue", "shut", "operator", "twice", "down", "refused")
 
 
-def add_pod(space, other, node, name, cause):
-    body, own = pod(name, {"app": name}, nodeName=node), selector({"app": name})
+def add_pod(space, node, name, cause):
+    body = pod(name, {"app": name}, nodeName=node)
     if cause == "finalizer":
         stalls.with_finalizer(body)
     elif cause in ("grace", "overdue"):
         stalls.slow_to_stop(body, grace=3600 if cause == "grace" else 1)
-    elif cause == "operator":
+    space.create(body)
+
+
+def add_budgets(space, name):
+    cause, own = name.partition("-")[0], selector({"app": name})
+    if cause == "operator":
         stalls.create_as_operator(space, pdb(name, own, minAvailable=1))
     for number in range({"shut": 1, "twice": 2}.get(cause, 0)):
         space.create(pdb(f"{name}-{number}", own, minAvailable=1))
-    (other if cause == "down" else space).create(body)
 
 
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", [1, 2])
 def test_every_pod_that_a_stalled_drain_leaves_is_named(plane, space, other, pool, start, seed):
     """Eight nodes get a random mix of causes each. Some are only cordoned, and some are dead."""
     chance, nodes = random.Random(seed), [pool.node, *(pool.grow() for _ in range(7))]
     for number, node in enumerate(nodes):
         for cause in chance.sample(CAUSES, chance.randint(1, 5)):
-            add_pod(space, other, node, f"{cause}-{number}", cause)
+            add_pod(other if cause == "down" else space, node, f"{cause}-{number}", cause)
         if chance.random() < 0.2:
             stalls.set_condition(pool.api, node, "Ready", "Unknown")
     space.wait_until_quiet()
+    for name in space.pods():  # only now, since a pod's change recounts just one of its PDBs
+        add_budgets(space, name)
     stalls.wait_until_counted(space)
     drained = [node for node in nodes if chance.random() < 0.75]
     with ExitStack() as stack:
