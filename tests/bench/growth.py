@@ -2,6 +2,7 @@
 
 import json
 import resource
+import time
 
 from tests.bench.rig import cpu_seconds, in_parallel
 from tests.sandbox import objects
@@ -11,7 +12,7 @@ from tests.sandbox.proxy import Proxy
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
 
-_BUDGETS = 4
+_BUDGETS, _SECONDS = 4, 30
 _RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 _TEAM = {"team": "a"}
 
@@ -32,7 +33,7 @@ def _ratios(what, few, many):
 
 
 def _draining_nodes(plane, count):
-    """From the cordons until each block is told. Each PDB has a pod on every node."""
+    """Over a fixed time, with as many looks at each node. Each PDB has a pod on every node."""
     space, api, sizes = Space(plane.api), plane.api, []
     nodes = [f"{space.name}-{number}" for number in range(count)]
 
@@ -52,12 +53,13 @@ def _draining_nodes(plane, count):
         controller.wait_for("cache_synced", kind="Node")
         until(controller.wait_until_ready().is_idle)
         sizes.clear()
-        cpu = cpu_seconds(controller.process)
+        cpu, started = cpu_seconds(controller.process), time.monotonic()
         in_parallel(
             lambda it: api.patch("Node", None, it, {"spec": {"unschedulable": True}}), nodes
         )
         controller.wait_for("drain_blocked", count=count * _BUDGETS, timeout=300)
         until(lambda: len(proxy.seen("create", "events")) >= 2 * count * _BUDGETS, timeout=300)
+        time.sleep(started + _SECONDS - time.monotonic())  # it raises if the reports took longer
         costs = {"bytes": sum(sizes), "CPU": cpu_seconds(controller.process) - cpu}
         costs["output"] = len(json.dumps(controller.logs("drain_blocked")))
     proxy.close()

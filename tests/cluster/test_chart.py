@@ -59,11 +59,11 @@ def test_its_permissions_go_no_further(plane, space, release):
     refused = [
         "get secrets",
         "get pods",
-        "get nodes",
+        "patch nodes",
         "get persistentvolumeclaims",
         "patch deployments",
         "delete pods",
-        "watch pods",
+        "patch pods",
         "create leases",
         "list rollouts.argoproj.io",
     ]

@@ -135,3 +135,12 @@ async def test_a_full_backlog_says_so_and_closing_flushes_it(monkeypatch):
     rig.sender.close()
     await rig.sender.run()
     assert (rig.sent("count"), now()) == ({"a": 2, "b": 1, "d": 1}, 0)
+
+
+async def test_any_number_of_blocks_repeat_with_no_new_event(rig):
+    blocks = [event(str(number))._replace(repeats=True) for number in range(1500)]
+    for _ in range(2):
+        for each in blocks:
+            rig.sender.emit(each)
+        await anyio.sleep(300)
+    assert (len(rig.created), set(rig.sent("count").values())) == (1500, {2})
