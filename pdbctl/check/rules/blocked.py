@@ -36,6 +36,8 @@ def explain(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
 
 
 def _left_to_surge(facts: Facts, blocked: Blocked) -> str:
+    if any(pod.is_detached for pod in blocked.pods):  # so the webhook is not to blame
+        return "Surge is moving it. If its replacement has no node, add one that it fits."
     groups = facts.selected[name := blocked.budgets[0]].groups
     are_lone = all(each.workload and each.workload.replicas == 1 for each in groups if each.active)
     if not (are_lone and facts.is_left_to_surge(groups)):
