@@ -99,7 +99,7 @@ def test_notices_name_what_kubectl_drain_refuses_and_what_would_go_dark(
     refusal = plane.run("kubectl", "drain", "node-3", "--dry-run=server", check=False).stderr
     named = {name for each in notices[3:6] for name in each["pods"]}
     assert {name for name in space.pods() if f"{space.name}/{name}" in refusal} == named
-    cli("check", "--node=node-3", "--fail-on=warning")
+    cli("check", "--node=node-3", "--fail-on=warning", "--ignore=ComesBack")  # they set nodeName
     cli("check", "--node=node-3", "--fail-on=notice", expect=1)
 
 
