@@ -100,6 +100,10 @@ class Facts:
     def evictions_in(self, groups: Iterable[PodGroup]) -> list[Outcome]:
         return [each for group in groups for each in self.evictions[group]]
 
+    def groups_under(self, budgets: Iterable[str]) -> int:
+        """How much there is to work through for these PDBs."""
+        return sum(len(self.selected[name].groups) for name in budgets)
+
     def is_ours(self, budget: str) -> bool:
         return self.view.own.workload_of(budget) is not None
 

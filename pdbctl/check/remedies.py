@@ -40,8 +40,7 @@ class Remedies:
         """The planned edits, and advice for each of these PDBs that they leave blocking."""
         facts, (budgets, groups, _) = self._facts, blocked
         if planned := self._plan_for(budgets[0]):
-            size = sum(len(facts.selected[name].groups) for name in budgets)
-            with suppress(TooComplexError), facts.view.limit.apart(size):
+            with suppress(TooComplexError), facts.view.limit.apart(facts.groups_under(budgets)):
                 return _with_what_is_left(facts, planned, budgets, groups)
         return Remedy(_TOO_MUCH_WORK)
 
@@ -64,8 +63,7 @@ class Remedies:
         if budget not in self._plans:
             facts, planned = self._facts, None
             names = budgets_sharing_pods(facts, budget)
-            size = sum(len(facts.selected[name].groups) for name in names)
-            with suppress(TooComplexError), facts.view.limit.apart(size):
+            with suppress(TooComplexError), facts.view.limit.apart(facts.groups_under(names)):
                 planned = _Planned(plan := Plan(facts, names), _in_words(facts, plan))
             self._plans |= dict.fromkeys(names, planned)
         return self._plans[budget]

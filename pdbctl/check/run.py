@@ -58,7 +58,7 @@ def budget_blocks(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
     if facts.groups.too_complex:
         raise NotCheckedError(f"for some pod, {facts.groups.too_complex}")
     for each in facts.blocked:
-        size = sum(len(facts.selected[name].groups) for name in each.budgets)
+        size = facts.groups_under(each.budgets)
         yield from _apply(blocked.explain, facts, remedies, each, size=size)
 
 
@@ -107,7 +107,7 @@ def _apply(
 def _with_context(facts: Facts, finding: Finding) -> Finding:
     managers = list(filter(None, map(facts.manager_of, finding.pdbs)))
     # An operator may hold its PDB shut on purpose, so nothing is offered to paste.
-    is_an_operators = len(finding.pdbs) == 1 and any(each.is_operator for each in managers)
+    is_an_operators = len(finding.pdbs) == 1 and facts.is_an_operators(finding.pdbs[0])
     return replace(
         finding,
         namespace=facts.namespace,

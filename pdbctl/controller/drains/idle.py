@@ -44,9 +44,8 @@ class IdlePods:
         """Blocks for the pods that a drainer has passed over. Those that are `known` go on."""
         found, met = {}, self._progress.met_by_drainer or ()
         for namespace, sight in self._sights.items():
-            held = {it for each in sight.notices if each.code is Code.SURGING for it in each.pods}
-            staying = (it for it in sight.unexplained if not it.deleting and it.name not in held)
-            pods = [each for each in staying if each.uid in met]
+            staying = (it for it in sight.unexplained if it.uid in met and not it.deleting)
+            pods = [each for each in staying if each.name not in sight.surging]
             key, age = BlockKey(namespace, code=Code.NOT_EVICTED), now - self._still_since
             if pods and (now >= self._due_at or key in known):
                 finding, uids = stalls.not_evicted(pods, sight.notices), (it.uid for it in pods)

@@ -36,6 +36,7 @@ class Sight(NamedTuple):
 
     blocks: dict[BlockKey, Observation]
     unexplained: list[Pod]  # no block names these
+    surging: set[str]  # the names of those that surge is holding
     notices: list[Finding]
     notes: Sequence[str]  # what could not be read
 
@@ -74,8 +75,9 @@ class NodeObserver:
         named.update(pod.name for each in here.blocked for pod in each.pods)
         notices = [each for each in of_pods if not each.severity.is_a_block]
         # A PDB's block is not reported while surge holds its pod, so `drain_idle` names that.
-        named -= {name for each in notices if each.code is Code.SURGING for name in each.pods}
-        return Sight(seen, [pod for pod in pods if pod.name not in named], notices, notes)
+        surging = {name for each in notices if each.code is Code.SURGING for name in each.pods}
+        named -= surging
+        return Sight(seen, [pod for pod in pods if pod.name not in named], surging, notices, notes)
 
     async def _budget_blocks(
         self, here: Facts, cache: NamespaceStore, explained: _Explained
