@@ -17,6 +17,7 @@ from pdbctl.surge.states import CLOCK_SKEW, Surge
 
 # No watch shows a replacement getting a node, so a failed surge is polled, less and less often.
 _SHORTEST_POLL, _LONGEST_POLL = 2.0, 60.0
+_POLL_WHILE_PAUSED = 15.0  # no watch shows that a quota refuses a paused Deployment's pods
 _FAILING_FOR = 1800.0  # the record goes with the pod, which may be too soon for a scrape
 
 log = structlog.get_logger()
@@ -65,7 +66,7 @@ class SurgeLoop(ControlLoop[ObjectKey]):
         if not isinstance(step, states.Wait):
             await self._patch(view, surge, step, now)
             return Done()
-        self.queue.add_after(key, min(step.until - context.clock(), _poll_period(surge.pod, now)))
+        self.queue.add_after(key, min(step.until - context.clock(), _poll_period(surge, now)))
         return Retry() if is_refused else Done()
 
     async def _remove(self, view: NamespaceView, surge: Surge, deployment: Deployment) -> bool:
@@ -137,7 +138,7 @@ def _idle_until(view: NamespaceView, pod: Pod, now: float) -> float | None:
     """While the cached Deployment is short of ready pods, there is nothing to read for."""
     key, record = workload_of(pod), pod.detachment
     owner = view.workloads.get(key) if key else None
-    if not (record and isinstance(owner, Deployment)) or owner.create_failure:
+    if not (record and isinstance(owner, Deployment)) or owner.create_failure or owner.paused:
         return None
     is_idle = owner.ready < record.replicas and states.is_on_course(
         view, Surge(pod, owner, ()), now
@@ -145,8 +146,13 @@ def _idle_until(view: NamespaceView, pod: Pod, now: float) -> float | None:
     return record.ends_at if is_idle else None
 
 
-def _poll_period(pod: Pod, now: float) -> float:
-    # A failure in the future is forged, and must not keep the leader busy.
-    if not (pod.detachment and pod.detachment.failed) or pod.detachment.ends_at > now + CLOCK_SKEW:
+def _poll_period(surge: Surge, now: float) -> float:
+    record, is_paused = (
+        surge.pod.detachment,
+        isinstance(surge.owner, Deployment) and surge.owner.paused,
+    )
+    if not (record and record.failed):
+        return _POLL_WHILE_PAUSED if is_paused else _LONGEST_POLL
+    if record.ends_at > now + CLOCK_SKEW:  # it is forged, and must not keep the leader busy
         return _LONGEST_POLL
-    return min(max((now - pod.detachment.ends_at) / 10, _SHORTEST_POLL), _LONGEST_POLL)
+    return min(max((now - record.ends_at) / 10, _SHORTEST_POLL), _LONGEST_POLL)

@@ -1,10 +1,12 @@
 """Reading afresh what bears on one detached pod."""
 
+from msgspec.structs import replace
+
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.reader import Reader
 from pdbctl.loading.reads import Reads
 from pdbctl.model import pods
-from pdbctl.model.objects import Kind, Pod, Workload
+from pdbctl.model.objects import Deployment, Kind, Pod, ReplicaSet, Workload
 from pdbctl.surge.states import Surge
 
 
@@ -18,6 +20,11 @@ async def read(reads: Reads, known: Pod) -> Surge | None:
     if pod is None or pod.uid != known.uid:
         return None
     is_owned = owner and pod.controller and pod.controller.uid == owner.uid
+    if isinstance(owner, Deployment) and owner.paused:
+        # Kubernetes copies a ReplicaSet's failure to its Deployment only while that is not paused.
+        own = await _replica_set_of(reads, pod)
+        failure, since = own.create_failure, own.create_failing_since
+        owner = replace(owner, create_failure=failure, create_failing_since=since)
     return Surge(pod, owner if is_owned else None, selected)
 
 
@@ -27,11 +34,14 @@ async def with_node(reads: Reads, surge: Surge) -> Surge:
 
 
 async def with_replica_set(reads: Reads, surge: Surge) -> Surge:
-    pod, record = surge.pod, surge.pod.detachment
-    if not (record and record.owner and record.owner_uid):
-        return surge
-    sizes = await reads.get(codecs.REPLICA_SET_SIZES, pod.namespace, record.owner) or {}
-    return surge._replace(replica_set_replicas=sizes.get(record.owner_uid, 0))
+    return surge._replace(replica_set_replicas=(await _replica_set_of(reads, surge.pod)).replicas)
+
+
+async def _replica_set_of(reads: Reads, pod: Pod) -> ReplicaSet:
+    if not ((record := pod.detachment) and record.owner):
+        return ReplicaSet()
+    found = await reads.get(codecs.REPLICA_SETS, pod.namespace, record.owner)
+    return found if found and found.uid == record.owner_uid else ReplicaSet()
 
 
 async def pods_of(reads: Reads, deployment: Workload) -> list[Pod]:

@@ -112,9 +112,19 @@ class Deployment(Workload, frozen=True, kw_only=True):
     stays_on_node: bool = False  # a new pod could land on a node that is being drained
     claims: tuple[str, ...] = ()
     min_ready_seconds: int = 0
+    paused: bool = False
     create_failure: str = ""  # why its ReplicaSet can't make a pod, such as a quota
     create_failing_since: str = ""
     restart_record: RestartRecord | None = None
+
+
+class ReplicaSet(Struct, frozen=True, gc=False):
+    """The defaults stand for one that has gone."""
+
+    uid: str = ""
+    replicas: int = 0
+    create_failure: str = ""
+    create_failing_since: str = ""
 
 
 class Count(NamedTuple):

@@ -90,8 +90,8 @@ POD_METADATA = Codec(resources.PODS, wire.MetadataOnly, pods.metadata, _unreadab
 MIN_REPLICAS = Codec(resources.AUTOSCALERS, wire.Autoscaler, convert.min_replicas, lambda *_: None)
 CLAIM_IS_SHARED = Codec(resources.CLAIMS, wire.Claim, convert.is_shared, lambda *_: False)
 NODES = Codec(resources.NODES, wire.Node, convert.node, lambda it, _: Node(it.name), page_size=50)
-REPLICA_SET_SIZES = Codec(
-    resources.REPLICA_SETS, wire.Workload, deployments.replicas_by_uid, lambda *_: {}
+REPLICA_SETS = Codec(
+    resources.REPLICA_SETS, deployments.WireDeployment, deployments.replica_set, lambda *_: None
 )
 EVICTION_WEBHOOKS = [
     Codec(it, webhooks.Configuration, partial(webhooks.on_evictions, it.kind), lambda *_: None)

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from pdbctl.kube.decoding import convert, pods, wire
 from pdbctl.model import surge
-from pdbctl.model.objects import Deployment, Workload
+from pdbctl.model.objects import Deployment, ReplicaSet, Workload
 from pdbctl.model.placement import CORDON, Taint
 from pdbctl.model.values import pods_in
 from pdbctl.policy.config import Config
@@ -31,6 +31,7 @@ class _Strategy(wire.Wire, frozen=True):
 
 
 class _Spec(wire.Wire, frozen=True):
+    replicas: wire.Count = 1
     template: _Template = _Template()
     strategy: _Strategy = _Strategy()
     paused: bool = False
@@ -39,6 +40,14 @@ class _Spec(wire.Wire, frozen=True):
 
 class _Status(wire.Wire, frozen=True):
     conditions: tuple[wire.Condition, ...] = ()
+
+    @property
+    def replica_failure(self) -> tuple[str, str]:
+        """Why a pod can't be made, and since when."""
+        found = next(
+            (it for it in self.conditions if it.type == "ReplicaFailure"), wire.Condition()
+        )
+        return found.message[: convert.LONGEST_MESSAGE], found.last_transition_time or ""
 
 
 class WireDeployment(wire.MetadataOnly, frozen=True):
@@ -54,8 +63,7 @@ def deployment(workload: Workload, source: WireDeployment | None, config: Config
     taints = [CORDON, *(Taint(key, effect="NoSchedule") for key in config.drain_taints)]
     tolerates_a_drain = any(each.applies_to(taint) for each in pod.tolerations for taint in taints)
     claims = filter(None, (each.persistent_volume_claim for each in pod.volumes))
-    failures = (each for each in source.status.conditions if each.type == "ReplicaFailure")
-    failure = next(failures, wire.Condition())
+    failure, failing_since = source.status.replica_failure
     extra, missing = spec.strategy.rolling_update.max_surge, _unavailable_of_one(spec.strategy)
     allows_an_extra_pod = spec.strategy.type != "Recreate" and pods_in(extra, 1) > 0
     # An operator would undo the restart.
@@ -67,8 +75,9 @@ def deployment(workload: Workload, source: WireDeployment | None, config: Config
         stays_on_node=bool(pod.node_name) or tolerates_a_drain,
         claims=tuple(each.claim_name[:_LONGEST_NAME] for each in claims),
         min_ready_seconds=spec.min_ready_seconds,
-        create_failure=failure.message[: convert.LONGEST_MESSAGE],
-        create_failing_since=failure.last_transition_time or "",
+        paused=spec.paused,
+        create_failure=failure,
+        create_failing_since=failing_since,
         restart_record=convert.record(meta, surge.STATE, surge.RestartRecord),
     )
 
@@ -84,6 +93,8 @@ def with_node_name(workload: Workload, source: WireDeployment) -> Workload:
     return replace(workload, sets_node_name=bool(source.spec.template.spec.node_name))
 
 
-def replicas_by_uid(replica_set: wire.Workload) -> dict[str, int]:
-    meta = replica_set.metadata
-    return {} if meta.deletion_timestamp else {meta.uid: replica_set.spec.replicas or 0}
+def replica_set(source: WireDeployment) -> ReplicaSet:
+    """What is read of a ReplicaSet is where a Deployment has it."""
+    if source.metadata.deletion_timestamp:
+        return ReplicaSet()
+    return ReplicaSet(source.metadata.uid, source.spec.replicas, *source.status.replica_failure)

@@ -88,17 +88,19 @@ def test_off_a_draining_node_it_is_put_back_at_the_deadline_and_may_then_go(shop
     assert shop.evict(pod) == 201
 
 
-def test_a_quota_that_refuses_the_replacement_ends_it_early(shop, space):
-    pod = shop.open()
-    space.create(manifest("ResourceQuota", "one", {"hard": {"pods": "1"}}))
-    until(lambda: space.get("ResourceQuota", "one")["status"].get("used"))
-    shop.kubectl("cordon", shop.node_of(pod))
-    assert shop.evict(pod) == 429
-    failed = shop.controller.wait_for("surge_failed", timeout=60)
-    assert ("exceeded quota" in failed["message"], failed["undone"]) == (True, True)
-    started = shop.controller.wait_for("surge_started")
-    assert parse_time(failed["timestamp"]) - parse_time(started["timestamp"]) >= 29
-    assert (space.detached(), shop.evict(pod)) == ([], 201)
+def test_a_quota_that_refuses_the_replacement_ends_it_early_even_if_paused(shop, space):
+    shop.open(others=[shop.app("paused")])
+    space.patch("Deployment", "paused", {"spec": {"paused": True}})
+    space.create(manifest("ResourceQuota", "two", {"hard": {"pods": "2"}}))
+    until(lambda: space.get("ResourceQuota", "two")["status"].get("used"))
+    shop.kubectl("cordon", *shop.nodes)
+    assert [shop.evict(pod) for pod in space.pods()] == [429, 429]
+    for name in ("web", "paused"):
+        failed = shop.controller.wait_for("surge_failed", workload=name, timeout=60)
+        assert ("exceeded quota" in failed["message"], failed["undone"]) == (True, True)
+        started = shop.controller.wait_for("surge_started", workload=name)
+        assert parse_time(failed["timestamp"]) - parse_time(started["timestamp"]) >= 29
+    assert (space.detached(), [shop.evict(pod) for pod in space.pods()]) == ([], [201, 201])
 
 
 @pytest.mark.parametrize("state", ["ready", "unready"])

@@ -1,0 +1,16 @@
+import pytest
+
+from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Pod
+from pdbctl.surge.states import Surge, may_be_deleted
+from tests.world import World, deployment, select
+
+APP = {"app": "web"}
+
+
+@pytest.mark.parametrize(("expected_pods", "is_deleted"), [(2, True), (3, False)])
+def test_a_pod_is_not_deleted_past_a_pdb_that_a_foreign_pod_may_yet_open(expected_pods, is_deleted):
+    """The old pod and its replacement are two. A third belongs to no workload that pdbctl reads."""
+    status = BudgetStatus(1, expected_pods, current_healthy=2, desired_healthy=2)
+    theirs = Budget("ns", "theirs", BudgetSpec(select(APP), min_available=2), status=status)
+    surge = Surge(Pod("ns", "old", APP), web := deployment(), ())
+    assert may_be_deleted(World(web, theirs).view, surge) == is_deleted
