@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from pdbctl.check.facts import Blocked, Facts
 from pdbctl.check.findings import Command, Finding
 from pdbctl.drain.groups import PodGroup
 from pdbctl.model.limits import TooComplexError
-from pdbctl.model.objects import Deployment
+from pdbctl.model.objects import Deployment, Workload
 
 _TOO_MUCH_WORK = (
     "Working out the edits is too much work: these PDBs cover too many workloads between them. "
@@ -72,9 +72,9 @@ class Remedies:
 def _in_words(facts: Facts, plan: Plan) -> Remedy:
     sentences = [step for edit in plan.edits for step in edit.steps]
     if lone := ", ".join(plan.last_pods):
-        safe = (
-            "To avoid an outage, first run two replicas, or restart it once the node is cordoned."
-        )
+        restarts = all(_restarts_with_no_outage(facts.workloads.get(it)) for it in plan.last_pods)
+        other_way = ", or restart it once the node is cordoned" if restarts else ""
+        safe = f"To avoid an outage, first run two replicas{other_way}."
         sentences = [safe, *sentences, f"That lets the last pod of {lone} go."]
     for name in (edit.name for edit in plan.edits):
         if (manager := facts.manager_of(name)) and manager.tolerates_a_patch:
@@ -98,8 +98,7 @@ def _with_what_is_left(
 def _by_a_restart(facts: Facts, groups: list[PodGroup]) -> tuple[list[str], list[Command]]:
     """A restart moves pods only off a cordoned node, so there are commands only for a named one."""
     workloads = (it.workload for it in groups if it.controller not in facts.with_nowhere_to_go)
-    deployments = (each for each in workloads if isinstance(each, Deployment))
-    if not (movable := {it.key.name: it for it in deployments if _restarts_with_no_outage(it)}):
+    if not (movable := {it.key.name for it in workloads if _restarts_with_no_outage(it)}):
         return [], []
     sentences = [
         "Cordon the node, and a restart moves the pods with no outage, if they fit another node. "
@@ -134,5 +133,8 @@ def _at_its_source(facts: Facts, name: str, *, overlaps: bool) -> str:
     return f"Change {name} {where}: {change}."
 
 
-def _restarts_with_no_outage(deployment: Deployment) -> bool:
-    return deployment.restarts_safely and not (deployment.claims or deployment.stays_on_node)
+def _restarts_with_no_outage(workload: Workload | None) -> TypeGuard[Deployment]:
+    """Only a Deployment can start the new pod before it stops the old one."""
+    if not isinstance(workload, Deployment):
+        return False
+    return workload.restarts_safely and not (workload.claims or workload.stays_on_node)

@@ -26,7 +26,8 @@ TARGETS = [
     (("a held pod's retry, from the webhook, median, ms", "pdbctl"), 5, None),
     ((BESIDE_USERS, "pdbctl"), 1.2, ("cold start beside none, s", "pdbctl")),
     *(
-        ((f"10 times the draining nodes: {it}", "pdbctl"), 15, None)
+        ((f"10 times the {what}: {it}", "pdbctl"), 15, None)
+        for what in ("draining nodes", "workloads, watched")
         for it in ("bytes", "CPU", "output")
     ),
     *(

@@ -12,15 +12,18 @@ from tests.sandbox.proxy import Proxy
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
 
-_BUDGETS, _SECONDS = 4, 30
+_SECONDS = 30
 _RUNNING = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 _TEAM = {"team": "a"}
 
 
 def growth(_options):
     with ControlPlane(controllers=False) as plane:
-        few, many = (_draining_nodes(plane, count) for count in (15, 150))
-        yield from _ratios("10 times the draining nodes", few, many)
+        few = _watch(plane, nodes=15, budgets=4, workloads=1)
+        yield from _ratios("10 times the draining nodes", few, _watch(plane, 150, 4, 1))
+        few = _watch(plane, nodes=15, budgets=1, workloads=15)
+        yield from _ratios("10 times the workloads, watched", few, _watch(plane, 15, 1, 150))
+        yield from _ratios("10 times both, watched", few, _watch(plane, 150, 1, 150))
         for shape, share in (("overlapping", 0.5), ("shut", 0)):
             count = 30 if share else 500
             few, many = (_workloads(plane, it, int(it * share)) for it in (count, 10 * count))
@@ -32,20 +35,26 @@ def _ratios(what, few, many):
         yield f"{what}: {measure}", "pdbctl", many[measure] / few[measure]
 
 
-def _draining_nodes(plane, count):
-    """Over a fixed time, with as many looks at each node. Each PDB has a pod on every node."""
-    space, api, sizes = Space(plane.api), plane.api, []
-    nodes = [f"{space.name}-{number}" for number in range(count)]
+def _watch(plane, nodes, budgets, workloads):
+    """Over a fixed time. Each PDB is over so many Deployments, with pods on every node."""
+    space, api, sizes, blocks = Space(plane.api), plane.api, [], nodes * budgets
+    nodes, pods = [f"{space.name}-{number}" for number in range(nodes)], max(nodes, workloads)
+    in_parallel(lambda node: api.create(objects.manifest("Node", node, {})), nodes)
+    for team in map(str, range(budgets)):
 
-    def add_node(node):
-        api.create(objects.manifest("Node", node, {}))
-        for app in map(str, range(_BUDGETS)):
-            space.create(objects.pod(f"{node}-{app}", {"app": app}, nodeName=node))
-            space.patch("Pod", f"{node}-{app}", {"status": _RUNNING}, "/status")
+        def add_pod(number, team=team):
+            app, labels = f"app-{team}-{number % workloads}", {"team": team}
+            if number < workloads:
+                space.create(objects.deployment(app, pods // workloads, pod_labels=labels))
+            labels |= {"app": app, "pod-template-hash": "1"}
+            body = objects.pod(f"{app}-1-{number}", labels, nodeName=nodes[number % len(nodes)])
+            owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{app}-1", "uid": app}
+            body["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+            space.create(body)
+            space.patch("Pod", body["metadata"]["name"], {"status": _RUNNING}, "/status")
 
-    in_parallel(add_node, nodes)
-    for app in map(str, range(_BUDGETS)):
-        space.create(objects.pdb(app, objects.selector({"app": app}), minAvailable=count))
+        in_parallel(add_pod, range(pods))
+        space.create(objects.pdb(team, objects.selector({"team": team}), minAvailable=pods))
     proxy = Proxy(plane)
     proxy.rewrite = lambda kind, body: sizes.append(len(body) * (kind != "events")) or body
     arguments = "run", "--kubeconfig", proxy.kubeconfig, f"--namespaces={space.name}"
@@ -57,8 +66,8 @@ def _draining_nodes(plane, count):
         in_parallel(
             lambda it: api.patch("Node", None, it, {"spec": {"unschedulable": True}}), nodes
         )
-        controller.wait_for("drain_blocked", count=count * _BUDGETS, timeout=300)
-        until(lambda: len(proxy.seen("create", "events")) >= 2 * count * _BUDGETS, timeout=300)
+        controller.wait_for("drain_blocked", count=blocks, timeout=300)
+        until(lambda: len(proxy.seen("create", "events")) >= 2 * blocks, timeout=300)
         time.sleep(started + _SECONDS - time.monotonic())  # it raises if the reports took longer
         costs = {"bytes": sum(sizes), "CPU": cpu_seconds(controller.process) - cpu}
         costs["output"] = len(json.dumps(controller.logs("drain_blocked")))

@@ -10,8 +10,10 @@ from pdbctl.kube.decoding import codecs
 from pdbctl.model import limits
 from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Kind, Manager, Owner, Pod
 from pdbctl.model.placement import NodeRequirement
+from pdbctl.model.surge import DETACHED_HASH, Detachment
+from pdbctl.model.values import format_time
 from tests.sandbox import objects
-from tests.world import World, pod_of, select, snapshot_of, workload
+from tests.world import NOW, World, deployment, pod_of, select, snapshot_of, workload
 
 APP = {"app": "db"}
 DB = workload("db", 3, kind=Kind.STATEFUL_SET)
@@ -179,3 +181,38 @@ def test_the_other_operators_of_node_affinity(operator, values, fitting):
     requirement = NodeRequirement("cores", operator, tuple(values))
     nodes = {value: {"cores": value} if value else {} for value in ("4", "8", "many", None)}
     assert [value for value, labels in nodes.items() if requirement.matches(labels)] == fitting
+
+
+@pytest.mark.parametrize(
+    ("lone", "may_restart"),
+    [
+        (deployment("db"), True),
+        (deployment("db", restarts_safely=False), False),
+        (workload("db", 1, kind=Kind.STATEFUL_SET), False),
+    ],
+)
+def test_a_restart_is_offered_for_a_last_pod_only_if_that_is_no_outage(lone, may_restart):
+    (finding,) = blocks([pod_of(lone)], lone, shut(1, 1, min_available=1))
+    assert ("lets the last pod" in finding.fix, "restart it" in finding.fix) == (True, may_restart)
+
+
+def test_a_surge_that_is_under_way_is_not_blamed_on_the_webhook():
+    record = Detachment("1", "db-1", "uid", 1, format_time(NOW + 60))
+    labels, owner = (
+        APP | {"pod-template-hash": DETACHED_HASH},
+        Owner("apps/v1", "Deployment", "db", "uid-db"),
+    )
+    world = World(deployment("db"), shut(1, 1, min_available=1), surge=True, has_webhook=True)
+    snapshot = snapshot_of(world, [Pod("ns", "db-1-a", labels, owner, detachment=record)])
+    (finding,) = (each for each in run.check(snapshot, None, ()).findings if each.pdbs)
+    assert (finding.fix.startswith("Surge is moving it"), "webhook" in finding.fix) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("waived", "codes"),
+    [("", ["HeldByOperator"]), ("heldbyoperator", []), ("neverallowseviction", [])],
+)
+def test_an_operators_hold_is_waived_by_either_code_on_its_pdb(waived, codes):
+    held = shut(3, manager=Manager("db-operator", is_operator=True), max_unavailable=0)
+    found = blocks(replicas(), DB, replace(held, waived_codes=(waived,)))
+    assert [each.code for each in found] == codes

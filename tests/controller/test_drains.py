@@ -282,6 +282,15 @@ async def test_a_pod_that_has_long_been_terminating_is_told_at_the_first_look(mo
     assert (rig.looks[-1], rig._logs[-1]["code"]) == (620, "StuckTerminating")
 
 
+async def test_a_pod_that_outlives_a_long_grace_period_is_not_said_to_be_released(monkeypatch):
+    rig = Rig(monkeypatch, 1, on_node=1)
+    stopping = {"deleting": True, "grace_seconds": 600, "grace_ends_at": format_time(600)}
+    rig.pods[0] = replace(rig.pods[0], **stopping)
+    async with rig.running():
+        await anyio.sleep(1000)
+    assert [each["code"] for each in rig._logs] == ["StillStopping", "StuckTerminating"]
+
+
 async def test_a_pdbs_block_is_told_though_an_optional_read_fails(monkeypatch):
     rig = Rig(monkeypatch, 2, on_node=2)
     rig.unavailable = codecs.EVICTION_WEBHOOKS[0]

@@ -43,7 +43,7 @@ class DrainLoop(ControlLoop[str]):
         super().__init__("drains", context, most_workers=_WORKERS)
         settings, sources = context.settings, context.sources
         self._reporter = DrainReporter(context)
-        self._shared, self._patience = SharedReads(), settings.drain_patience
+        self._shared, self._patience = SharedReads(), context.stores.config.drain_patience
         self._drains: dict[str, _Drain] = {}
         self._nodes: dict[ObjectKey, Node] = {}  # only the draining ones
         context.metrics.draining_nodes.set_function(lambda: len(self._nodes) * self.running)
@@ -94,7 +94,7 @@ class DrainLoop(ControlLoop[str]):
         drain.idle.update(sights, now)
         seen |= drain.idle.not_evicted(drain.timers.blocks, now)
         due, ended = drain.timers.update(seen, now)
-        self._reporter.ended(name, ended, "released")
+        self._reporter.ended(name, ended, "released", drain.timers.blocks)
         self._reporter.blocked(node, drain.timers.blocks, due, repeat=is_full)
         if left := drain.idle.take_report(seen, now):
             self._reporter.idle(node, left)
@@ -111,7 +111,7 @@ class DrainLoop(ControlLoop[str]):
                 live = await Reader(self.context.client, codecs.NODES).get(ObjectKey("", name))
                 outcome = outcome if live and live.uid == drain.node_uid else "node_deleted"
         del self._drains[name]
-        self._reporter.ended(name, drain.timers.update({}, anyio.current_time())[1], outcome)
+        self._reporter.ended(name, drain.timers.update({}, anyio.current_time())[1], outcome, {})
 
     async def _look(
         self, drain: _Drain, node: Node, now: float

@@ -50,9 +50,20 @@ class DrainReporter:
                     uid = block.latest.budget_uid
                     self._events.emit(Event(BUDGETS, key.namespace, key.pdb, uid, *said))
 
-    def ended(self, node: str, blocks: Blocks, outcome: str) -> None:
+    def ended(self, node: str, blocks: Blocks, outcome: str, current: Blocks) -> None:
+        """A pod that has only gone from one stall to the next was not released."""
+        stalled = {
+            (key.namespace, pod)
+            for key, it in current.items()
+            if not key.pdb
+            for pod in it.latest.finding.pods
+        }
         for key, block in blocks.items():
             self._reported.pop((node, key), None)
+            if not key.pdb and all(
+                (key.namespace, it) in stalled for it in block.latest.finding.pods
+            ):
+                continue
             pdb, seconds = key.pdb or None, round(anyio.current_time() - block.since, 1)
             about = {"namespace": key.namespace, "pdb": pdb, "code": str(block.latest.finding.code)}
             log.info("drain_unblocked", **about, outcome=outcome, seconds=seconds)

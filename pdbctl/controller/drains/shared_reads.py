@@ -1,18 +1,46 @@
 """What several draining nodes need alike. It is read once for all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
+from typing import Any, cast
 
 from msgspec.structs import replace
 
-from pdbctl.drain.snapshot import Snapshot
+from pdbctl.drain.snapshot import MinReplicas, Snapshot
 from pdbctl.inventory.store import NamespaceStore
+from pdbctl.kube.transport.errors import ForbiddenError, KubeError
 from pdbctl.loading import cluster, stalls
 from pdbctl.loading.reads import Reads
-from pdbctl.model.objects import Budget, EvictionWebhook, Pod
+from pdbctl.model.objects import Budget, EvictionWebhook, Pod, Workload, WorkloadKey
 from pdbctl.runtime.recent import Recent
 
 _Webhooks = tuple[list[EvictionWebhook], Sequence[str]]  # with the notes of what was not read
+
+
+class _AboutBudgets(Reads):
+    """Nodes with different workloads under the same PDBs still read each workload only once."""
+
+    def __init__(
+        self, reads: Reads, recent: Recent[Any], budgets: dict[Hashable, int], since: float
+    ) -> None:
+        super().__init__(reads.client, reads.config, reads.namespace)
+        self._recent, self._budgets, self._since = recent, budgets, since
+
+    async def workload(self, key: WorkloadKey) -> Workload | None:
+        about, read = (frozenset(self._budgets), key), partial(super().workload, key)
+        found: Workload | None = await self._recent.get(about, self._budgets, self._since, read)
+        return found
+
+    async def min_replicas(
+        self, without: str, tolerating: type[KubeError] = ForbiddenError
+    ) -> MinReplicas:
+        async def read() -> tuple[MinReplicas, list[str]]:
+            own = Reads(self.client, self.config, self.namespace)
+            return await own.min_replicas(without, tolerating), own.notes
+
+        found, notes = await self._recent.get(self.namespace, None, self._since, read)
+        self.notes += notes
+        return cast(MinReplicas, found)
 
 
 class SharedReads:
@@ -22,9 +50,10 @@ class SharedReads:
         self._pods: Recent[list[Pod]] = Recent()
         self._snapshots: Recent[Snapshot] = Recent()
         self._webhooks: Recent[_Webhooks] = Recent()
+        self._others: Recent[Any] = Recent()
 
     def forget_before(self, time: float) -> None:
-        for each in (self._pods, self._snapshots, self._webhooks):
+        for each in (self._pods, self._snapshots, self._webhooks, self._others):
             each.forget_before(time)
 
     async def explaining(
@@ -37,7 +66,9 @@ class SharedReads:
         now: float,
     ) -> Snapshot:
         """What shows why these PDBs of one namespace refuse these pods."""
-        owners, versions = cluster.workloads_of(blocked), {it.key: it.version for it in budgets}
+        owners = cluster.workloads_of(blocked)
+        versions: dict[Hashable, int] = {each.key: each.version for each in budgets}
+        reads = _AboutBudgets(reads, self._others, versions, since)
 
         async def load() -> Snapshot:
             selected = []

@@ -1,10 +1,12 @@
 """Each kind of stall beside a near miss: what `check` says, what a drain does, and the log."""
 
 import random
+import time
 from contextlib import ExitStack
 
 import pytest
 
+from pdbctl.model.values import parse_time
 from tests.cluster.drains import stalls
 from tests.sandbox.api import PDB
 from tests.sandbox.objects import job, pdb, pod, selector, stateful_set
@@ -203,9 +205,19 @@ def test_what_may_not_be_read_is_in_a_note(space, pool, start, proxy, cli):
 
 
 CAUSES = ("free", "finalizer", "grace", "overdue", "shut", "operator", "twice", "down", "refused")
+CAUSES += ("paced",)
+LONGER_THAN_A_RETRY = 15  # kubectl tries a refused eviction again every 5 s
 
 
-def add_pod(space, node, name, cause):
+def add_pod(pool, space, node, name, cause):
+    if cause == "paced":
+        here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+        wish = {
+            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": here}]
+        }
+        space.create(pool.app(name, 2, pod={"affinity": {"nodeAffinity": wish}}))
+        space.create(pdb(name, selector({"app": name})))
+        return
     body = pod(name, {"app": name}, nodeName=node)
     if cause == "finalizer":
         stalls.with_finalizer(body)
@@ -228,7 +240,7 @@ def test_every_pod_that_a_stalled_drain_leaves_is_named(plane, space, other, poo
     chance, nodes = random.Random(seed), [pool.node, *(pool.grow() for _ in range(7))]
     for number, node in enumerate(nodes):
         for cause in chance.sample(CAUSES, chance.randint(1, 5)):
-            add_pod(other if cause == "down" else space, node, f"{cause}-{number}", cause)
+            add_pod(pool, other if cause == "down" else space, node, f"{cause}-{number}", cause)
         if chance.random() < 0.2:
             stalls.set_condition(pool.api, node, "Ready", "Unknown")
     space.wait_until_quiet()
@@ -239,7 +251,9 @@ def test_every_pod_that_a_stalled_drain_leaves_is_named(plane, space, other, poo
     with ExitStack() as stack:
         stack.enter_context(stalls.webhook_with_no_endpoint(plane, other))
         stack.enter_context(stalls.webhook_that_refuses(plane, space, "refused"))
-        controller = start(PATIENCE)
+        controller = start(f"--drain-patience={LONGER_THAN_A_RETRY}s")
+        pool.grow()  # for the replacements of the paced pods
+        cordoned_at = time.time()
         pool.kubectl("cordon", *nodes)
         for node in drained:
             stack.enter_context(pool.draining(node, "--force"))
@@ -247,24 +261,37 @@ def test_every_pod_that_a_stalled_drain_leaves_is_named(plane, space, other, poo
         def all_are_named():
             for node in nodes:
                 left = {each["name"] for each in left_on(pool, node)}
-                assert node not in drained or not any(it.startswith("free") for it in left)
+                assert node not in drained or not any(
+                    it.startswith(("free", "paced")) for it in left
+                )
                 lines = [*controller.logs("drain_blocked"), *controller.logs("drain_idle")]
                 named = {it for each in lines if each["node"] == node for it in each["pods"]}
                 assert left <= {each.rpartition("/")[2] for each in named}
             return True
 
-        until(all_are_named)
+        until(all_are_named, timeout=90)
     for told in (each for each in controller.logs("drain_blocked") if each["node"] in nodes):
         assert told["code"] != "NotEvicted" or told["node"] in drained
         assert not (told["pdb"] or "").startswith("operator") or not told["commands"]
+        is_paced = any(name.startswith("paced") for name in told["pods"])
+        assert not is_paced or told["code"] == "NodeNotReady"
+        waited = parse_time(told["timestamp"]) - cordoned_at
+        assert told["severity"] == "permanent" or waited >= LONGER_THAN_A_RETRY - 1
 
 
-def test_a_pdbs_pods_are_read_once_for_all_of_its_nodes(space, pool, start, proxy):
-    nodes = [pool.node, *(pool.grow() for _ in range(11))]
-    space.start(*(pod(f"web-{n}", {"app": "web"}, nodeName=it) for n, it in enumerate(nodes)))
-    space.create(pdb("web", selector({"app": "web"}), minAvailable=12))
+def test_a_pdbs_pods_and_workloads_are_read_once_for_all_of_its_nodes(space, pool, start, proxy):
+    """Each node has a Deployment of its own, in a namespace that pdbctl doesn't cache."""
+    nodes, team = [pool.node, *(pool.grow() for _ in range(11))], {"team": "a"}
+    apps = [pool.app(it, pod={"nodeName": it}, start_up=0) for it in nodes]
+    for each in apps:
+        each["spec"]["template"]["metadata"]["labels"] |= team
+    space.start(*apps)
+    space.create(pdb("web", selector(team), minAvailable=12))
     until(lambda: space.get(PDB, "web")["status"]["currentHealthy"] == 12)
     pool.kubectl("cordon", *nodes)
-    start().wait_for("drain_blocked", namespace=space.name, count=12)
+    controller = start(f"--exclude-namespaces={space.name}")
+    controller.wait_for("drain_blocked", namespace=space.name, count=12)
     in_full = [it for it in proxy.seen("list", "pods") if "Partial" not in it.headers["Accept"]]
     assert 1 <= sum(each.namespace == space.name for each in in_full) <= 4
+    assert 1 <= len(proxy.seen("list", "horizontalpodautoscalers")) <= 4
+    assert 12 <= len(proxy.seen("get", "deployments")) <= 4 * 12
