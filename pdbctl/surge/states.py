@@ -130,7 +130,9 @@ def deserves_more_time(
     pod: Pod, deployment: Deployment, selected: Iterable[Pod], now: float
 ) -> bool:
     """Whether a replacement got its node only after the failure. Adding a node must then work."""
-    if not ((record := pod.detachment) and record.failed and pod.ready) or record.extended:
+    if not ((record := pod.detachment) and pod.ready) or record.extended:
+        return False
+    if not record.failed and now < record.ends_at:  # the leader may not have marked it yet
         return False
     starting = (it for it in _replicas(deployment, selected) if _available_at(it, deployment) > now)
     return any((parse_time(each.scheduled_at) or 0) >= record.ends_at for each in starting)

@@ -30,6 +30,7 @@ TARGETS = [
         for what in ("draining nodes", "workloads, watched")
         for it in ("bytes", "CPU", "output")
     ),
+    (("10 times both, watched: bytes", "pdbctl"), 15, None),
     *(
         ((f"10 times the workloads, {shape}: {it}", "pdbctl"), 15, None)
         for shape in ("overlapping", "shut")

@@ -193,6 +193,7 @@ def test_the_other_operators_of_node_affinity(operator, values, fitting):
 )
 def test_a_restart_is_offered_for_a_last_pod_only_if_that_is_no_outage(lone, may_restart):
     (finding,) = blocks([pod_of(lone)], lone, shut(1, 1, min_available=1))
+    assert "To avoid an outage" in finding.fix.partition("maxUnavailable")[0]
     assert ("lets the last pod" in finding.fix, "restart it" in finding.fix) == (True, may_restart)
 
 

@@ -8,7 +8,7 @@ import anyio
 import pytest
 from structlog.testing import capture_logs
 
-from pdbctl.controller.admission import probe
+from pdbctl.controller.admission import probe, webhook
 from pdbctl.controller.admission.decision import Request
 from pdbctl.controller.admission.evictions import Evictions
 from pdbctl.controller.metrics import Metrics
@@ -38,6 +38,13 @@ async def asking(decide):
 
 def skipped(logs):
     return sum(each["event"] == "surge_skipped" for each in logs)
+
+
+async def test_a_pod_that_is_let_go_for_a_bug_is_logged_as_skipped():
+    asked = Mock(sub_resource="eviction", dry_run=False, object=None)
+    with capture_logs() as logs:
+        assert await webhook._why_hold(Mock(why_hold=Mock(side_effect=KeyError)), asked, 0) is None
+    assert skipped(logs) == 1
 
 
 async def test_a_slow_decision_goes_on_and_answers_a_later_retry():

@@ -21,11 +21,12 @@ from pdbctl.controller.metrics import Metrics
 from pdbctl.controller.stores import Stores
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.transport.errors import ApiError
-from pdbctl.loading import reads
+from pdbctl.loading import reads, stalls
 from pdbctl.model.objects import (
     Budget,
     BudgetSpec,
     BudgetStatus,
+    EvictionWebhook,
     Namespace,
     Node,
     ObjectKey,
@@ -282,13 +283,51 @@ async def test_a_pod_that_has_long_been_terminating_is_told_at_the_first_look(mo
     assert (rig.looks[-1], rig._logs[-1]["code"]) == (620, "StuckTerminating")
 
 
-async def test_a_pod_that_outlives_a_long_grace_period_is_not_said_to_be_released(monkeypatch):
+@pytest.mark.parametrize("ends", [475, 600])  # a look comes 5 s after the first
+async def test_a_pod_that_outlives_a_long_grace_period_is_not_said_to_be_released(
+    monkeypatch, ends
+):
     rig = Rig(monkeypatch, 1, on_node=1)
-    stopping = {"deleting": True, "grace_seconds": 600, "grace_ends_at": format_time(600)}
+    stopping = {"deleting": True, "grace_seconds": ends, "grace_ends_at": format_time(ends)}
     rig.pods[0] = replace(rig.pods[0], **stopping)
     async with rig.running():
         await anyio.sleep(1000)
     assert [each["code"] for each in rig._logs] == ["StillStopping", "StuckTerminating"]
+
+
+async def test_a_pdb_that_keeps_opening_and_shutting_silences_no_pod(monkeypatch):
+    rig = Rig(monkeypatch, 3, on_node=3)
+    rig.pods[1] = replace(rig.pods[1], labels={}, controller=None)
+    rig.pods[2] = replace(rig.pods[2], was_evicted=True, deleting=True)
+    async with rig.running():
+        rig.pods.pop()
+        for allowed in (0, 1) * 5:
+            status = BudgetStatus(1, 3, 2 + allowed, 2, allowed)
+            flapping = Budget("ns", "web", ONE_AT_A_TIME, version=now(), status=status)
+            rig.store.put_budget("web", flapping)
+            rig.stores.any_budget.publish(flapping.key, flapping)
+            await anyio.sleep(45)
+    told = [(each["event"], each["pods"]) for each in rig._logs]
+    assert told == [("drain_blocked", ["1"]), ("drain_idle", ["ns/0"])]
+
+
+@pytest.mark.parametrize(
+    ("down", "unreadable", "events"),
+    [(range(919, 921), (), []), (range(3000), range(300, 500), ["drain_blocked"])],
+    ids=["down for a moment", "unreadable for a while"],
+)
+async def test_a_webhook_is_said_to_be_down_only_while_it_is(monkeypatch, down, unreadable, events):
+    async def webhooks(reads):
+        if int(now()) in unreadable:
+            reads.note("they may not be listed")
+            return []
+        return [EvictionWebhook("a", "b", select(), None, True, False, int(now()) in down)]
+
+    monkeypatch.setattr(stalls, "eviction_webhooks", webhooks)
+    rig = Rig(monkeypatch, 1, on_node=1)
+    async with rig.running():
+        await anyio.sleep(2000)
+    assert [each["event"] for each in rig._logs if each["event"] != "drain_idle"] == events
 
 
 async def test_a_pdbs_block_is_told_though_an_optional_read_fails(monkeypatch):

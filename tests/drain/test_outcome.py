@@ -86,6 +86,7 @@ LATE = pod("b", ready=False, scheduled_at=format_time(NOW - 1))
         ([detached(deadline=format_time(NOW + 86_400))], "goes", "SurgeFailed"),
         ([detached(**FAILED)], "goes", "SurgeFailed"),
         ([detached(**FAILED), LATE], "starts", None),
+        ([detached(deadline=format_time(NOW - 5)), LATE], "starts", None),
         ([detached(**FAILED, extended=True), LATE], "goes", "SurgeFailed"),
         (
             [replace(detached(), controller=Owner("apps/v1", "Deployment", "web", "x"))],

@@ -17,6 +17,7 @@ from tests.sandbox.api import ApiError
 from tests.sandbox.darkness import Darkness
 from tests.sandbox.kubelet import is_ready
 from tests.sandbox.pool import Pool
+from tests.sandbox.process import pdbctl
 from tests.sandbox.space import DETACHED, Space
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, wait_until_called
@@ -44,7 +45,10 @@ _MID_SURGE = (
     "scale to zero",
     "delete",
     "orphan",
+    "clean up",
 )
+# After the last two, nothing would hold the pod.
+_DRAINER_GIVES_UP = ("cancel", "orphan", "clean up")
 _HAS_ROOM_IN_ROUND = {1: True, 3: False}  # pdbctl is up in both, so each promise is judged
 
 
@@ -152,7 +156,7 @@ class Drains:
                     self._timed_out.add(name)
                 if status == 429 and changes and self._space.detached():
                     self._make(changes[0], nodes)
-                    if changes.pop() in ("cancel", "orphan"):  # with no Deployment, nothing surges
+                    if changes.pop() in _DRAINER_GIVES_UP:
                         return True
                 return status in (201, 404) or walks_away or self._stopped.is_set()
 
@@ -170,6 +174,10 @@ class Drains:
             self._space.patch("Deployment", self._app, {"spec": {"paused": True}})
         elif change == "cancel":
             self._cordon(nodes, False)
+        elif change == "clean up":  # as the chart's hook does at an uninstall
+            plane, flags = self._pool.plane, ("--detached", "--yes", "-n", LONE)
+            done = pdbctl(plane.folder, "cleanup", *flags, "--kubeconfig", plane.kubeconfig)
+            assert "Traceback" not in done.stderr, done.stderr
         elif change in ("delete", "orphan"):
             policy = "Orphan" if change == "orphan" else "Background"
             self._space.delete("Deployment", self._app, propagationPolicy=policy)

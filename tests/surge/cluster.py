@@ -128,14 +128,18 @@ class Cluster:
         snapshot = snapshot_of(world, self.pods.values())
         outcome = outcome_of(pod, snapshot, by_a_drain=self.is_draining)
         if isinstance(outcome, Surges) and not outcome.under_way:
-            about = world.view.policy_of(self.web), self._node(), self.now
             if pod.is_detached:
+                about = world.view.policy_of(self.web), self._node(), self.now
                 self.mark(pod, marks.held_again(pod, pod.detachment, *about))
             else:
-                self.mark(pod, marks.detached(pod, self.web, *about))
+                self.detach(pod)
         elif not (isinstance(outcome, Surges) or outcome.blocked_by):
             del self.pods[pod.name]
         return outcome
+
+    def detach(self, pod):
+        policy = self._world().view.policy_of(self.web)
+        self.mark(pod, marks.detached(pod, self.web, policy, self._node(), self.now))
 
     def mark(self, pod, wanted):
         pod = replace(pod, detachment=wanted.record)

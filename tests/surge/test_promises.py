@@ -27,7 +27,7 @@ def one_event(cluster, dice, seen):
     pod = dice.choice([*cluster.pods.values(), None])
     events = {"evict": 8, "lead": 6, "kubernetes": 6, "wait": 4, "schedule": 2, "start": 2}
     events |= {"cordon": 2, "crash": 0.5, "release": 1, "scale": 0.5, "pause": 0.5, "quota": 0.5}
-    events |= {"delete": 0.15, "clean up": 0.3}
+    events |= {"delete": 0.15, "clean up": 0.3, "race": 4}
     (event,) = dice.choices(list(events), list(events.values()))
     if event == "evict" and pod:
         record = pod.detachment if pod.is_detached else None
@@ -39,6 +39,10 @@ def one_event(cluster, dice, seen):
         for each in cluster.detached:
             with takes_no_serving_pod(cluster):
                 (cluster.lead if event == "lead" else cluster.clean_up)(cluster.pods[each.name])
+    elif event == "race" and pod and pod.ready and not pod.is_detached and cluster.web:
+        if cluster.detached and cluster.web.replicas > 1:
+            cluster.detach(pod)  # by a replica of pdbctl that has not yet seen the first
+            seen["raced"] += 1
     elif event == "kubernetes":
         cluster.reconcile()
     elif event == "wait":
@@ -97,3 +101,4 @@ def test_no_detached_pod_is_left_and_none_is_removed_too_soon(ending):
             )
             assert sum(not it.is_detached for it in cluster.ready) < cluster.web.replicas, seed
     assert min(seen[each] for each in ("failed", "quota", "extended", "left to settle")) > 20, seen
+    assert seen["raced"] > 5, seen

@@ -2,7 +2,7 @@ import pytest
 
 from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Pod
 from pdbctl.surge.states import Surge, may_be_deleted
-from tests.world import World, deployment, select
+from tests.world import World, budget, deployment, select
 
 APP = {"app": "web"}
 
@@ -14,3 +14,13 @@ def test_a_pod_is_not_deleted_past_a_pdb_that_a_foreign_pod_may_yet_open(expecte
     theirs = Budget("ns", "theirs", BudgetSpec(select(APP), min_available=2), status=status)
     surge = Surge(Pod("ns", "old", APP), web := deployment(), ())
     assert may_be_deleted(World(web, theirs).view, surge) == is_deleted
+
+
+@pytest.mark.parametrize(("replicas", "is_deleted"), [(1, True), (3, False)])
+@pytest.mark.parametrize("trouble", ["two PDBs", "a failed sync"])
+def test_only_a_lone_replica_is_deleted_past_pdbs_that_never_open(trouble, replicas, is_deleted):
+    budgets = [budget("a", select(APP)), budget("b", select(APP))]
+    if trouble == "a failed sync":
+        budgets = [budget("a", select(APP), status=BudgetStatus(1, 3, 2, 2, sync_failure="why"))]
+    surge = Surge(Pod("ns", "old", APP), web := deployment("web", replicas), ())
+    assert may_be_deleted(World(web, *budgets).view, surge) == is_deleted

@@ -66,7 +66,7 @@ def _still_stopping(facts: Facts, pod: Pod) -> Finding | None:
     if (ends := parse_time(pod.grace_ends_at)) is None:
         return None
     left = ends - facts.snapshot.now
-    if max(left, pod.grace_seconds - left) <= facts.view.config.drain_patience or left < 0:
+    if max(left, pod.grace_seconds - left) <= facts.view.config.drain_patience:
         return None
     grace = format_duration(pod.grace_seconds)
     message = (

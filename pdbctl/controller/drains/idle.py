@@ -1,7 +1,7 @@
 """The pods that stay on a draining node although no block names them."""
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pdbctl.check.codes import Code
@@ -9,7 +9,7 @@ from pdbctl.check.findings import Finding
 from pdbctl.check.rules import stalls
 from pdbctl.controller.drains.observer import Sight
 from pdbctl.controller.drains.progress import NodeProgress
-from pdbctl.controller.drains.timers import BlockKey, Observation
+from pdbctl.controller.drains.timers import BlockKey, Blocks, Observation
 
 
 class IdleReport(NamedTuple):
@@ -25,38 +25,50 @@ class IdlePods:
     def __init__(self, progress: NodeProgress, patience: float) -> None:
         self._progress, self._patience = progress, patience
         self._sights: Mapping[str, Sight] = {}
-        self._uids: set[str] = set()
-        self._still_since = self._reported_at = -math.inf
+        self._unexplained_since: dict[str, float] = {}  # by UID, with no break
+        self._still_since = -math.inf
+        # These two are UIDs since `_still_since`.
+        self._seen: set[str] = set()
+        self._reported: set[str] = set()
 
     def update(self, sights: Mapping[str, Sight], now: float) -> None:
+        before, self._sights = self._unexplained_since, sights
         uids = {pod.uid for each in sights.values() for pod in each.unexplained}
-        # The drainer has yet to try again a pod whose block has only just ended.
-        moved_at = self._progress.moved_at if uids <= self._uids else now
-        self._sights, self._uids, self._still_since = sights, uids, max(self._still_since, moved_at)
+        self._unexplained_since = {uid: before.get(uid, now) for uid in uids}
+        if self._progress.moved_at > self._still_since:
+            self._still_since, self._seen, self._reported = self._progress.moved_at, set(), set()
+        # The drainer has yet to try again a pod whose block has only just ended. That counts once
+        # for each pod, or a PDB that keeps opening and shutting would silence the node.
+        if any(uid not in self._seen and uid not in before for uid in uids):
+            self._still_since = now
+        self._seen |= uids
 
     def next_due(self, now: float) -> float:
-        return self._due_at if self._uids and now < self._due_at else math.inf
+        times = [self._due_at, *map(self._passed_over_at, self._unexplained_since)]
+        return min((it for it in times if it > now and self._unexplained_since), default=math.inf)
 
     def is_due(self, now: float) -> bool:
-        return bool(self._uids) and self._reported_at < self._due_at <= now
+        return self._due_at <= now and not self._reported.issuperset(self._unexplained_since)
 
-    def not_evicted(self, known: Container[BlockKey], now: float) -> dict[BlockKey, Observation]:
+    def not_evicted(self, known: Blocks, now: float) -> dict[BlockKey, Observation]:
         """Blocks for the pods that a drainer has passed over. Those that are `known` go on."""
         found, met = {}, self._progress.met_by_drainer or ()
         for namespace, sight in self._sights.items():
+            key = BlockKey(namespace, code=Code.NOT_EVICTED)
+            named = known[key].latest.pods if key in known else ()
             staying = (it for it in sight.unexplained if it.uid in met and not it.deleting)
-            pods = [each for each in staying if each.name not in sight.surging]
-            key, age = BlockKey(namespace, code=Code.NOT_EVICTED), now - self._still_since
-            if pods and (now >= self._due_at or key in known):
-                finding, uids = stalls.not_evicted(pods, sight.notices), (it.uid for it in pods)
+            late = (it for it in staying if it.uid in named or self._passed_over_at(it.uid) <= now)
+            if pods := [each for each in late if each.name not in sight.surging]:
+                finding, uids = stalls.not_evicted(pods, sight.notices), [it.uid for it in pods]
+                age = now - min(map(self._passed_over_at, uids)) + self._patience
                 found[key] = Observation(finding, frozenset(uids), notes=sight.notes, age=age)
         return found
 
     def take_report(self, blocks: Mapping[BlockKey, Observation], now: float) -> IdleReport | None:
-        """The rest of them, once for each time that the drain comes to a stop."""
+        """The rest of them, each once for each time that the drain comes to a stop."""
         if not self.is_due(now):
             return None
-        self._reported_at = now
+        self._reported.update(self._unexplained_since)
         notes = dict.fromkeys(note for each in self._sights.values() for note in each.notes)
         report = IdleReport(now - self._still_since, [], [], list(notes))
         for namespace, sight in sorted(self._sights.items()):
@@ -65,6 +77,9 @@ class IdlePods:
             report.pods.extend(f"{namespace}/{name}" for name in sorted(names))
             report.notices.extend(each for each in sight.notices if names.issuperset(each.pods))
         return report if report.pods else None
+
+    def _passed_over_at(self, uid: str) -> float:
+        return max(self._progress.moved_at, self._unexplained_since[uid]) + self._patience
 
     @property
     def _due_at(self) -> float:

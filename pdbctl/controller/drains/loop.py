@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import anyio
 
+from pdbctl.check.codes import Code
 from pdbctl.check.run import NotCheckedError
 from pdbctl.controller import failures
 from pdbctl.controller.context import Context, ControlLoop
@@ -88,7 +89,9 @@ class DrainLoop(ControlLoop[str]):
         if is_full := now >= min(drain.next_full_look, drain.timers.next_due()):
             period = min(max(now - drain.started, _SHORTEST_PERIOD), _LONGEST_PERIOD)
             drain.next_full_look = now + period
-            drain.observer.forget_explanations(max_age=period / 2)
+            # The look that confirms a block must not go by the read that began it.
+            max_age = max(min(period, self._patience), _SHORTEST_PERIOD) / 2
+            drain.observer.forget_explanations(max_age)
         await drain.observer.progress.list_pods(now)
         sights, seen, retry_in = await self._look(drain, node, now)
         drain.idle.update(sights, now)
@@ -119,21 +122,24 @@ class DrainLoop(ControlLoop[str]):
         """Each namespace's sight, all blocks, and how soon to look again after a failed read."""
         sights, seen, retry_in = {}, dict[BlockKey, Observation](), math.inf
         with_jobs = drain.idle.is_due(now)  # only its report has a use for them
+        # A failed read is no sign that one of these has ended.
+        reported = {key: it.latest for key, it in drain.timers.blocks.items() if it.is_reported}
         for namespace in drain.observer.progress.pods:
             try:
                 sights[namespace] = await drain.observer.observe(
                     node, namespace, with_jobs=with_jobs
                 )
                 seen |= sights[namespace].blocks
+                down = BlockKey(namespace, code=Code.WEBHOOK_DOWN)
+                if down in reported and not sights[namespace].has_all_webhooks:
+                    seen.setdefault(down, reported[down])
             except (KubeError, TooComplexError, NotCheckedError) as error:
                 unchecked = UnreadableError(f"not checked: {error}")
                 cause = error if isinstance(error, KubeError) else unchecked
                 wait = failures.report("pass_failed", cause, namespace=namespace)
                 if cause.is_transient and not isinstance(cause, UnreadableError):
                     retry_in = min(retry_in, max(wait, _SHORTEST_PERIOD))
-                # A failed read is no sign that a reported block has ended.
-                reported = ((key, it) for key, it in drain.timers.blocks.items() if it.is_reported)
-                seen |= {key: it.latest for key, it in reported if key.namespace == namespace}
+                seen |= {key: it for key, it in reported.items() if key.namespace == namespace}
         return sights, seen, retry_in
 
     def _nodes_under(self, key: ObjectKey, budget: Budget) -> list[str]:

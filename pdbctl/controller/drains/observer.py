@@ -39,6 +39,7 @@ class Sight(NamedTuple):
     surging: set[str]  # the names of those that surge is holding
     notices: list[Finding]
     notes: Sequence[str]  # what could not be read
+    has_all_webhooks: bool
 
 
 class NodeObserver:
@@ -58,10 +59,10 @@ class NodeObserver:
         """The cached PDBs show which pods are blocked. It reads more only to explain why."""
         reads = Reads(self._context.client, self._context.stores.config, namespace)
         explained, pods = self._explained, self.progress.pods[namespace]
-        webhooks, notes = await self._shared.webhooks(reads, self._fresh_since)
+        webhooks, unread = await self._shared.webhooks(reads, self._fresh_since)
         jobs = await stalls.jobs_on_last_try(reads, pods if with_jobs else ())
         cache = await self._cache_of(reads)
-        notes = [*notes, *reads.notes]
+        notes = [*unread, *reads.notes]
         snapshot = from_cache(cache, pods, self._context.clock())
         snapshot = replace(snapshot, nodes=[node], webhooks={namespace: webhooks})
         here = Facts(replace(snapshot, jobs_on_last_try=jobs), namespace, self._node)
@@ -77,7 +78,8 @@ class NodeObserver:
         # A PDB's block is not reported while surge holds its pod, so `drain_idle` names that.
         surging = {name for each in notices if each.code is Code.SURGING for name in each.pods}
         named -= surging
-        return Sight(seen, [pod for pod in pods if pod.name not in named], surging, notices, notes)
+        unexplained = [pod for pod in pods if pod.name not in named]
+        return Sight(seen, unexplained, surging, notices, notes, has_all_webhooks=not unread)
 
     async def _budget_blocks(
         self, here: Facts, cache: NamespaceStore, explained: _Explained

@@ -42,13 +42,16 @@ def wait_until_counted(space):
     until(lambda: all(each["status"]["currentHealthy"] for each in space.pdbs().values()))
 
 
-@contextlib.contextmanager
-def webhook_with_no_endpoint(plane, space, failure_policy="Fail"):
+def webhook_on_a_service(plane, space, failure_policy="Fail", **more):
     config = {"service": {"namespace": space.name, "name": "guard"}}
     fields = {"clientConfig": config, "failurePolicy": failure_policy, "sideEffects": "None"}
-    with registered(
-        plane, "Validating", "", EVICTIONS, space.name, failure_policy.lower(), **fields
-    ):
+    suffix = failure_policy.lower()
+    return registered(plane, "Validating", "", EVICTIONS, space.name, suffix, **fields, **more)
+
+
+@contextlib.contextmanager
+def webhook_with_no_endpoint(plane, space, failure_policy="Fail"):
+    with webhook_on_a_service(plane, space, failure_policy):
         until(lambda: failure_policy != "Fail" or plane.api.evict(space.name, "any") == 500)
         yield
 

@@ -9,7 +9,7 @@ import pytest
 from pdbctl.model.values import parse_time
 from tests.cluster.drains import stalls
 from tests.sandbox.api import PDB
-from tests.sandbox.objects import job, pdb, pod, selector, stateful_set
+from tests.sandbox.objects import job, manifest, pdb, pod, selector, stateful_set
 from tests.sandbox.proxy import Reply
 from tests.sandbox.waiting import until
 
@@ -110,6 +110,28 @@ def test_a_webhook_that_is_down(plane, space, other, pool, release, start_as_ins
     ):
         assert said() == {"EvictionWebhook": ["Deployment/web"]}
         pool.drain(pool.node)
+
+
+def test_webhooks_with_no_endpoint_that_may_yet_let_the_pod_go(
+    plane, space, pool, proxy, cli, said
+):
+    space.start(pool.app("web"))
+    never = {"matchConditions": [{"name": "never", "expression": "false"}]}
+    with stalls.webhook_on_a_service(plane, space, **never):
+        assert said() == {"EvictionWebhook": ["Deployment/web"]}
+    with stalls.webhook_on_a_service(plane, space, namespaceSelector=selector({space.name: "on"})):
+        assert said() == {}
+        plane.api.patch("Namespace", None, space.name, {"metadata": {"labels": {space.name: "on"}}})
+        assert said() == {"WebhookDown": ["Deployment/web"]}
+        # No eviction is sent, so the API server never dials this name.
+        space.create(
+            manifest("Service", "guard", {"type": "ExternalName", "externalName": "localhost"})
+        )
+        assert said() == {"EvictionWebhook": ["Deployment/web"]}
+        for resource in ("endpointslices", "namespaces"):
+            proxy.on(("get", "list"), resource, Reply(403))
+        notes = " ".join(cli("check", "--node", pool.node, "-o", "json").json["notes"])
+        assert ("WebhookDown is not checked" in notes, "by its name alone" in notes) == (True, True)
 
 
 def test_a_pod_that_a_webhook_refuses_while_another_goes(plane, space, pool, start, proxy):

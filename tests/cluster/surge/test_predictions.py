@@ -28,6 +28,8 @@ def test_a_pod_whose_surge_has_failed(shop, cli):
     assert predicted(cli, shop.node_of(pod)) == ([], {"eligible": True, "reason": None})
     shop.hold_the_replacement(pod)
     shop.controller.wait_for("surge_failed")
+    said = cli("check", "--surge", "--webhook-address=:1").stdout
+    assert ("Remove what keeps its replacement" in said, "annotate" in said) == (True, False)
     assert_predicted_to_go_dark(shop, cli, pod, "SurgeFailed")
 
 

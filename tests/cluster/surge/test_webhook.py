@@ -65,15 +65,18 @@ def test_a_request_that_cannot_be_decided_yet_gets_429(shop, space, proxy, troub
     assert len(space.pods()) <= 2
 
 
-@pytest.mark.parametrize(("verb", "resource"), [("patch", "pods"), ("get", "nodes")])
+@pytest.mark.parametrize(
+    ("verb", "resource"), [("patch", "pods"), ("get", "nodes"), ("get", "persistentvolumeclaims")]
+)
 def test_a_refusal_lets_the_pod_go_and_is_reported(shop, space, proxy, verb, resource):
-    space.start(shop.app())
+    space.start(shop.app(pod=space.mounting("ReadWriteMany") if "claims" in resource else None))
     shop.run(errors=True)
     proxy.on(verb, resource, Reply(403, "Forbidden"))
     assert shop.evict(pod := space.pods()[0]) == 201
     assert shop.controller.wait_for("surge_skipped")["pod"] == pod
     event = shop.event("SurgeSkipped")
-    assert (event["type"], "injected" in event["message"]) == ("Warning", True)
+    cause = "claims may not be read" if "claims" in resource else "injected"
+    assert (event["type"], cause in event["message"]) == ("Warning", True)
 
 
 def test_a_held_pod_is_answered_from_the_cache_and_no_annotation_frees_it(shop, space, proxy):
