@@ -27,7 +27,7 @@ def offer_of_surge(facts: Facts, groups: list[PodGroup]) -> str | None:
 def _what_surge_lacks(facts: Facts, group: PodGroup) -> set[str] | None:
     """None if surge would not help, or someone has turned it off for this workload on purpose."""
     view, deployment = facts.view, group.workload
-    if not isinstance(deployment, Deployment) or group.controller in facts.with_nowhere_to_go:
+    if not isinstance(deployment, Deployment) or facts.has_no_room_to_surge(group):
         return None
     is_on, source = view.policy_of(deployment).surge
     if not (

@@ -50,8 +50,9 @@ class Code(StrEnum):
         TEMPORARY,
         "Other pods were evicted, and nothing known holds this one",
     )
+    TOO_SLOW = "TooSlow", TEMPORARY, "The node's drain would outlast the platform's limit"
     COMES_BACK = "ComesBack", WARNING, "The pod's replacement may land on the same node"
-    NOWHERE_TO_GO = "NowhereToGo", WARNING, "A pod under a PDB fits no other node"
+    NOWHERE_TO_GO = "NowhereToGo", WARNING, "A pod's replacement would fit no other node"
     BLOCKS_AT_MINIMUM = "BlocksAtMinimum", WARNING, "The PDB allows no eviction at an HPA's minimum"
     STILL_DETACHED = "StillDetached", WARNING, "A detached pod has outlived its surge's deadline"
     INVALID_ANNOTATION = "InvalidAnnotation", WARNING, "An invalid or unknown `pdbctl/` annotation"

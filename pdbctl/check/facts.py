@@ -10,8 +10,7 @@ from pdbctl.drain.outcome import Outcome, Surges, outcome_of
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.inventory.view import MOST_BUDGETS_PER_POD
 from pdbctl.model import ownership, pods
-from pdbctl.model.objects import Deployment, Manager, Node, Pod, Workload
-from pdbctl.placement.other_nodes import OtherNodes
+from pdbctl.model.objects import Deployment, Manager, Node, NoRoom, Pod, Workload
 from pdbctl.surge.eligibility import asks_for_surge, extra_pods_needed, obstacles_to
 from pdbctl.surge.owners import is_detached_from
 
@@ -27,12 +26,9 @@ class Blocked(NamedTuple):
 class Facts:
     """`node` is the one to be drained. With None, the rules ask about a drain of any node."""
 
-    def __init__(
-        self, snapshot: Snapshot, namespace: str, node: str | None, others: OtherNodes | None = None
-    ) -> None:
+    def __init__(self, snapshot: Snapshot, namespace: str, node: str | None) -> None:
         self.snapshot, self.namespace, self.node = snapshot, namespace, node
         self.view, self.groups = snapshot.stores[namespace], snapshot.pods[namespace]
-        self._other_nodes = others
 
     @cached_property
     def drained_node(self) -> Node | None:
@@ -70,14 +66,21 @@ class Facts:
         }
 
     @cached_property
-    def with_nowhere_to_go(self) -> dict[str | None, tuple[Pod, str]]:
-        """By controller: a pod under a PDB whose replacement would fit no other node, and why."""
-        found: dict[str | None, tuple[Pod, str]] = {}
-        for group in (each for each in self.groups if each.controller and each.budgets):
-            for pod in (it.pod for it in self.evictions[group] if group.controller not in found):
-                if self._other_nodes and (why := self._other_nodes.why_none_fits(pod)):
-                    found[group.controller] = pod, why
+    def with_nowhere_to_go(self) -> dict[str | None, tuple[Pod, NoRoom]]:
+        """By controller: a pod whose replacement would fit no node, and why."""
+        found, snapshot = dict[str | None, tuple[Pod, NoRoom]](), self.snapshot
+        for group in self.groups if snapshot.no_room or snapshot.no_room_to_surge else ():
+            skips_the_scheduler = group.workload and group.workload.sets_node_name
+            for each in () if skips_the_scheduler else self.evictions[group]:
+                stays = isinstance(each, Surges) and each.blocked_by  # until it is replaced
+                if why := (snapshot.no_room_to_surge if stays else snapshot.no_room).get(
+                    each.pod.key
+                ):
+                    found.setdefault(group.controller, (each.pod, why))
         return found
+
+    def has_no_room_to_surge(self, group: PodGroup) -> bool:
+        return any(pod.key in self.snapshot.no_room_to_surge for pod in group.pods)
 
     @cached_property
     def budgets_over_idle_workloads(self) -> set[frozenset[str]]:

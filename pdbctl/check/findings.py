@@ -21,10 +21,13 @@ class Finding(Struct, frozen=True):
     ends_by_itself: bool = False  # this block is temporary, even if its code is a permanent one
     awaits_the_scheduler: bool = False  # waiting helps only if someone makes room for a pod
     is_left_to_surge: bool = False  # surge will move the pods that the PDB blocks
+    holds_no_drain: bool = False  # so it is only a notice, whatever its code
     obstacle: str | None = None  # why surge would not help, though it is on
 
     @property
     def severity(self) -> Severity:
+        if self.holds_no_drain:
+            return Severity.NOTICE
         return Severity.TEMPORARY if self.ends_by_itself else self.code.severity
 
 

@@ -97,7 +97,7 @@ def _with_what_is_left(
 
 def _by_a_restart(facts: Facts, groups: list[PodGroup]) -> tuple[list[str], list[Command]]:
     """A restart moves pods only off a cordoned node, so there are commands only for a named one."""
-    workloads = (it.workload for it in groups if it.controller not in facts.with_nowhere_to_go)
+    workloads = (it.workload for it in groups if not facts.has_no_room_to_surge(it))
     if not (movable := {it.key.name for it in workloads if _restarts_with_no_outage(it)}):
         return [], []
     sentences = [

@@ -13,7 +13,6 @@ from pdbctl.check.remedies import Remedies
 from pdbctl.check.rules import annotations, blocked, budgets, detached, pods, stalls, workloads
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.model.limits import TooComplexError
-from pdbctl.placement.other_nodes import OtherNodes
 
 S = TypeVarTuple("S")
 ORDER = attrgetter("severity.rank", "code.rank", "namespace", "pdbs", "workloads", "pods")
@@ -32,11 +31,9 @@ class Result(NamedTuple):
 
 def check(snapshot: Snapshot, node: str | None, ignored: Collection[Code]) -> Result:
     """What would hold up a drain of that node, or with None, of any node."""
-    everyone = (it for groups in snapshot.pods.values() for each in groups for it in each.pods)
-    others = OtherNodes(node, snapshot.nodes, everyone) if node and snapshot.nodes else None
     findings, waived, paced, not_checked = list[Finding](), 0, list[Paced](), []
     for namespace in snapshot.stores:
-        facts = Facts(snapshot, namespace, node, others)
+        facts = Facts(snapshot, namespace, node)
         remedies = Remedies(facts)
         try:
             found = list(_all_findings(facts, remedies))

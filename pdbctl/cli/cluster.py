@@ -50,6 +50,7 @@ def visit(
     job: Callable[[Cluster], Awaitable[T]],
     *,
     may_narrow: bool = False,
+    has_no_namespace_flag: bool = False,
 ) -> T:
     """`configure` gets the settings with those that `settings_from` names laid under them.
 
@@ -64,7 +65,7 @@ def visit(
             adopted, source = await published.adopt(client, settings)
             config = configure(adopted)
             is_named = namespace or (config.namespaced and not may_narrow)
-            if is_named or await _may_list(client, config.read_in):
+            if is_named or has_no_namespace_flag or await _may_list(client, config.read_in):
                 return await job(Cluster(client, config, namespace, source))
             own = client.namespace
             if not may_narrow:

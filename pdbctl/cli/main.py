@@ -14,10 +14,11 @@ from pdbctl.cli.check import command as check
 from pdbctl.cli.cleanup import command as cleanup
 from pdbctl.cli.options import SWITCHES, CommandWithSettings, with_settings
 from pdbctl.cli.plan import command as plan
+from pdbctl.cli.rehearse import command as rehearse
 from pdbctl.errors import UserError
 from pdbctl.settings.loading import flag_for
 
-COMMANDS = {"run": run, "plan": plan, "check": check, "cleanup": cleanup}
+COMMANDS = {"run": run, "plan": plan, "check": check, "rehearse": rehearse, "cleanup": cleanup}
 _TOP_LEVEL = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 _SWITCH_FLAGS = {flag_for(name) for name in SWITCHES}
 # Help is in no docstring, since the image runs with those stripped.
@@ -28,6 +29,7 @@ Budgets for replicated workloads, surge for lone ones, and the reason for any st
 Examples:
   pdbctl plan                  what the controller would do
   pdbctl check --node node-1   what would hold up this node's drain
+  pdbctl rehearse -l pool=old  how an upgrade of these nodes would go
   pdbctl run                   the controller; flags with no command mean this too
 """
 

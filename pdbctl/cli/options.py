@@ -14,6 +14,7 @@ from typer.core import TyperCommand
 
 from pdbctl.errors import UserError
 from pdbctl.logs import printable
+from pdbctl.model.values import parse_timeout
 from pdbctl.settings import loading
 from pdbctl.settings.model import Settings
 
@@ -36,6 +37,17 @@ NamespaceOption = Annotated[str | None, Option("--namespace", "-n", metavar="NAM
 FilesOption = Annotated[_Paths, Option("--filename", "-f", metavar="PATH", help=_READ)]
 KustomizeOption = Annotated[_Paths, Option("--kustomize", "-k", metavar="DIR", help=_BUILD)]
 AllNamespacesOption = Annotated[bool, Option("--all-namespaces", "-A", help=_ALL)]
+_GROWS = "Count an empty copy of any node as room. Default: on for a node of Karpenter's."
+AutoscaledOption = Annotated[
+    bool | None, Option("--autoscaled/--no-autoscaled", help=_GROWS, show_default=False)
+]
+
+
+def duration_of(flag: str, text: str) -> float:
+    try:
+        return parse_timeout(text)
+    except ValueError as error:
+        raise UserError(f"bad value {text!r} for {flag}: {error}") from None
 
 
 class CommandWithSettings(TyperCommand):

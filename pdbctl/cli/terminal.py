@@ -113,22 +113,18 @@ def note(*messages: str) -> None:
     sys.stderr.writelines(f"{printable(each)}\n" for each in messages)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 @contextmanager
-def progress(doing: str) -> Iterator[Callable[[], None]]:
-    """Gives a function to call for each object: a spinner on a terminal, else a line at times."""
+def progress(doing: str, every: int = 250) -> Iterator[Callable[[], None]]:
+    """Gives a function to call for each step: a spinner on a terminal, else a line at times."""
     console, count = _console(stderr=True), 0
     status = console.status(doing)
 
     def advance() -> None:
         nonlocal count
         count += 1
-        if console.is_terminal and count % 250 == 0:
+        if console.is_terminal and count % every == 0:
             status.update(f"{doing}: {count:,}")
-        elif count % 2500 == 0:
+        elif count % (10 * every) == 0:
             note(f"{doing}: {count:,}")
 
     if console.is_terminal:

@@ -66,6 +66,8 @@ def outcome_of(pod: Pod, snapshot: Snapshot, *, by_a_drain: bool = True) -> Outc
         siblings = (each for group in groups for each in group.pods)
         eviction = Eviction(pod, deployment, siblings, bool(blocked_by), by_a_drain, snapshot.now)
         surge = answer(snapshot.stores[pod.namespace], eviction, snapshot.shared_claims)
+    if isinstance(surge, Start) and not blocked_by and pod.key in snapshot.no_room_to_surge:
+        surge = Obstacle.NO_ROOM  # it is held until the deadline, and then goes with no replacement
     if isinstance(surge, Start | Hold):
         return Surges(surge if isinstance(surge, Hold) else None, pod=pod, blocked_by=blocked_by)
     if not is_known:

@@ -1,9 +1,10 @@
 """Everything that decides how a drain would go, as it was at one moment."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pdbctl.drain.groups import PodGroups
 from pdbctl.inventory.store import NamespaceStore
@@ -13,6 +14,9 @@ from pdbctl.model.objects import (
     EvictionWebhook,
     Namespace,
     Node,
+    NoRoom,
+    ObjectKey,
+    Pod,
     Workload,
     WorkloadKey,
 )
@@ -39,6 +43,10 @@ class Snapshot(Struct, frozen=True):
     nodes: Sequence[Node] | None = None  # None if they were not read
     webhooks: Mapping[str, Sequence[EvictionWebhook]] = {}  # by the namespace of the evicted pod
     jobs_on_last_try: Collection[tuple[str, str]] = ()  # by namespace and name
+    # The pods of the drained node whose replacements would fit no node, and those whose
+    # replacements would fit none while they themselves still run, as they do in a surge.
+    no_room: Mapping[ObjectKey, NoRoom] = {}
+    no_room_to_surge: Mapping[ObjectKey, NoRoom] = {}
     notes: Sequence[str] = ()  # what the loader had to leave out, in words for the user
     is_simulated: bool = False  # its pods and statuses were worked out from manifests
     skipped_kinds: Mapping[str, int] = {}  # unread manifests, such as HelmReleases, by kind
@@ -59,6 +67,18 @@ class Snapshot(Struct, frozen=True):
         filed = (each for store in stores.values() for each in store.workloads.values())
         deployments = {each.key: each for each in filed if isinstance(each, Deployment)}
         return cls(now, stores, {name: PodGroups(it) for name, it in stores.items()}, deployments)
+
+    def with_pods(self, config: Config, pods: Iterable[Pod]) -> Self:
+        stores, groups = dict(self.stores), dict(self.pods)
+        for pod in pods:
+            if pod.namespace not in stores:  # it has only bare pods, or an operator's
+                stores[pod.namespace] = NamespaceStore(config)
+                groups[pod.namespace] = PodGroups(stores[pod.namespace])
+            groups[pod.namespace].add(pod)
+        return replace(self, stores=stores, pods=groups)
+
+    def all_pods(self) -> list[Pod]:
+        return [pod for groups in self.pods.values() for each in groups for pod in each.pods]
 
     def unreadable(self, namespace: str) -> list[str]:
         """The workloads and pods there that could not be decoded, each with the cause."""

@@ -1,6 +1,7 @@
 """Loading a snapshot from a cluster: all that is in scope, or only what bears on a few pods."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from msgspec.structs import asdict, replace
 
@@ -9,8 +10,8 @@ from pdbctl.drain.snapshot import Snapshot
 from pdbctl.inventory.pod_scan import PodScan
 from pdbctl.inventory.store import NamespaceStore
 from pdbctl.kube.decoding import codecs
+from pdbctl.kube.decoding.codecs import Codec
 from pdbctl.kube.transport import errors
-from pdbctl.loading import stalls
 from pdbctl.loading.reads import Reads
 from pdbctl.model import pods
 from pdbctl.model.objects import Budget, Deployment, Kind, ObjectKey, Pod, Workload, WorkloadKey
@@ -19,32 +20,13 @@ from pdbctl.runtime.turns import in_turns
 from pdbctl.surge.eligibility import asks_for_surge, claims_of, has_use_for_surge
 
 
-async def for_check(reads: Reads, node: str | None, now: float) -> Snapshot:
+async def for_check(reads: Reads, now: float, codec: Codec[Any] = codecs.PODS) -> Snapshot:
     """It must be able to list pods, PDBs and workloads. All else is optional."""
     snapshot = await _workloads_and_budgets(reads, now, manages_rollouts=False)
     min_replicas = await reads.min_replicas("BlocksAtMinimum is not checked")
     snapshot = await _with_claims(reads, snapshot, for_advice=True)
-    stores, groups, on_node = dict(snapshot.stores), dict(snapshot.pods), []
-    async for pod in reads.each(codecs.PODS):
-        if pod.namespace not in stores:  # it has only bare pods, or an operator's
-            stores[pod.namespace] = NamespaceStore(reads.config)
-            groups[pod.namespace] = PodGroups(stores[pod.namespace])
-        groups[pod.namespace].add(pod)
-        if pod.node == node:
-            on_node.append(pod)
-    snapshot = replace(snapshot, stores=stores, pods=groups, min_replicas=min_replicas)
-    return await _with_what_a_drain_meets(reads, snapshot, on_node) if node else snapshot
-
-
-async def _with_what_a_drain_meets(
-    reads: Reads, snapshot: Snapshot, leaving: list[Pod]
-) -> Snapshot:
-    without = "NowhereToGo and NodeNotReady are not checked"
-    nodes = await reads.cluster_scoped(codecs.NODES, without)
-    everywhere, namespaces = await stalls.eviction_webhooks(reads), {it.namespace for it in leaving}
-    webhooks = {it: await stalls.asked_about(reads, everywhere, it) for it in sorted(namespaces)}
-    jobs = await stalls.jobs_on_last_try(reads, leaving)
-    return replace(snapshot, nodes=nodes, webhooks=webhooks, jobs_on_last_try=jobs)
+    found = [pod async for pod in reads.each(codec)]
+    return replace(snapshot.with_pods(reads.config, found), min_replicas=min_replicas)
 
 
 async def for_plan(reads: Reads, now: float) -> Snapshot:
@@ -148,7 +130,7 @@ async def _with_claims(reads: Reads, snapshot: Snapshot, *, for_advice: bool = F
             (asked if asks_for_surge(view, each) else others).extend(claims_of(each))
     shared = await reads.shared_claims(asked)
     if for_advice:  # advice is optional, so a claim that may not be read gets no note
-        shared |= await Reads(reads.client, reads.config, None).shared_claims(others)
+        shared |= await reads.shared_claims(others, quietly=True)
     return replace(snapshot, shared_claims=shared, notes=reads.notes)
 
 

@@ -1,7 +1,7 @@
 """The requests behind a snapshot of a cluster. What may not be read is left out, with a note."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TypeVar
 
 from pdbctl.drain.snapshot import MinReplicas
@@ -48,13 +48,23 @@ class Reads:
         codec = codecs.workloads(key.kind, self.config, for_cache=False)
         return await self.get(codec, key.namespace, key.name)
 
+    def list_in(
+        self,
+        namespace: str,
+        codec: Codec[T],
+        selector: Selector | None = None,
+        keep: Callable[[ObjectKey, T], bool] = lambda key, item: True,
+    ) -> AsyncIterator[T]:
+        """In scope or not. An empty name is the whole cluster."""
+        return Reader(self.client, codec, namespace, keep).each(selector)
+
     async def each(self, codec: Codec[T], selector: Selector | None = None) -> AsyncIterator[T]:
         def is_in_scope(key: ObjectKey, _: T) -> bool:
             return bool(self.namespace) or self.config.covers(key.namespace)
 
         with self.progress(f"Reading {codec.resource.plural}") as advance:
             for namespace in self.read_in:
-                async for item in Reader(self.client, codec, namespace, is_in_scope).each(selector):
+                async for item in self.list_in(namespace, codec, selector, is_in_scope):
                     advance()
                     yield item
 
@@ -63,7 +73,7 @@ class Reads:
     ) -> list[T] | None:
         note = f"{codec.resource.plural} may not be listed, so {without}"
         with self.if_permitted(note, tolerating):
-            return [each async for each in Reader(self.client, codec).each()]
+            return [each async for each in self.list_in("", codec)]
         return None
 
     async def namespaces(self) -> list[Namespace]:
@@ -81,10 +91,12 @@ class Reads:
                 raise UserError(f"there is no namespace {name}")
         return found
 
-    async def shared_claims(self, claims: Iterable[ObjectKey]) -> set[ObjectKey]:
+    async def shared_claims(
+        self, claims: Iterable[ObjectKey], *, quietly: bool = False
+    ) -> set[ObjectKey]:
         """Those of the claims that two nodes can mount at once."""
-        shared = set()
-        with self.if_permitted("claims may not be read, so they are taken to rule surge out"):
+        shared, note = set(), "claims may not be read, so they are taken to rule surge out"
+        with suppress(ForbiddenError) if quietly else self.if_permitted(note):
             for key in dict.fromkeys(claims):
                 if await self.get(codecs.CLAIM_IS_SHARED, *key):
                     shared.add(key)

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pdbctl.kube.decoding import codecs
-from pdbctl.kube.reader import Reader
 from pdbctl.kube.transport.errors import KubeError
 from pdbctl.loading.reads import Reads
 from pdbctl.model.objects import EvictionWebhook, ObjectKey, Pod
@@ -49,10 +48,16 @@ async def jobs_on_last_try(reads: Reads, pods: Iterable[Pod]) -> set[ObjectKey]:
 async def _has_no_endpoint(reads: Reads, service: ObjectKey | None) -> bool:
     if service is None:
         return False
-    slices = Reader(reads.client, codecs.HAS_READY_ENDPOINT, service.namespace)
     its_own = Selector.of({"kubernetes.io/service-name": service.name})
     about = f"the Service {'/'.join(service)} or its endpoints"
     with reads.if_permitted(f"{about} may not be read, so WebhookDown is not checked", KubeError):
-        if not any([each async for each in slices.each(its_own)]):
+        if not any(
+            [
+                each
+                async for each in reads.list_in(
+                    service.namespace, codecs.HAS_READY_ENDPOINT, its_own
+                )
+            ]
+        ):
             return not await reads.get(codecs.IS_EXTERNAL_NAME, *service)
     return False

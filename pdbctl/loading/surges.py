@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from pdbctl.kube.decoding import codecs
-from pdbctl.kube.reader import Reader
 from pdbctl.loading.reads import Reads
 from pdbctl.model import pods
 from pdbctl.model.objects import Deployment, Kind, Pod, ReplicaSet, Workload
@@ -47,5 +46,6 @@ async def _replica_set_of(reads: Reads, pod: Pod) -> ReplicaSet:
 async def pods_of(reads: Reads, deployment: Workload) -> list[Pod]:
     if deployment.selector is None:
         return []
-    reader = Reader(reads.client, codecs.PODS, deployment.key.namespace)
-    return [pod async for pod in reader.each(deployment.selector)]
+    return [
+        it async for it in reads.list_in(deployment.key.namespace, codecs.PODS, deployment.selector)
+    ]

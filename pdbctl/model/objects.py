@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from pdbctl.model.placement import Placement, Taint
 from pdbctl.model.selectors import Labels, Requirement, Selector
 from pdbctl.model.surge import DETACHED_HASH, TEMPLATE_HASH, Detachment, RestartRecord
+from pdbctl.model.taints import Taint
 from pdbctl.model.values import Amount, pods_in
 
 
@@ -288,7 +288,6 @@ class Pod(PodMetadata, frozen=True):
     started_at: str = ""
     unschedulable: str = ""  # the scheduler's message, if it found no node
     unschedulable_since: str = ""
-    placement: Placement = Placement()
     has_local_storage: bool = False
     tolerates_a_cordon: bool = False
     finalizers: tuple[str, ...] = ()
@@ -344,6 +343,13 @@ class Node(Struct, frozen=True, gc=False):
     def is_draining(self, drain_taints: tuple[str, ...]) -> bool:
         is_tainted = any(taint.key in drain_taints for taint in self.taints)
         return self.cordoned or self.drain_in_progress or is_tainted
+
+
+class NoRoom(Struct, frozen=True, gc=False):
+    """Why a pod fits no node."""
+
+    why: str  # a clause
+    remedy: str  # a sentence
 
 
 class EvictionWebhook(Struct, frozen=True, gc=False):

@@ -92,3 +92,7 @@ def format_time(seconds: float) -> str:
 def without_password(text: str) -> str:
     """The text with the user and password taken out of any URL in it."""
     return re.sub(r"//[^/\s]*@", "//", text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,1 +1,1 @@
-"""Which nodes a pod could be scheduled on."""
+"""A model of the scheduler's hard rules: which nodes a pod fits, and why not the others."""

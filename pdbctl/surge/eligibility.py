@@ -21,6 +21,7 @@ class Obstacle(StrEnum):
     STAYS_ON_NODE = "StaysOnNode"
     NOT_INSTALLED = "NotInstalled"
     SURGE_FAILED = "SurgeFailed"
+    NO_ROOM = "NoRoom"
 
     @property
     def explanation(self) -> str:
@@ -34,6 +35,7 @@ _EXPLANATIONS = {
     Obstacle.STAYS_ON_NODE: "its replacement could land on the node that is being drained",
     Obstacle.NOT_INSTALLED: "neither your settings nor a release's say that the webhook is on",
     Obstacle.SURGE_FAILED: "its last surge brought no replacement in time",
+    Obstacle.NO_ROOM: "its replacement would fit no node while it still runs",
 }
 
 

@@ -53,14 +53,16 @@ def put_back(record: Detachment, now: float) -> Marks:
     return Marks(ended, controller=owner, hash=record.hash)
 
 
-def _held(pod: Pod, record: Detachment, policy: Policy, node: Node, now: float) -> Marks:
+def timeout_on(node: Node, policy: Policy) -> float:
     (timeout, source), taints = policy.surge_timeout, {each.key for each in node.taints}
     is_spot = _SPOT_TAINT in taints or not _SPOT_LABELS.isdisjoint(node.labels.items())
-    if is_spot and source is not Source.WORKLOAD:
-        timeout = min(timeout, _ON_A_SPOT_NODE)
-    deadline = max(math.floor(now + timeout), math.floor(now) + 1)
+    return min(timeout, _ON_A_SPOT_NODE) if is_spot and source is not Source.WORKLOAD else timeout
+
+
+def _held(pod: Pod, record: Detachment, policy: Policy, node: Node, now: float) -> Marks:
+    deadline = max(math.floor(now + timeout_on(node, policy)), math.floor(now) + 1)
     record = replace(record, started=format_time(now), deadline=format_time(deadline))
-    if KARPENTER_TAINT not in taints or pod.has_karpenter_annotation:
+    if pod.has_karpenter_annotation or all(it.key != KARPENTER_TAINT for it in node.taints):
         return Marks(record)
     # Otherwise Karpenter buys room for this pod as well as for its replacement.
     seconds = math.ceil(deadline - (parse_time(pod.started_at) or now))

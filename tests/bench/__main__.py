@@ -46,6 +46,8 @@ parser.add_argument(
 parser.add_argument("--release", type=lambda path: Path(path).absolute(), help="0.1.0's pdbctl")
 parser.add_argument("--runs", type=int, default=3)
 parser.add_argument("--upgrades", type=int, default=10, help="runs of `drains` with surge on")
+parser.add_argument("--pools", type=int, default=100, help="how many `rehearsals` upgrades")
+parser.add_argument("--seed", type=int, default=1000, help="the first, for random pools and pods")
 options = parser.parse_args()
 if unknown := set(options.parts) - PARTS.keys():
     parser.error(f"no such part: {', '.join(unknown)}")

@@ -8,6 +8,7 @@ from functools import partial
 
 from tests.bench.growth import growth
 from tests.bench.nodes import nodes
+from tests.bench.rehearsal import placement, rehearsals
 from tests.bench.rig import (
     SHARED,
     PdbWatch,
@@ -294,5 +295,7 @@ PARTS = {
         webhook,
         nodes,
         growth,
+        placement,
+        rehearsals,
     )
 }

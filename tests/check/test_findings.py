@@ -9,9 +9,9 @@ from pdbctl.check import run
 from pdbctl.kube.decoding import codecs
 from pdbctl.model import limits
 from pdbctl.model.objects import Budget, BudgetSpec, BudgetStatus, Kind, Manager, Owner, Pod
-from pdbctl.model.placement import NodeRequirement
 from pdbctl.model.surge import DETACHED_HASH, Detachment
 from pdbctl.model.values import format_time
+from pdbctl.placement.objects import NodeRequirement
 from tests.sandbox import objects
 from tests.world import NOW, World, deployment, pod_of, select, snapshot_of, workload
 

@@ -68,6 +68,18 @@ class Space:
         self.create(objects.manifest("PersistentVolumeClaim", claim, wanted))
         return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
 
+    def wait_until_bound(self):
+        """A binder that saw a claim before its volume tries again in 15 s, or at a change."""
+
+        def all_are_bound():
+            claims = self.list("PersistentVolumeClaim")
+            unbound = [it["metadata"]["name"] for it in claims if it["status"]["phase"] != "Bound"]
+            for name in unbound:
+                self.annotate("PersistentVolumeClaim", name, {"nudge": secrets.token_hex(4)})
+            return not unbound
+
+        until(all_are_bound)
+
     def set_state(self, pod, state):
         self.annotate("Pod", pod, {STATE: state})
 

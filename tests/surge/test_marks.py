@@ -2,8 +2,8 @@ import msgspec
 import pytest
 
 from pdbctl.model.objects import Node, Owner, Pod
-from pdbctl.model.placement import Taint
 from pdbctl.model.surge import Detachment
+from pdbctl.model.taints import Taint
 from pdbctl.model.values import format_time
 from pdbctl.surge import marks, owners
 from tests.world import NOW, World, deployment

@@ -38,6 +38,10 @@ def explain(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
 def _left_to_surge(facts: Facts, blocked: Blocked) -> str:
     if any(pod.is_detached for pod in blocked.pods):  # so the webhook is not to blame
         return "Surge is moving it. If its replacement has no node, add one that it fits."
+    if no_room := next(
+        filter(None, (facts.snapshot.no_room_to_surge.get(it.key) for it in blocked.pods)), None
+    ):
+        return f"{no_room.remedy} Only then can surge start a replacement, and move the pod."
     groups = facts.selected[name := blocked.budgets[0]].groups
     are_lone = all(each.workload and each.workload.replicas == 1 for each in groups if each.active)
     if not (are_lone and facts.is_left_to_surge(groups)):

@@ -11,8 +11,8 @@ from pdbctl.check.findings import Finding
 from pdbctl.drain.groups import controller_of
 from pdbctl.drain.outcome import Surges, outcome_of
 from pdbctl.model.objects import Pod
-from pdbctl.model.placement import CORDON
 from pdbctl.model.pods import workload_of
+from pdbctl.model.taints import CORDON
 from pdbctl.model.values import format_duration, format_time, parse_time
 
 _LONG_GRACE = 300

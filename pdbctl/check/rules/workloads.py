@@ -1,5 +1,7 @@
 """Rules about the pods of one controller, which is named as Kind/name."""
 
+from msgspec.structs import replace
+
 from pdbctl.check import advice
 from pdbctl.check.codes import Code
 from pdbctl.check.facts import Facts
@@ -21,6 +23,9 @@ def goes_dark(facts: Facts, controller: str) -> Finding | None:
     fix = "Run two replicas or more under a PDB."
     if obstacle is Obstacle.SURGE_FAILED:
         fix = "Remove what keeps its replacement from starting, which its SurgeFailed Event names."
+    elif obstacle is Obstacle.NO_ROOM:
+        no_room = facts.snapshot.no_room_to_surge[last[0].pod.key]
+        message, fix = f"{message[:-1]}, since {no_room.why}.", no_room.remedy
     elif offer := advice.offer_of_surge(facts, [each for each in groups if each.ready]):
         fix = f"{offer} Otherwise, run two replicas or more under a PDB."
     names = tuple(sorted(each.pod.name for each in last))
@@ -30,11 +35,13 @@ def goes_dark(facts: Facts, controller: str) -> Finding | None:
 def nowhere_to_go(facts: Facts, controller: str) -> Finding | None:
     if controller not in facts.with_nowhere_to_go:
         return None
-    pod, why = facts.with_nowhere_to_go[controller]
-    message = f"The replacement of {pod.name} would fit no other node: {why}."
-    fix = "First add or uncordon a node that it fits, or its PDB will hold the drain."
+    pod, no_room = facts.with_nowhere_to_go[controller]
+    message = f"The replacement of {pod.name} would fit no other node: {no_room.why}."
     budgets = facts.groups.budgets_of(pod)
-    return Finding(Code.NOWHERE_TO_GO, message, fix, pdbs=budgets, workloads=(controller,))
+    otherwise = "its PDB may hold the drain" if budgets else "the replacement stays pending"
+    fix = f"{no_room.remedy} Until then, {otherwise}."
+    about = {"pdbs": budgets, "workloads": (controller,), "holds_no_drain": not budgets}
+    return replace(Finding(Code.NOWHERE_TO_GO, message, fix), **about)
 
 
 def unprotected(facts: Facts, controller: str) -> Finding | None:

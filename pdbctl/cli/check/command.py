@@ -7,7 +7,13 @@ import typer
 from msgspec.structs import replace
 
 from pdbctl.check.codes import Code, Severity
-from pdbctl.cli.options import AllNamespacesOption, FilesOption, KustomizeOption, NamespaceOption
+from pdbctl.cli.options import (
+    AllNamespacesOption,
+    AutoscaledOption,
+    FilesOption,
+    KustomizeOption,
+    NamespaceOption,
+)
 from pdbctl.errors import UserError
 from pdbctl.model.objects import Kind
 from pdbctl.model.values import without_password
@@ -35,6 +41,7 @@ def check(
     node: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this node's pods, in every namespace.")
     ] = None,
+    autoscaled: AutoscaledOption = None,
     files: FilesOption = None,
     kustomizations: KustomizeOption = None,
     with_controller: Annotated[
@@ -62,6 +69,8 @@ def check(
     reads_files, ignored = bool(files or kustomizations), _parse_codes(ignore or [])
     if node is not None and (reads_files or not node):
         raise UserError("--node needs the name of a node in a cluster, so it can't go with -f")
+    if autoscaled and node is None:
+        raise UserError("--autoscaled is about the room for one node's pods: give --node")
     if with_controller and not reads_files:
         raise UserError("--with-controller is for files: give -f or -k")
     is_wide = everywhere or bool(node and namespace is None)  # a drain knows no scope
@@ -79,7 +88,11 @@ def check(
         await cluster.require(node=node)
         if node and (only := cluster.namespace):
             cluster.note(f"a drain also meets the pods outside {only}, which -n leaves out")
-        return await loader.for_check(cluster, node, now), cluster.settings_from
+        if not node:
+            return await loader.for_check(cluster, now), cluster.settings_from
+        from pdbctl.loading.drains import for_one_node
+
+        return await for_one_node(cluster, node, now, autoscaled=autoscaled), cluster.settings_from
 
     if reads_files:
         from pdbctl.loading.files import for_check

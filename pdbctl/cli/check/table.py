@@ -6,10 +6,11 @@ from pdbctl.check.codes import Code, Severity
 from pdbctl.check.findings import Finding
 from pdbctl.cli import inputs, terminal
 from pdbctl.cli.check.report import Report, subject
-from pdbctl.cli.terminal import counted
+from pdbctl.model.values import counted
 
 _HEADINGS = ("SEVERITY", "CODE", "NAMESPACE", "ABOUT", "BLOCKED")
 _STYLES = {Severity.PERMANENT: "red", Severity.TEMPORARY: "yellow", Severity.WARNING: "blue"}
+_STYLES[Severity.NOTICE] = "dim"
 _WAITING = {Severity.PERMANENT: " Waiting will not help.", Severity.TEMPORARY: " Waiting may help."}
 # Often many and all alike, so each code gets a paragraph and no rows.
 _GROUPED = (Code.UNPROTECTED, *(code for code in Code if code.severity is Severity.NOTICE))

@@ -4,8 +4,9 @@ from pdbctl.cli import terminal
 from pdbctl.cli.cleanup import removal
 from pdbctl.cli.cleanup.job import Asked, Done
 from pdbctl.cli.cleanup.surges import OUT_OF_SCOPE
-from pdbctl.cli.terminal import Page, counted
+from pdbctl.cli.terminal import Page
 from pdbctl.model import ownership
+from pdbctl.model.values import counted
 
 
 def show(done: Done, asked: Asked, why_not: str) -> None:

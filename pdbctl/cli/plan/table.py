@@ -8,6 +8,7 @@ from pdbctl.budgets.verdict import Reason
 from pdbctl.cli import terminal
 from pdbctl.cli.plan import surge
 from pdbctl.model import naming
+from pdbctl.model.values import counted
 
 _HEADINGS = ("NAMESPACE", "WORKLOAD", "REASON", "ACTION", "PDB")
 _SURGE_HEADINGS = ("NAMESPACE", "WORKLOAD", "NO SURGE, BECAUSE")
@@ -45,8 +46,8 @@ def show(forecasts: list[Forecast], surges: surge.Surges, suffix: str) -> None:
             page.gap()
             page.table(_SURGE_HEADINGS, [(key.namespace, str(key), why) for key, why in stay])
             page.gap()
-        summary = f"{terminal.counted(len(forecasts), 'workload')}: {to_do or 'nothing to do'}."
+        summary = f"{counted(len(forecasts), 'workload')}: {to_do or 'nothing to do'}."
         if surges:
-            asking = terminal.counted(len(surges), "Deployment")
+            asking = counted(len(surges), "Deployment")
             summary += f" Surge covers {len(surges) - len(stay):,} of {asking} that ask for it."
         page.paragraph(summary, style="bold")

@@ -23,7 +23,7 @@ T = TypeVar("T")
 W = TypeVar("W")
 Json = bytes | bytearray | msgspec.Raw
 _LARGEST_ECHO = 4096
-_UNDECODABLE = "it could not be decoded"
+UNDECODABLE = "it could not be decoded"
 
 log = structlog.get_logger()
 
@@ -77,11 +77,11 @@ def _unreadable_budget(meta: wire.Identity, data: Json) -> Budget:
     except UnreadableError:
         selector = Selector()  # it may select anything
     spec, version = objects.BudgetSpec(selector), convert.version(meta)
-    return Budget(meta.namespace, meta.name, spec, version=version, unreadable=_UNDECODABLE)
+    return Budget(meta.namespace, meta.name, spec, version=version, unreadable=UNDECODABLE)
 
 
 def _unreadable_pod(meta: wire.Identity, _: Json) -> Pod:
-    return Pod(meta.namespace, meta.name, unreadable=_UNDECODABLE)
+    return Pod(meta.namespace, meta.name, unreadable=UNDECODABLE)
 
 
 BUDGETS = Codec(resources.BUDGETS, wire.Budget, convert.budget, _unreadable_budget)
@@ -111,7 +111,7 @@ JOB_IS_ON_LAST_TRY = Codec(resources.JOBS, jobs.Job, jobs.is_on_last_try, lambda
 
 def namespaces(config: Config) -> Codec[objects.Namespace]:
     def unreadable(meta: wire.Identity, _: Json) -> objects.Namespace:
-        return objects.Namespace(meta.name, unreadable=_UNDECODABLE)
+        return objects.Namespace(meta.name, unreadable=UNDECODABLE)
 
     converter = partial(convert.namespace, config=config)
     return Codec(resources.NAMESPACES, wire.MetadataOnly, converter, unreadable)
@@ -130,7 +130,7 @@ def workloads(kind: Kind, config: Config, *, for_cache: bool = True) -> Codec[Wo
         return workload
 
     def unreadable(meta: wire.Identity, _: Json) -> Workload:
-        return Workload(WorkloadKey(meta.namespace, kind, meta.name), unreadable=_UNDECODABLE)
+        return Workload(WorkloadKey(meta.namespace, kind, meta.name), unreadable=UNDECODABLE)
 
     converter = partial(convert.workload, kind=kind, config=config)
     return Codec(resources.WORKLOADS[kind], wire.Workload, converter, unreadable, refine)

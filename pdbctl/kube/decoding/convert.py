@@ -18,8 +18,8 @@ from pdbctl.kube.decoding import managers, wire
 from pdbctl.model import limits, objects, ownership
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Kind, Owner, WorkloadKey
-from pdbctl.model.placement import CORDON
 from pdbctl.model.selectors import Labels, Operator, Requirement, Selector, shared_selector
+from pdbctl.model.taints import CORDON
 from pdbctl.model.values import Amount, whole_number
 from pdbctl.policy import annotations
 from pdbctl.policy.config import Config

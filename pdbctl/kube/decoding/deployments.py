@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from pdbctl.kube.decoding import convert, pods, wire
 from pdbctl.model import surge
 from pdbctl.model.objects import Deployment, ReplicaSet, Workload
-from pdbctl.model.placement import CORDON, Taint
+from pdbctl.model.taints import CORDON, Taint
 from pdbctl.model.values import pods_in
 from pdbctl.policy.config import Config
 

@@ -1,27 +1,20 @@
-"""Decoding a pod: its metadata, its state, and what it asks of a node."""
+"""Decoding a pod: its metadata and its state."""
 
 import math
 import re
 from contextlib import suppress
-from functools import lru_cache
 from sys import intern
 
-import msgspec
-from msgspec import field
 from msgspec.structs import asdict
 
 from pdbctl.kube.decoding import convert, wire
 from pdbctl.model import surge
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Pod, PodMetadata
-from pdbctl.model.placement import CORDON, AntiAffinity, NodeTerm, Placement, Toleration
 from pdbctl.model.selectors import Labels
+from pdbctl.model.taints import CORDON, Toleration
 from pdbctl.model.values import parse_duration
 
-_LARGEST_PLACEMENT = 16_000  # bytes
-_ANYWHERE = Placement(tolerations=(Toleration(operator="Exists"),))
-_unpack = lru_cache(maxsize=64)(msgspec.msgpack.Decoder(Placement).decode)
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _MOST_FINALIZERS = 10
 _EVICTED = "EvictionByEvictionAPI"  # the reason of the pod's DisruptionTarget condition
 _GO_DURATION = re.compile("[0-9.hmsnuµ]{2,64}")  # Go has no days or weeks, unlike pdbctl
@@ -29,30 +22,6 @@ _DO_NOT_DISRUPT = {
     surge.DO_NOT_DISRUPT: "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 }
-
-
-class _NodeTerms(wire.Wire, frozen=True):
-    node_selector_terms: tuple[NodeTerm, ...] = ()
-
-
-class _NodeAffinity(wire.Wire, frozen=True):
-    required: _NodeTerms | None = field(default=None, name=_REQUIRED)
-
-
-class _PodTerm(wire.Wire, frozen=True):
-    topology_key: str = ""
-    label_selector: wire.Selector | None = None
-    namespaces: tuple[str, ...] = ()
-    namespace_selector: wire.Selector | None = None
-
-
-class _PodAntiAffinity(wire.Wire, frozen=True):
-    required: tuple[_PodTerm, ...] = field(default=(), name=_REQUIRED)
-
-
-class _Affinity(wire.Wire, frozen=True):
-    node_affinity: _NodeAffinity = _NodeAffinity()
-    pod_anti_affinity: _PodAntiAffinity = _PodAntiAffinity()
 
 
 class _Claim(wire.Wire, frozen=True):
@@ -70,21 +39,19 @@ class TemplateSpec(wire.Wire, frozen=True):
     volumes: tuple[_Volume, ...] = ()
 
 
-class _Spec(TemplateSpec, frozen=True):
+class Spec(TemplateSpec, frozen=True):
     termination_grace_period_seconds: int = 30
-    node_selector: dict[str, str] | None = None
-    affinity: _Affinity = _Affinity()
 
 
-class _Status(wire.Wire, frozen=True):
+class Status(wire.Wire, frozen=True):
     phase: str = ""
     start_time: str | None = None
     conditions: tuple[wire.Condition, ...] | None = None
 
 
 class WirePod(wire.MetadataOnly, frozen=True):
-    spec: _Spec = _Spec()
-    status: _Status = _Status()
+    spec: Spec = Spec()
+    status: Status = Status()
 
 
 def metadata(source: wire.MetadataOnly) -> PodMetadata:
@@ -140,7 +107,6 @@ def pod(source: WirePod) -> Pod:
         started_at=intern(source.status.start_time or meta.creation_timestamp or ""),
         unschedulable=(stuck.message or stuck.reason)[: convert.LONGEST_MESSAGE] if stuck else "",
         unschedulable_since=(stuck.last_transition_time or "") if stuck else "",
-        placement=_placement(spec, meta.namespace),
         has_local_storage=any(each.empty_dir is not None for each in spec.volumes),
         tolerates_a_cordon=any(each.tolerates(CORDON) for each in spec.tolerations),
         finalizers=tuple(map(intern, (meta.finalizers or ())[:_MOST_FINALIZERS])),
@@ -148,27 +114,3 @@ def pod(source: WirePod) -> Pod:
         grace_ends_at=meta.deletion_timestamp or "",
         was_evicted=any(it.reason == _EVICTED and it.status == "True" for it in conditions),
     )
-
-
-def _placement(spec: _Spec, namespace: str) -> Placement:
-    """Replicas share one copy. One that is too large to keep is taken to fit any node."""
-    required, terms = spec.affinity.node_affinity.required, spec.affinity.pod_anti_affinity.required
-    node_terms = required.node_selector_terms if required else None
-    repelled = tuple(filter(None, (_anti_affinity(each, namespace) for each in terms)))
-    placement = Placement(spec.node_selector or {}, node_terms, spec.tolerations, repelled)
-    packed = msgspec.msgpack.encode(placement)
-    return _unpack(packed) if len(packed) <= _LARGEST_PLACEMENT else _ANYWHERE
-
-
-def _anti_affinity(term: _PodTerm, own_namespace: str) -> AntiAffinity | None:
-    """Namespaces that are picked by label are left out, so it errs towards finding room."""
-    try:
-        selector = convert.selector(term.label_selector)
-    except TooComplexError:
-        return None
-    namespaces: tuple[str, ...] | None = term.namespaces
-    if term.namespace_selector == wire.Selector():
-        namespaces = None
-    elif term.namespace_selector is None:
-        namespaces = term.namespaces or (own_namespace,)
-    return AntiAffinity(selector, term.topology_key, namespaces) if selector else None

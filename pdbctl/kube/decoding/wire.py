@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Raw, Struct, field
 
 from pdbctl.model.objects import Owner
-from pdbctl.model.placement import Taint
+from pdbctl.model.taints import Taint
 
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Amount = Count | Annotated[str, Meta(pattern=r"^0*(100|[0-9]{1,2})%\Z")]
@@ -175,6 +175,7 @@ class Node(MetadataOnly, frozen=True):
 
 class ClaimSpec(Wire, frozen=True):
     access_modes: tuple[str, ...] = ()
+    volume_name: str = ""
 
 
 class Claim(MetadataOnly, frozen=True):

@@ -45,6 +45,7 @@ NODES = Resource("v1", "Node", "nodes")
 PODS = Resource("v1", "Pod", "pods")
 REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets")
 SERVICES = Resource("v1", "Service", "services")
+VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes")
 WEBHOOK_CONFIGURATIONS = [
     Resource("admissionregistration.k8s.io/v1", kind, f"{kind.lower()}s")
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")

@@ -26,6 +26,7 @@ class Document:
     lines: Sequence[int]  # its own, then its items', counted from 0
     is_json: bool = False
     kind: str = ""  # its own, or that which its List implies
+    api_version: str = ""
     path: Path = ()  # of an item in a List
 
     def item(self, number: int) -> "Document":

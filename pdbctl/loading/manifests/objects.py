@@ -1,6 +1,5 @@
 """From documents to the model's objects, as they would be once applied and ready."""
 
-import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from pdbctl.errors import UserError
 from pdbctl.kube.decoding import convert, deployments, pods, wire
 from pdbctl.loading.manifests import documents, files, memory
 from pdbctl.loading.manifests.documents import Document
+from pdbctl.loading.manifests.lists import objects_in
 from pdbctl.loading.manifests.skipping import may_hide_a_workload
 from pdbctl.model.objects import Budget, Kind, Namespace, Owner, Pod, Workload, WorkloadKey
 from pdbctl.model.pods import workload_of
@@ -64,13 +64,15 @@ class Manifests:
         self.claim_is_shared: dict[tuple[str, str], bool] = {}
         self.skipped: Counter[str] = Counter()  # by kind
         self.places: dict[tuple[str, str], Place] = {}  # by namespace, and Kind/name
-        self._count = 0
+        is_empty = True
         texts = (text for argument in paths for text in files.read(argument))
         for text in chain(texts, map(files.build, kustomizations)):
             with memory.limited_for(text):
                 for document in documents.parse(text):
-                    self._add(document)
-        if not self._count:
+                    is_empty = False
+                    for each in objects_in(document):
+                        self._add(each)
+        if is_empty:
             raise UserError(f"no Kubernetes objects in {', '.join((*paths, *kustomizations))}")
 
     def workloads(self, *, at_minimum: bool) -> Iterator[Workload]:
@@ -91,24 +93,10 @@ class Manifests:
         is_workload = key in self._workloads or workload_of(pod) in self._workloads
         return is_workload or key in self._other_pods
 
-    def _add(self, document: Document, implied: dict[str, str] | None = None) -> None:
-        if not isinstance(document.value, dict):
-            raise document.error((), "expected a Kubernetes object, with apiVersion and kind")
-        body = (implied or {}) | document.value
-        for field in ("kind", "apiVersion"):
-            if not (isinstance(body.get(field), str) and body[field]):
-                raise document.error((field,), f"expected a Kubernetes object: {field} is missing")
-        kind, api_version = body["kind"], body["apiVersion"]
+    def _add(self, document: Document) -> None:
+        kind, api_version = document.kind, document.api_version
         group = api_version.rpartition("/")[0].replace("extensions", "apps")
-        self._count += 1
-        document = dataclasses.replace(document, kind=kind)
-        if kind.endswith("List") and ("items" in body or kind == "List"):
-            if not isinstance(items := body.get("items", []), list):
-                raise document.error(("items",), "items: expected a list")
-            implied = {"apiVersion": api_version, "kind": kind.removesuffix("List")}
-            for number in range(len(items)):
-                self._add(document.item(number), implied)
-        elif workload_kind := Owner(f"{group}/", kind).workload_kind:
+        if workload_kind := Owner(f"{group}/", kind).workload_kind:
             source = self._typed(document, wire.Workload)
             workload = convert.workload(source, workload_kind, self.config)
             if workload_kind is Kind.DEPLOYMENT:

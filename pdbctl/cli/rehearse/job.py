@@ -1,0 +1,99 @@
+"""Reading a cluster or a dump, choosing the nodes, and rehearsing their upgrade."""
+
+import time
+from typing import NamedTuple
+
+import anyio
+from msgspec.structs import replace
+
+from pdbctl.cli import published, terminal
+from pdbctl.cli.cluster import visit
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.errors import UserError
+from pdbctl.kube.decoding import placement
+from pdbctl.kube.transport.resources import CONFIG_MAPS
+from pdbctl.loading import drains
+from pdbctl.loading.dump import Dump, DumpReads
+from pdbctl.loading.reads import Reads
+from pdbctl.model.objects import Kind, ObjectKey
+from pdbctl.model.selectors import Selector
+from pdbctl.placement.drained_node import to_be_replaced
+from pdbctl.placement.objects import Layout, SizedNode
+from pdbctl.placement.scheduler import AUTOSCALED_LABEL
+from pdbctl.policy.config import Config
+from pdbctl.rehearsal.report import Report, summarise
+from pdbctl.rehearsal.run import USUAL_TRIALS, default_trials, rehearse
+from pdbctl.rehearsal.templates import Templates
+from pdbctl.rehearsal.trial import Upgrade
+from pdbctl.settings.model import Settings
+
+
+class Request(NamedTuple):
+    upgrade: Upgrade  # with no nodes, the selector picks them
+    selector: Selector
+    autoscaled: bool | None
+    trials: int | None
+
+
+def run(settings: Settings, request: Request, dumps: list[str] | None) -> Report:
+    now = time.time()
+
+    def configure(adopted: Settings) -> Config:
+        """A drain knows no scope, and meets a Rollout's pods whether or not pdbctl manages them."""
+        return replace(adopted.config(now).looking_at(), kinds=tuple(Kind))
+
+    async def read(reads: Reads) -> tuple[Upgrade, Snapshot, Layout]:
+        nodes = [each async for each in reads.each(placement.NODES)]
+        upgrade = _with_nodes(request, nodes)
+        return upgrade, *await drains.load(
+            reads, nodes, set(upgrade.nodes), now, needs_volumes=True
+        )
+
+    if dumps:
+        dump = Dump(dumps)
+        upgrade, snapshot, layout = anyio.run(
+            read, DumpReads(dump, configure(_adopt(dump, settings)))
+        )
+        terminal.note(*(f"note: {each}" for each in snapshot.notes))
+        del dump  # the trials need the memory
+    else:
+        upgrade, snapshot, layout = visit(
+            settings, configure, None, read, has_no_namespace_flag=True
+        )
+    templates = Templates(snapshot, layout)
+    unsized = (each.name for each in layout.nodes if not each.allocatable)
+    templates.not_checked += (f"node {name}: it shows no allocatable resources" for name in unsized)
+    trials = request.trials or default_trials(len(to_be_replaced(layout, set(upgrade.nodes))))
+    if not request.trials and trials < USUAL_TRIALS:
+        fewer = (
+            f"there are so many pods that it runs {trials} trials, not {USUAL_TRIALS}; see --trials"
+        )
+        terminal.note(f"note: {fewer}")
+        snapshot = replace(snapshot, notes=[*snapshot.notes, fewer])
+    with terminal.progress("Playing trials", every=1) as advance:
+        return summarise(
+            snapshot, templates, upgrade, rehearse(templates, upgrade, trials, advance)
+        )
+
+
+def _adopt(dump: Dump, own: Settings) -> Settings:
+    if own.settings_from is None:
+        return own
+    found = dump.of(CONFIG_MAPS).get(ObjectKey(*own.settings_from))
+    return (
+        published.laid_under(own, found) if found else published.without(own, "is not in the dump")
+    )[0]
+
+
+def _with_nodes(request: Request, nodes: list[SizedNode]) -> Upgrade:
+    labels = {each.name: each.labels for each in nodes}
+    for name in (each for each in request.upgrade.nodes if each not in labels):
+        raise UserError(f"there is no node {name}")
+    names = request.upgrade.nodes or sorted(
+        it for it in labels if request.selector.matches(labels[it])
+    )
+    if not names:
+        raise UserError(f"no node matches {request.selector}" if nodes else "there are no nodes")
+    by_label = any(AUTOSCALED_LABEL in labels[name] for name in names)
+    autoscaled = by_label if request.autoscaled is None else request.autoscaled
+    return request.upgrade._replace(nodes=names, autoscaled=autoscaled)

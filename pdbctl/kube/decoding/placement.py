@@ -1,0 +1,280 @@
+"""Decoding what the scheduler reads of pods, nodes and volumes. Only the commands import this."""
+
+from collections import Counter
+from functools import lru_cache
+
+import msgspec
+from msgspec import field
+from msgspec.structs import asdict
+
+from pdbctl.kube.decoding import codecs, convert, pods, wire
+from pdbctl.kube.decoding.codecs import Codec
+from pdbctl.kube.transport import resources
+from pdbctl.model.limits import TooComplexError
+from pdbctl.model.objects import ObjectKey
+from pdbctl.model.selectors import Labels, Selector
+from pdbctl.model.surge import TEMPLATE_HASH
+from pdbctl.model.taints import Toleration
+from pdbctl.model.values import parse_time
+from pdbctl.placement import objects
+from pdbctl.placement.objects import NodeChoice, NodeTerms, PlacedPod, Placement, PodSelector
+from pdbctl.placement.quantities import ONE, parse_quantity
+from pdbctl.placement.rules.volumes import TOPOLOGY_LABELS
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_LARGEST_PLACEMENT = 16_000  # bytes
+_LONGEST_START_UP = 3600  # a pod that turned ready later than this had been ready before
+_ANYWHERE = NodeChoice(tolerations=(Toleration(operator="Exists"),))
+_Quantities = dict[str, str | int | float]
+
+
+def _amounts(given: _Quantities | None) -> Counter[str]:
+    return Counter({name: parse_quantity(str(amount)) for name, amount in (given or {}).items()})
+
+
+class _NodeSelector(wire.Wire, frozen=True):
+    node_selector_terms: NodeTerms = ()
+
+
+class _NodeAffinity(wire.Wire, frozen=True):
+    required: _NodeSelector | None = field(default=None, name=_REQUIRED)
+
+
+class _PodTerm(wire.Wire, frozen=True):
+    """The API server has already merged its matchLabelKeys into its selector."""
+
+    topology_key: str = ""
+    label_selector: wire.Selector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: wire.Selector | None = None
+
+
+class _PodAffinity(wire.Wire, frozen=True):
+    required: tuple[_PodTerm, ...] = field(default=(), name=_REQUIRED)
+
+
+class _Affinity(wire.Wire, frozen=True):
+    node_affinity: _NodeAffinity = _NodeAffinity()
+    pod_affinity: _PodAffinity = _PodAffinity()
+    pod_anti_affinity: _PodAffinity = _PodAffinity()
+
+
+class _Spread(wire.Wire, frozen=True):
+    topology_key: str = ""
+    max_skew: int = 1
+    when_unsatisfiable: str = "DoNotSchedule"
+    label_selector: wire.Selector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    min_domains: int = 1
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+
+
+class _Resources(wire.Wire, frozen=True):
+    requests: _Quantities | None = None
+
+    def __post_init__(self) -> None:
+        _amounts(self.requests)
+
+
+class _Port(wire.Wire, frozen=True):
+    host_port: int = 0
+    protocol: str = "TCP"
+    host_ip: str = field(default="", name="hostIP")
+
+
+class _Container(wire.Wire, frozen=True):
+    resources: _Resources = _Resources()
+    ports: tuple[_Port, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        return self.restart_policy == "Always"
+
+
+class _Spec(pods.Spec, frozen=True):
+    node_selector: dict[str, str] | None = None
+    affinity: _Affinity = _Affinity()
+    topology_spread_constraints: tuple[_Spread, ...] = ()
+    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[_Container, ...] = ()
+    resources: _Resources = _Resources()
+    overhead: _Quantities | None = None
+    scheduler_name: str = "default-scheduler"
+    priority: int = 0
+    preemption_policy: str = ""
+    resource_claims: tuple[wire.Wire, ...] = ()
+
+    def __post_init__(self) -> None:
+        _amounts(self.overhead)
+
+
+class _ContainerStatus(wire.Wire, frozen=True):
+    restart_count: int = 0
+
+
+class _Status(pods.Status, frozen=True):
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+
+
+class _Pod(pods.WirePod, frozen=True):
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+class _NodeStatus(wire.Conditions, frozen=True):
+    allocatable: _Quantities | None = None
+
+    def __post_init__(self) -> None:
+        _amounts(self.allocatable)
+
+
+class _Node(wire.Node, frozen=True):
+    status: _NodeStatus = _NodeStatus()
+
+
+class _VolumeAffinity(wire.Wire, frozen=True):
+    required: _NodeSelector | None = None
+
+
+class _VolumeSpec(wire.Wire, frozen=True):
+    node_affinity: _VolumeAffinity = _VolumeAffinity()
+
+
+class _Volume(wire.MetadataOnly, frozen=True):
+    spec: _VolumeSpec = _VolumeSpec()
+
+
+def _pod(source: _Pod) -> PlacedPod:
+    pod, spec = pods.pod(source), source.spec
+    claims = tuple(it.claim_name for it in (v.persistent_volume_claim for v in spec.volumes) if it)
+    labels = pod.labels
+    if pod.is_detached and pod.detachment:  # the scheduler placed it under its former hash
+        labels = {**labels, TEMPLATE_HASH: pod.detachment.hash}
+    try:
+        placement = _placement(spec, pod.namespace, labels, has_claims=bool(claims))
+    except TooComplexError:
+        placement = Placement(_ANYWHERE, _requests(spec), unmodelled=("rules of this size",))
+    start_up = _start_up(source, pod.ready_since)
+    return PlacedPod(**asdict(pod), placement=_shared(placement), claims=claims, start_up=start_up)
+
+
+@lru_cache(maxsize=256)
+def _shared(placement: Placement) -> Placement:
+    """Replicas share one copy."""
+    return placement
+
+
+def _placement(spec: _Spec, namespace: str, labels: Labels, *, has_claims: bool) -> Placement:
+    affinity, selector = spec.affinity, tuple(sorted((spec.node_selector or {}).items()))
+    # A toleration's value may be of any type in a file.
+    tolerations = tuple(
+        Toleration(it.key, it.operator, str(it.value), it.effect) for it in spec.tolerations
+    )
+    lasting = (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar))
+    ports = (port for each in lasting for port in each.ports if port.host_port)
+    hard = (
+        it for it in spec.topology_spread_constraints if it.when_unsatisfiable == "DoNotSchedule"
+    )
+    unmodelled = {
+        "preemption": spec.priority > 0 and spec.preemption_policy != "Never",
+        "attach limits": has_claims,
+        "resource claims": bool(spec.resource_claims),
+        "other schedulers": spec.scheduler_name != "default-scheduler",
+    }
+    placement = Placement(
+        nodes=NodeChoice(selector, _terms(affinity.node_affinity.required), tolerations),
+        requests=_requests(spec),
+        host_ports=tuple(
+            objects.HostPort(it.host_port, it.protocol, it.host_ip or objects.ANY_ADDRESS)
+            for it in ports
+        ),
+        affinity=tuple(_term(each, namespace) for each in affinity.pod_affinity.required),
+        anti_affinity=tuple(_term(each, namespace) for each in affinity.pod_anti_affinity.required),
+        spread=tuple(_spread(each, namespace, labels) for each in hard),
+        unmodelled=tuple(what for what, applies in unmodelled.items() if applies),
+    )
+    if len(msgspec.msgpack.encode((spec.affinity, selector, tolerations))) > _LARGEST_PLACEMENT:
+        raise TooComplexError
+    return placement
+
+
+def _requests(spec: _Spec) -> tuple[tuple[str, int], ...]:
+    """The most that it needs at one time. An init container runs beside the sidecars before it."""
+    sidecars, peak = Counter[str](), Counter[str]()
+    for each in spec.init_containers:
+        running = sidecars + _amounts(each.resources.requests)
+        peak, sidecars = peak | running, running if each.is_sidecar else sidecars
+    peak |= sum((_amounts(each.resources.requests) for each in spec.containers), sidecars)
+    total = Counter({**peak, **_amounts(spec.resources.requests)}) + _amounts(spec.overhead)
+    return (*sorted(total.items()), ("pods", ONE))
+
+
+def _terms(selector: _NodeSelector | None) -> NodeTerms | None:
+    return selector.node_selector_terms if selector else None
+
+
+def _term(term: _PodTerm, own_namespace: str) -> objects.AffinityTerm:
+    by_labels = convert.selector(term.namespace_selector)
+    named = term.namespaces or ((own_namespace,) if by_labels is None else ())
+    selected = PodSelector(convert.selector(term.label_selector), named, by_labels)
+    return objects.AffinityTerm(selected, term.topology_key)
+
+
+def _spread(source: _Spread, namespace: str, labels: Labels) -> objects.Spread:
+    own = Selector.of({key: labels[key] for key in source.match_label_keys if key in labels})
+    selector = convert.selector(source.label_selector)
+    return objects.Spread(
+        pods=PodSelector(selector and selector.plus(*own.requirements), (namespace,)),
+        topology_key=source.topology_key,
+        max_skew=source.max_skew,
+        min_domains=max(source.min_domains, 1),
+        honors_affinity=source.node_affinity_policy == "Honor",
+        honors_taints=source.node_taints_policy == "Honor",
+    )
+
+
+def _start_up(source: _Pod, ready_since: str) -> float | None:
+    """After a restart, the time at which it turned ready says nothing of its first start."""
+    created, ready = parse_time(source.metadata.creation_timestamp or ""), parse_time(ready_since)
+    if (
+        created is None
+        or ready is None
+        or any(it.restart_count for it in source.status.container_statuses)
+    ):
+        return None
+    return max(ready - created, 0) if ready - created <= _LONGEST_START_UP else None
+
+
+def _node(source: _Node) -> objects.SizedNode:
+    allocatable = dict(_amounts(source.status.allocatable))
+    return objects.SizedNode(**asdict(convert.node(source)), allocatable=allocatable)
+
+
+def _volume(source: _Volume) -> tuple[str, objects.Volume]:
+    labels = source.metadata.labels or {}
+    found = ((key, labels[key].split("__")) for key in TOPOLOGY_LABELS if key in labels)
+    zones = tuple(objects.NodeRequirement(key, "In", tuple(values)) for key, values in found)
+    return source.metadata.name, objects.Volume(_terms(source.spec.node_affinity.required), zones)
+
+
+def _volume_name(claim: wire.Claim) -> tuple[ObjectKey, str]:
+    return ObjectKey(claim.metadata.namespace, claim.metadata.name), claim.spec.volume_name
+
+
+PODS = Codec(
+    resources.PODS,
+    _Pod,
+    _pod,
+    lambda it, _: PlacedPod(it.namespace, it.name, unreadable=codecs.UNDECODABLE),
+)
+NODES = Codec(resources.NODES, _Node, _node, lambda it, _: objects.SizedNode(it.name), page_size=50)
+VOLUMES = Codec(resources.VOLUMES, _Volume, _volume, lambda *_: None)
+VOLUME_NAMES = Codec(resources.CLAIMS, wire.Claim, _volume_name, lambda *_: None)
+NAMESPACE_LABELS: Codec[tuple[str, Labels]] = Codec(
+    resources.NAMESPACES,
+    wire.MetadataOnly,
+    lambda it: (it.metadata.name, it.metadata.labels or {}),
+    lambda it, _: (it.name, {}),
+)

@@ -1,0 +1,78 @@
+"""Loading all that the drains of some nodes would meet: more than PDBs, and the room elsewhere."""
+
+from collections.abc import Collection
+from contextlib import nullcontext
+
+from msgspec.structs import replace
+
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.kube.decoding import placement
+from pdbctl.loading import cluster, stalls
+from pdbctl.loading.reads import Reads
+from pdbctl.model.objects import ObjectKey
+from pdbctl.model.selectors import Labels
+from pdbctl.placement.drained_node import to_be_replaced, without_room
+from pdbctl.placement.objects import Layout, PlacedPod, SizedNode, Volume, unmodelled_notes
+from pdbctl.placement.scheduler import AUTOSCALED_LABEL
+
+
+async def for_one_node(reads: Reads, name: str, now: float, *, autoscaled: bool | None) -> Snapshot:
+    """All but the pods, the workloads and the PDBs is optional."""
+    without = "NowhereToGo and NodeNotReady are not checked"
+    nodes = await reads.cluster_scoped(placement.NODES, without)
+    snapshot, layout = await load(reads, nodes or [], {name}, now, needs_volumes=False)
+    if not (node := next((each for each in layout.nodes if each.name == name), None)):
+        return snapshot
+
+    groups = (each for found in snapshot.pods.values() for each in found if each.budgets)
+    protected = {pod.key for each in groups for pod in each.pods}
+    grows = AUTOSCALED_LABEL in node.labels if autoscaled is None else autoscaled
+    no_room, to_surge = without_room(layout, name, protected, autoscaled=grows)
+    return replace(snapshot, no_room=no_room, no_room_to_surge=to_surge)
+
+
+async def load(
+    reads: Reads, nodes: list[SizedNode], drained: set[str], now: float, *, needs_volumes: bool
+) -> tuple[Snapshot, Layout]:
+    snapshot = await cluster.for_check(reads, now, placement.PODS)
+    pods = [each for each in snapshot.all_pods() if isinstance(each, PlacedPod)]
+    leaving = [each for each in pods if each.node in drained]
+    everywhere, namespaces = await stalls.eviction_webhooks(reads), {it.namespace for it in leaving}
+    webhooks = {it: await stalls.asked_about(reads, everywhere, it) for it in sorted(namespaces)}
+    jobs = await stalls.jobs_on_last_try(reads, leaving)
+    snapshot = replace(snapshot, nodes=nodes, webhooks=webhooks, jobs_on_last_try=jobs)
+    if not nodes:
+        return snapshot, Layout([], pods)
+    if reads.namespace:
+        without = f"the room that those outside {reads.namespace} take is not counted"
+        pods = await reads.cluster_scoped(placement.PODS, without) or pods
+    layout = Layout(
+        nodes, sorted(pods, key=lambda it: it.key), drain_taints=reads.config.drain_taints
+    )
+    judged, volumes = to_be_replaced(layout, drained), dict[ObjectKey, Volume]()
+    if claims := {ObjectKey(pod.namespace, name) for pod in judged for name in pod.claims}:
+        note = "claims or volumes may not be listed, so any node is taken to suit a volume"
+        with nullcontext() if needs_volumes else reads.if_permitted(note):
+            volumes = await _volumes(reads)
+            if unknown := sorted(claims - volumes.keys()):
+                others = f" and {len(unknown) - 1:,} more" * (len(unknown) > 1)
+                claim = "/".join(unknown[0]) + others
+                reads.note(f"no volume was found for the claim {claim}, so any node may suit it")
+    for note in unmodelled_notes([it for it in judged if it.namespace in snapshot.stores]):
+        reads.note(note)
+    labels = await _namespace_labels(reads, layout.pods)
+    return snapshot, replace(layout, volumes=volumes, namespace_labels=labels)
+
+
+async def _volumes(reads: Reads) -> dict[ObjectKey, Volume]:
+    volumes = dict([it async for it in reads.list_in("", placement.VOLUMES) if it])
+    claims = [it async for it in reads.list_in("", placement.VOLUME_NAMES) if it]
+    return {claim: volumes[name] for claim, name in claims if name in volumes}
+
+
+async def _namespace_labels(reads: Reads, pods: Collection[PlacedPod]) -> dict[str, Labels]:
+    terms = (it for pod in pods for it in (*pod.placement.affinity, *pod.placement.anti_affinity))
+    if not any(it.pods.namespace_labels and it.pods.namespace_labels.requirements for it in terms):
+        return {}
+    without = "pod affinity finds namespaces by their names alone"
+    return dict(await reads.cluster_scoped(placement.NAMESPACE_LABELS, without) or [])

@@ -1,0 +1,26 @@
+"""From a document to the Kubernetes objects in it, since it may be a List of them."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from pdbctl.loading.manifests.documents import Document
+
+
+def objects_in(document: Document, implied: dict[str, str] | None = None) -> Iterator[Document]:
+    """Each has its `kind` and `api_version`, even if only its List says what they are."""
+    if not isinstance(document.value, dict):
+        raise document.error((), "expected a Kubernetes object, with apiVersion and kind")
+    body = (implied or {}) | document.value
+    for field in ("kind", "apiVersion"):
+        if not (isinstance(body.get(field), str) and body[field]):
+            raise document.error((field,), f"expected a Kubernetes object: {field} is missing")
+    kind, api_version = body["kind"], body["apiVersion"]
+    document = dataclasses.replace(document, kind=kind, api_version=api_version)
+    if not (kind.endswith("List") and ("items" in body or kind == "List")):
+        yield document
+        return
+    if not isinstance(items := body.get("items", []), list):
+        raise document.error(("items",), "items: expected a list")
+    implied = {"apiVersion": api_version, "kind": kind.removesuffix("List")}
+    for number in range(len(items)):
+        yield from objects_in(document.item(number), implied)

@@ -1,0 +1,132 @@
+"""What the scheduler reads of pods, nodes and volumes. The controller has no use for any of it."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from pdbctl.model.objects import Node, ObjectKey, Pod
+from pdbctl.model.selectors import Labels, Selector
+from pdbctl.model.taints import Toleration
+from pdbctl.model.values import whole_number
+
+HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+ANY_ADDRESS = "0.0.0.0"
+
+
+class NodeRequirement(Struct, frozen=True, gc=False):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def matches(self, labels: Labels) -> bool:
+        value = labels.get(self.key)
+        if self.operator in ("In", "NotIn"):
+            return (value in self.values) == (self.operator == "In")
+        if self.operator in ("Gt", "Lt"):
+            have, bound = whole_number(value or ""), whole_number(next(iter(self.values), ""))
+            if have is None or bound is None:
+                return False
+            return have > bound if self.operator == "Gt" else have < bound
+        return (value is not None) == (self.operator == "Exists")
+
+
+class NodeTerm(Struct, frozen=True, gc=False, rename="camel"):
+    match_expressions: tuple[NodeRequirement, ...] = ()
+    match_fields: tuple[NodeRequirement, ...] = ()
+
+    def matches(self, node: Node) -> bool:
+        """An empty term matches no node."""
+        by_name = all(each.matches({"metadata.name": node.name}) for each in self.match_fields)
+        by_label = all(each.matches(node.labels) for each in self.match_expressions)
+        return by_name and by_label and bool(self.match_fields or self.match_expressions)
+
+
+NodeTerms = tuple[NodeTerm, ...]  # a node must match any one of them
+
+
+class PodSelector(Struct, frozen=True, gc=False, cache_hash=True):
+    """The pods of the namespaces that it names, and of those that it picks by their labels."""
+
+    labels: Selector | None  # None selects no pod
+    namespaces: tuple[str, ...]
+    namespace_labels: Selector | None = None
+
+
+class AffinityTerm(Struct, frozen=True, gc=False, cache_hash=True):
+    pods: PodSelector
+    topology_key: str
+
+
+class Spread(Struct, frozen=True, gc=False):
+    """A topology spread constraint with `DoNotSchedule`."""
+
+    pods: PodSelector
+    topology_key: str
+    max_skew: int
+    min_domains: int
+    honors_affinity: bool
+    honors_taints: bool
+
+
+class HostPort(Struct, frozen=True, gc=False):
+    number: int
+    protocol: str
+    address: str
+
+
+class NodeChoice(Struct, frozen=True, gc=False, cache_hash=True):
+    """What a pod asks of a node's own labels and taints. Many workloads ask the same."""
+
+    selector: tuple[tuple[str, str], ...] = ()
+    affinity: NodeTerms | None = None
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class Placement(Struct, frozen=True, gc=False, cache_hash=True):
+    nodes: NodeChoice = NodeChoice()
+    requests: tuple[tuple[str, int], ...] = ()  # in thousandths, with the pod itself as "pods"
+    host_ports: tuple[HostPort, ...] = ()
+    affinity: tuple[AffinityTerm, ...] = ()
+    anti_affinity: tuple[AffinityTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    unmodelled: tuple[str, ...] = ()  # what else bears on its placement, in words for a note
+
+
+class PlacedPod(Pod, frozen=True):
+    placement: Placement = Placement()
+    claims: tuple[str, ...] = ()
+    start_up: float | None = None  # the seconds from its creation to being ready, if they show
+
+
+class SizedNode(Node, frozen=True):
+    allocatable: Mapping[str, int] = {}
+
+
+class Volume(Struct, frozen=True, gc=False):
+    """The nodes that can mount a PersistentVolume."""
+
+    affinity: NodeTerms | None = None
+    zones: tuple[NodeRequirement, ...] = ()  # from its labels, as older volumes say it
+
+
+class Layout(Struct, frozen=True):
+    """A cluster's nodes, and all that runs or waits to run on them."""
+
+    nodes: Sequence[SizedNode]
+    pods: Sequence[PlacedPod]
+    volumes: Mapping[ObjectKey, Volume] = {}  # by the claim that is bound to each
+    namespace_labels: Mapping[str, Labels] = {}
+    drain_taints: tuple[str, ...] = ()  # which a copy of a node does not have
+
+
+def unmodelled_notes(pods: Sequence[PlacedPod]) -> list[str]:
+    """One for each thing that the model leaves out, and that one of these pods has."""
+    found: dict[str, list[str]] = {}
+    for pod in pods:
+        for what in pod.placement.unmodelled:
+            found.setdefault(what, []).append("/".join(pod.key))
+    notes = []
+    for what, names in sorted(found.items()):
+        others = f" and {len(names) - 1:,} more" * (len(names) > 1)
+        notes.append(f"placement does not model {what}, which may bear on {min(names)}{others}")
+    return notes

@@ -1,0 +1,18 @@
+"""No two pods of a node may take the same port of the same address."""
+
+from pdbctl.placement.cluster import Cluster, Filter, Host
+from pdbctl.placement.objects import ANY_ADDRESS, HostPort
+from pdbctl.placement.profiles import Profile
+
+
+def filter_for(cluster: Cluster, pod: Profile) -> Filter | None:
+    def why_not(host: Host) -> str | None:
+        clashes = (it for it in pod.placement.host_ports if any(_clash(it, t) for t in host.ports))
+        return next((f"host port {each.number} being taken" for each in clashes), None)
+
+    return why_not if pod.placement.host_ports else None
+
+
+def _clash(one: HostPort, other: HostPort) -> bool:
+    shares_an_address = one.address == other.address or ANY_ADDRESS in (one.address, other.address)
+    return shares_an_address and (one.number, one.protocol) == (other.number, other.protocol)

@@ -1,0 +1,18 @@
+"""A pod must tolerate each of a node's taints, and a cordon."""
+
+from pdbctl.model.taints import CORDON
+from pdbctl.placement.cluster import Cluster, Filter, Host
+from pdbctl.placement.objects import NodeChoice
+from pdbctl.placement.profiles import Profile
+
+
+def filter_for(cluster: Cluster, pod: Profile) -> Filter:
+    choice = pod.placement.nodes
+    return lambda host: why_not(choice, host) if host.taints else None
+
+
+def why_not(choice: NodeChoice, host: Host) -> str | None:
+    for taint in host.taints:
+        if not any(each.tolerates(taint) for each in choice.tolerations):
+            return "a cordon" if taint.key == CORDON.key else "a taint"
+    return None

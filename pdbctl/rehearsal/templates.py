@@ -1,0 +1,146 @@
+"""All that a trial needs to know of each pod and PDB. It is worked out once, for all trials."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pdbctl.check import run
+from pdbctl.check.codes import Code
+from pdbctl.check.facts import Facts
+from pdbctl.check.findings import Finding
+from pdbctl.check.remedies import Remedies
+from pdbctl.drain import eviction_api
+from pdbctl.drain.groups import PodGroup
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.model.objects import Budget, BudgetStatus, Deployment
+from pdbctl.placement.drained_node import as_detached
+from pdbctl.placement.objects import Layout, PlacedPod
+from pdbctl.placement.profiles import Profile, Profiles
+from pdbctl.policy.annotations import Policy
+from pdbctl.surge import eligibility, states
+
+# The others, such as a StatefulSet, make a replacement only once the old pod has gone.
+_REPLACE_AT_ONCE = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "Job")
+
+
+class Controller(NamedTuple):
+    namespace: str
+    name: str  # as Kind/name
+
+
+@dataclass(eq=False, slots=True)
+class BudgetTerms:
+    """No replica count changes in a rehearsal, so a PDB always requires the same number of pods."""
+
+    budget: Budget
+    expected: int
+    required: int
+
+    def allows(self, healthy: int, *, ready: bool) -> bool:
+        allowed = max(healthy - self.required, 0) if self.expected else 0
+        counts = self.expected, healthy, self.required, allowed
+        recounted = replace(self.budget, status=BudgetStatus(self.budget.generation, *counts))
+        return eviction_api.allows(recounted, ready=ready)
+
+
+class SurgeTerms(NamedTuple):
+    deployment: Deployment
+    policy: Policy
+    detached: Profile
+    may_be_deleted: bool  # its PDBs would never let it go, so pdbctl does not evict it
+
+
+@dataclass(eq=False, slots=True)
+class Template:
+    """What a pod of today shares with each of its replacements."""
+
+    pod: PlacedPod
+    profile: Profile
+    group: PodGroup
+    controller: Controller | None
+    budgets: tuple[BudgetTerms, ...]
+    start_up: float
+    surge: SurgeTerms | None
+
+    @property
+    def is_made_again(self) -> bool:
+        """A detached pod has its replacement already."""
+        return bool(self.controller) and not self.pod.is_detached
+
+    @property
+    def is_replaced_at_once(self) -> bool:
+        return self.group.kind in _REPLACE_AT_ONCE
+
+    @property
+    def sets_node_name(self) -> bool:
+        return bool(self.group.workload and self.group.workload.sets_node_name)
+
+
+class Templates:
+    def __init__(self, snapshot: Snapshot, layout: Layout) -> None:
+        self.layout, self.profiles = layout, Profiles(layout)
+        self.facts = {name: Facts(snapshot, name, None) for name in sorted(snapshot.stores)}
+        # Why PDBs refuse pods today, by the namespace and the names of those PDBs.
+        self.blocks: dict[tuple[str, tuple[str, ...]], Finding] = {}
+        self.released: list[Finding] = []  # the blocks that are taken to end by themselves
+        self.not_checked: list[str] = []
+        found = (each for facts in self.facts.values() for each in self._of_namespace(facts))
+        self.all = sorted(found, key=lambda each: each.pod.key)
+
+    def _of_namespace(self, facts: Facts) -> Iterator[Template]:
+        self.not_checked += facts.snapshot.unreadable(facts.namespace)
+        try:
+            found = list(run.budget_blocks(facts, Remedies(facts)))
+        except run.NotCheckedError as error:
+            self.not_checked.append(f"namespace {facts.namespace}: {error}")
+            return
+        self.blocks |= {(facts.namespace, each.pdbs): each for each in found}
+        budgets = {name: self._terms_of(facts, name) for name in facts.selected}
+        start_ups = defaultdict[str | None, float](float)
+        pods = [
+            (group, it) for group in facts.groups for it in group.pods if isinstance(it, PlacedPod)
+        ]
+        for group, pod in pods:
+            start_ups[group.controller] = max(start_ups[group.controller], pod.start_up or 0)
+        for group, pod in pods:
+            yield Template(
+                pod,
+                self.profiles.of(pod),
+                group,
+                Controller(facts.namespace, group.controller) if group.controller else None,
+                tuple(budgets[name] for name in group.budgets),
+                start_ups[group.controller] if pod.start_up is None else pod.start_up,
+                self._surge_terms(facts, group, pod),
+            )
+
+    def _terms_of(self, facts: Facts, name: str) -> BudgetTerms:
+        selected, block = facts.selected[name], self.blocks.get((facts.namespace, (name,)))
+        budget, status = selected.budget, selected.budget.status
+        if block and (block.code is Code.HELD_BY_OPERATOR or selected.are_only_jobs):
+            self.released.append(block)
+            return BudgetTerms(budget, 1, max(sum(each.ready for each in selected.groups) - 1, 0))
+        if status.sync_failure is not None:
+            return BudgetTerms(budget, 0, 0)
+        if not selected.status_is_stale:
+            return BudgetTerms(budget, status.expected_pods, status.desired_healthy)
+        if block and block.code is Code.STALE_STATUS:
+            self.released.append(self.blocks.pop((facts.namespace, (name,))))
+        count = selected.steady_count()
+        return BudgetTerms(budget, count.expected, count.required)
+
+    def _surge_terms(self, facts: Facts, group: PodGroup, pod: PlacedPod) -> SurgeTerms | None:
+        view, deployment = facts.view, group.workload
+        if not (
+            isinstance(deployment, Deployment) and eligibility.asks_for_surge(view, deployment)
+        ):
+            return None
+        if pod.is_detached or eligibility.obstacles_to(
+            view, deployment, facts.snapshot.shared_claims
+        ):
+            return None
+        may_be_deleted = states.may_be_deleted(view, states.Surge(pod, deployment, ()))
+        detached = self.profiles.of(as_detached(pod))
+        return SurgeTerms(deployment, view.policy_of(deployment), detached, may_be_deleted)

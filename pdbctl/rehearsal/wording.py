@@ -1,0 +1,99 @@
+"""The message and the fix for each thing that a trial can meet."""
+
+from msgspec.structs import replace
+
+from pdbctl.check import advice
+from pdbctl.check.codes import Code
+from pdbctl.check.facts import Facts
+from pdbctl.check.findings import Finding
+from pdbctl.model.objects import Deployment, NoRoom
+from pdbctl.model.taints import CORDON
+from pdbctl.model.values import counted, format_duration
+from pdbctl.policy.annotations import SURGE_TIMEOUT
+from pdbctl.rehearsal.templates import Templates
+from pdbctl.rehearsal.trial import Block, BlockKey, Cause, Outage
+from pdbctl.surge import eligibility
+
+Texts = tuple[str, str]
+
+
+def block(templates: Templates, key: BlockKey, found: Block) -> Texts:
+    if found.no_room:
+        message = f"The PDB {key.pdbs[0]} waits for a replacement that fits no node"
+        return f"{message}: {found.no_room.why}.", found.no_room.remedy
+    today = templates.blocks.get((key.namespace, key.pdbs))
+    if today and today.code is key.code and not today.is_left_to_surge:
+        command = f" `pdbctl check -n {key.namespace}` prints it." * bool(today.commands)
+        return today.message, today.fix + command
+    message = (
+        f"The PDB {key.pdbs[0]} waits for pods that are not ready, or that nothing makes again."
+    )
+    return message, "Get all of its pods ready first, and keep pods with no controller out of it."
+
+
+def released(found: Finding) -> Finding:
+    when = "once the node is cordoned" if found.code is Code.HELD_BY_OPERATOR else "in time"
+    return replace(found, message=f"{found.message} This takes it to let go {when}.")
+
+
+def too_slow(workload: str, takes: str, limit: float) -> Texts:
+    message = f"{workload} needs up to {takes} to leave a node, over {format_duration(limit)}."
+    fix = (
+        "Raise the platform's limit, let its PDB allow more pods to go at once, "
+        "or shorten its start-up or its grace period."
+    )
+    return message, fix
+
+
+def left_pending(workload: str, no_room: NoRoom | None) -> Texts:
+    assert no_room
+    return f"After the last node, a pod of {workload} fits nowhere: {no_room.why}.", no_room.remedy
+
+
+def outage(facts: Facts, workload: str, found: Outage) -> Texts:
+    message, fix = _cause_of(facts, workload, found)
+    if found.stranded and found.no_room:
+        message += f" It stays down until a node is added: {found.no_room.why}."
+        fix = fix if found.cause is Cause.NO_ROOM else f"{fix} {found.no_room.remedy}"
+    elif found.no_room:
+        message = f"{message[:-1]}: {found.no_room.why}."
+    return message, fix
+
+
+def _cause_of(facts: Facts, workload: str, found: Outage) -> Texts:
+    template = found.template
+    if found.cause is Cause.FORCED:
+        return "It goes dark if its stuck drain is forced.", "Free the drain first."
+    if found.cause is Cause.CAME_BACK:
+        message = "Its replacement lands on the drained node, and is lost with it."
+        return message, f"Its template must neither set nodeName nor tolerate {CORDON.key}."
+    if found.cause is Cause.NO_ROOM:
+        message = "Its last ready pod goes while its replacements wait for a node."
+        if template.surge:
+            message = "Its surge fails, since the replacement fits no node while the old pod runs."
+        return message, found.no_room.remedy if found.no_room else "Add a node before the drain."
+    if found.cause is Cause.SLOW_START:
+        needs, has = format_duration(template.start_up), format_duration(found.timeout)
+        message = f"Its surge fails, since it took {needs} to start and the timeout is {has}."
+        return message, f"Annotate the Deployment with a longer {SURGE_TIMEOUT}."
+    groups = [each for each in facts.groups.by_controller[workload] if each.ready]
+    if sum(each.ready for each in groups) > 1:
+        message = "Its last ready pod goes before another has started, and no PDB prevents that."
+        return message, "Put it under a PDB that keeps a pod. `pdbctl plan` says why it has none."
+    message, fix = "It has one ready pod.", "Run two replicas or more under a PDB."
+    view, owner = facts.view, template.group.workload
+    if isinstance(owner, Deployment) and eligibility.asks_for_surge(view, owner):
+        for each in eligibility.obstacles_to(view, owner, facts.snapshot.shared_claims)[:1]:
+            message += f" Surge won't move it ({each}): {each.explanation}."
+    offer = advice.offer_of_surge(facts, groups)
+    return message, f"{offer} Otherwise, run two replicas or more under a PDB." if offer else fix
+
+
+def add_nodes(count: int, blocks: int, outages: int, stranded: int) -> str:
+    effects = (
+        f"frees {counted(blocks, 'stuck drain')}" * bool(blocks),
+        f"prevents {counted(outages, 'outage')}" * bool(outages),
+        f"shortens {counted(stranded, 'outage')}" * bool(stranded),
+    )
+    did = ", ".join(filter(None, effects))
+    return f"Upgrade with {counted(count, 'extra node')} (--extra-nodes {count}), which {did}."
