@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 import textwrap
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -114,18 +115,17 @@ def note(*messages: str) -> None:
 
 
 @contextmanager
-def progress(doing: str, every: int = 250) -> Iterator[Callable[[], None]]:
+def progress(doing: str) -> Iterator[Callable[[], None]]:
     """Gives a function to call for each step: a spinner on a terminal, else a line at times."""
-    console, count = _console(stderr=True), 0
-    status = console.status(doing)
+    console, count, shown_at = _console(stderr=True), 0, time.monotonic()
+    status, period = console.status(doing), 0.2 if console.is_terminal else 5
 
     def advance() -> None:
-        nonlocal count
+        nonlocal count, shown_at
         count += 1
-        if console.is_terminal and count % every == 0:
-            status.update(f"{doing}: {count:,}")
-        elif count % (10 * every) == 0:
-            note(f"{doing}: {count:,}")
+        if time.monotonic() >= shown_at + period:
+            shown_at = time.monotonic()
+            (status.update if console.is_terminal else note)(f"{doing}: {count:,}")
 
     if console.is_terminal:
         status.start()

@@ -30,6 +30,13 @@ TARGETS = [
         for what in ("draining nodes", "workloads, watched")
         for it in ("bytes", "CPU", "output")
     ),
+    (("disagreements with the scheduler", "pdbctl"), 0, None),
+    (("pools that stuck, but were called finishes", "pdbctl"), 1, None),
+    (("workloads that went dark unlisted", "pdbctl"), 0, None),
+    (("of those, stuck for want of room", "pdbctl"), 0, None),
+    (("rehearse, 50 nodes: CPU, s", "pdbctl"), 10, None),
+    (("rehearse, 500 nodes: CPU, s", "pdbctl"), 120, None),
+    (("rehearse, 500 nodes: peak memory, MiB", "pdbctl"), 600, None),
     (("10 times both, watched: bytes", "pdbctl"), 15, None),
     *(
         ((f"10 times the workloads, {shape}: {it}", "pdbctl"), 15, None)
@@ -37,6 +44,14 @@ TARGETS = [
         for it in ("CPU", "output")
     ),
 ]
+# A figure, and the least that it may be.
+FLOORS = {
+    "pools that stuck, %": 25,
+    "pools that stuck, called sticks, %": 50,
+    "pools that finished, called finishes, %": 75,
+    "of those, happened, %": 95,
+    "of those, went dark, %": 50,
+}
 
 parser = argparse.ArgumentParser(prog="make bench")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
@@ -79,5 +94,9 @@ for figure, limit, other in TARGETS:
         )
         verdict = "met" if value <= limit else "MISSED"
         print(f"  {figure[0]:<55}{figure[1]:<8}{value:7.2f}{against}, at most {limit}: {verdict}")
+for measure, least in FLOORS.items():
+    if (value := medians.get((measure, "pdbctl"))) is not None:
+        verdict = "met" if value >= least else "MISSED"
+        print(f"  {measure:<63}{value:7.2f}, at least {least}: {verdict}")
 if failed:
     sys.exit(f"\nThese parts failed: {', '.join(failed)}")

@@ -8,7 +8,7 @@ from functools import partial
 
 from tests.bench.growth import growth
 from tests.bench.nodes import nodes
-from tests.bench.rehearsal import placement, rehearsals
+from tests.bench.rehearsal import placement, rehearsal_cost, rehearsals
 from tests.bench.rig import (
     SHARED,
     PdbWatch,
@@ -297,5 +297,6 @@ PARTS = {
         growth,
         placement,
         rehearsals,
+        rehearsal_cost,
     )
 }

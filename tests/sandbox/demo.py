@@ -9,6 +9,7 @@ from tests.sandbox.api import PDB
 from tests.sandbox.control_plane import ControlPlane, free_port
 from tests.sandbox.darkness import Darkness
 from tests.sandbox.kubelet import START_UP
+from tests.sandbox.pool import Pool
 from tests.sandbox.process import Controller, pdbctl
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import exit_on_signals, until
@@ -24,12 +25,19 @@ class Demo:
         self.shop = Space(plane.api, "shop")
         self.writes_shown = 0
 
-    def kubectl(self, *arguments, show=lambda line: True):
+    def kubectl(self, *arguments, show=lambda line: True, check=True):
         console.print(f"$ kubectl {shlex.join(arguments)}", style="cyan")
-        done = self.plane.run("kubectl", "-n", "shop", *arguments, timeout=90)
+        done = self.plane.run("kubectl", "-n", "shop", *arguments, timeout=90, check=check)
         for line in dict.fromkeys(filter(show, (done.stderr + done.stdout).splitlines())):
             console.print(f"  {line}")
         return done.stderr + done.stdout
+
+    def pdbctl(self, *arguments):
+        console.print(f"$ pdbctl {shlex.join(arguments)}", style="cyan")
+        variables = {"KUBECONFIG": str(self.plane.kubeconfig), "PDBCTL_SETTINGS_FROM": ""}
+        done = pdbctl(self.plane.folder, *arguments, env=variables)
+        console.print(done.stdout)
+        return done
 
     def show_writes(self, count):
         def writes():
@@ -75,14 +83,7 @@ class Demo:
         self.shop.start(objects.pdb("admin", objects.selector({"app": "admin"}), minAvailable=1))
         until(lambda: self.shop.get(PDB, "admin")["status"].get("currentHealthy"))
         self.shop.wait_until_protected_and_evictable("web", WEB)
-        console.print("$ pdbctl check --node node-1", style="cyan")
-        done = pdbctl(
-            self.plane.folder,
-            "check",
-            "--node=node-1",
-            env={"KUBECONFIG": str(self.plane.kubeconfig)},
-        )
-        console.print(done.stdout)
+        done = self.pdbctl("check", "--node", "node-1")
         assert done.returncode == 1
         assert "NeverAllowsEviction" in done.stdout
         fix = '{"spec":{"minAvailable":null,"maxUnavailable":1}}'
@@ -133,6 +134,25 @@ class Demo:
         assert not darkness.seconds()
         console.print("  cart was never without a ready pod.", style="green")
 
+    def a_rehearsal_warns(self):
+        """A rehearsal says that a full pool will stick; the real drain proves it right"""
+        with Pool(self.plane, self.shop, size=2, cpu="4") as pool:
+            big = {"name": "app", "image": "example", "resources": {"requests": {"cpu": "2"}}}
+            self.shop.start(pool.app("search", replicas=4, pod={"containers": [big]}))
+            self.shop.wait_until_protected_and_evictable("search", "search-pdb-controller")
+            self.show_writes(1)
+            done = self.pdbctl("rehearse", "-l", "pool=shop")
+            assert done.returncode == 1
+            assert "Will stick: shop/Deployment/search (NowhereToGo)" in done.stdout
+            brief = {"show": lambda line: "evicting pod " not in line and "WARN" not in line}
+            output = self.kubectl("drain", pool.node, "--timeout=8s", check=False, **brief)
+            assert "disruption budget" in output
+            assert "timeout" in output
+            console.print("  It stuck. Now with the extra node that was advised:", style="green")
+            pool.grow(cpu="4")
+            self.kubectl("drain", pool.node, **brief)
+            self.shop.delete("Deployment", "search")
+
 
 def main():
     exit_on_signals()
@@ -159,6 +179,7 @@ def main():
             demo.a_drain_is_paced,
             demo.a_stuck_drain_is_told,
             demo.a_lone_replica_survives_a_drain,
+            demo.a_rehearsal_warns,
         )
         for number, step in enumerate(steps, 1):
             console.print(f"\n{number}. {step.__doc__}", style="bold")

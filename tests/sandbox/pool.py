@@ -10,10 +10,10 @@ from tests.sandbox.objects import deployment
 
 
 class Pool:
-    def __init__(self, plane, space, size):
+    def __init__(self, plane, space, size, **options):
         self.plane, self.space, self.api, self.nodes = plane, space, plane.api, []
         self._taint = {"key": "pool", "value": space.name, "effect": "NoSchedule"}
-        self.node, *_ = [self.grow() for _ in range(size)]
+        self.node, *_ = [self.grow(**options) for _ in range(size)]
 
     def __enter__(self):
         return self

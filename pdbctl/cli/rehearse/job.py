@@ -70,7 +70,7 @@ def run(settings: Settings, request: Request, dumps: list[str] | None) -> Report
         )
         terminal.note(f"note: {fewer}")
         snapshot = replace(snapshot, notes=[*snapshot.notes, fewer])
-    with terminal.progress("Playing trials", every=1) as advance:
+    with terminal.progress("Playing trials") as advance:
         return summarise(
             snapshot, templates, upgrade, rehearse(templates, upgrade, trials, advance)
         )

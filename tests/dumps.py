@@ -1,0 +1,84 @@
+"""Builds what `kubectl get -A -o yaml` would print of a cluster at rest."""
+
+import json
+
+from pdbctl.model.values import format_time
+from tests.sandbox import objects
+from tests.sandbox.objects import manifest, selector
+from tests.sandbox.scenes import HOST, ZONE, expression
+
+CREATED = 1_790_000_000
+
+
+class Dump:
+    def __init__(self, *nodes, cpu="4"):
+        """A node's zone is the first letter of its name."""
+        self.items = [manifest("Namespace", "shop")]
+        for name in nodes:
+            self.node(name, cpu)
+
+    def node(self, name, cpu="4", labels=None, **spec):
+        labels = {HOST: name, ZONE: name[0], "pool": "old"} | (labels or {})
+        room = {"cpu": cpu, "memory": "16Gi", "pods": "110"}
+        self.items.append(
+            manifest("Node", name, spec, labels=labels) | {"status": {"allocatable": room}}
+        )
+        return self
+
+    def app(
+        self, name, nodes, cpu="1", kind="Deployment", start_up=5, pod=None, zones=None, **metadata
+    ):
+        """With a pod on each of `nodes`. `zones` gives each pod a volume there."""
+        body = objects.workload(kind, name, len(nodes), **{"namespace": "shop"} | metadata)
+        spec = body["spec"]["template"]["spec"]
+        spec["containers"][0]["resources"] = {"requests": {"cpu": cpu}}
+        spec |= pod or {}
+        self.items.append(body)
+        labels, owner = {"app": name}, {"apiVersion": "apps/v1", "kind": kind, "name": name}
+        if kind == "Deployment":
+            labels["pod-template-hash"], owner["kind"], owner["name"] = (
+                "abc",
+                "ReplicaSet",
+                f"{name}-abc",
+            )
+        meta = {
+            "namespace": body["metadata"]["namespace"],
+            "creationTimestamp": format_time(CREATED),
+        }
+        meta |= {"labels": labels, "ownerReferences": [owner | {"controller": True}]}
+        ready = {
+            "type": "Ready",
+            "status": "True",
+            "lastTransitionTime": format_time(CREATED + start_up),
+        }
+        for number, node in enumerate(nodes):
+            own = (
+                spec
+                | {"nodeName": node}
+                | (self._volume(f"{name}-{number}", zones[number]) if zones else {})
+            )
+            status = {"phase": "Running", "conditions": [ready]}
+            self.items.append(manifest("Pod", f"{name}-{number}", own, **meta) | {"status": status})
+        return self
+
+    def pdb(self, name, metadata=None, **spec):
+        """It has no status, so pdbctl counts its pods."""
+        metadata = {"namespace": "shop"} | (metadata or {})
+        self.items.append(objects.pdb(name, selector({"app": name}), metadata, **spec))
+        return self
+
+    def find(self, kind, name):
+        return next(it for it in self.items if (it["kind"], it["metadata"]["name"]) == (kind, name))
+
+    def as_a_list(self):
+        return json.loads(json.dumps({"apiVersion": "v1", "kind": "List", "items": self.items}))
+
+    def _volume(self, name, zone):
+        required = {"nodeSelectorTerms": [{"matchExpressions": [expression(ZONE, "In", zone)]}]}
+        self.items.append(
+            manifest("PersistentVolume", name, {"nodeAffinity": {"required": required}})
+        )
+        self.items.append(
+            manifest("PersistentVolumeClaim", name, {"volumeName": name}, namespace="shop")
+        )
+        return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]}

@@ -1,0 +1,49 @@
+import json
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from pdbctl.cli.main import main
+
+WEBHOOK = ("--webhook-address=127.0.0.1:1", "--webhook-cert-dir=/none")
+
+
+class Done(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def of(self, key, *fields):
+        return [tuple(each[it] for it in fields) for each in self.json[key]]
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, environment):
+    """In this process, since the imports take far longer than a small rehearsal."""
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    monkeypatch.setattr("pdbctl.logs.configure", lambda *_: None)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pdbctl", "rehearse", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        done = Done(ended.value.code, *capsys.readouterr())
+        assert "crashed" not in done.out + done.err
+        return done
+
+    return command
+
+
+@pytest.fixture
+def rehearse(command, tmp_path):
+    def rehearse(dump, *flags, output="json"):
+        (path := tmp_path / "dump.json").write_text(json.dumps(dump.as_a_list()))
+        return command("-f", path, "-o", output, *WEBHOOK, *flags)
+
+    return rehearse

@@ -1,0 +1,104 @@
+"""`rehearse`'s input and output."""
+
+import json
+
+import pytest
+import yaml
+
+from pdbctl.placement.quantities import parse_quantity
+from pdbctl.rehearsal.run import default_trials
+from tests.dumps import Dump
+from tests.rehearsal.conftest import WEBHOOK
+from tests.rehearsal.test_upgrades import SURGE, full_pool
+from tests.sandbox.objects import manifest
+
+
+def test_the_table_leads_with_the_verdict_and_the_change_that_helps_most(rehearse):
+    dump = full_pool().app("cart\x1b[31m[bold]", ["a1"], cpu="0")
+    verdict, advice, *rest = rehearse(dump, output="table").out.splitlines()
+    assert verdict == "The upgrade of 2 nodes sticks. 1 workload will go dark."
+    assert advice.startswith("Do first: Upgrade with 1 extra node (--extra-nodes 1), which frees 1")
+    assert "Will stick: shop/Deployment/web (NowhereToGo)" in rest
+    assert "Will go dark: shop/Deployment/cart\\x1b[31m[bold]" in rest
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["-l", "pool=new"], "no node matches pool=new"),
+        (["-l", "pool in old"], "bad value 'pool in old' for --selector"),
+        (["--node=a9"], "there is no node a9"),
+        (["--node=a1", "-lpool=old"], "only one of --selector and --node"),
+        (["--drain-timeout=15"], "bad value '15' for --drain-timeout"),
+        (["--at-a-time=0"], "--at-a-time"),
+        (["--extra-nodes=-1"], "--extra-nodes"),
+        (["--settings-from=a/b"], "ConfigMap a/b (settings_from) is not in the dump"),
+    ],
+)
+def test_a_bad_flag_names_its_cause(rehearse, flags, cause):
+    done = rehearse(full_pool(), *flags)
+    assert (done.code, done.out, cause in done.err) == (2, "", True)
+
+
+@pytest.mark.parametrize("kind", ["Node", "Pod"])
+def test_a_dump_must_have_nodes_and_pods(rehearse, kind):
+    dump = full_pool()
+    dump.items = [each for each in dump.items if each["kind"] != kind]
+    done = rehearse(dump)
+    assert (done.code, f"there are no {kind.lower()}s in " in done.err) == (2, True)
+
+
+def test_what_a_dump_lacks_is_never_passed_as_clean(rehearse):
+    dump = Dump("a1", "b1").app("db", ["a1"], kind="StatefulSet", zones="a")
+    dump.items.remove(dump.find("PersistentVolume", "db-0"))
+    notes = " ".join(rehearse(dump).json["notes"])
+    assert "the dump has no poddisruptionbudgets" in notes
+    assert "no volume was found for the claim shop/db-0" in notes
+
+
+def test_one_bad_object_is_named_and_the_rest_is_rehearsed(rehearse):
+    dump = full_pool().app("odd", ["a1"], cpu="lots").node("a3", cpu="many")
+    done = rehearse(dump, "-l", "pool=old")
+    assert done.code == 2
+    assert "error: not checked: pod shop/odd-0" in done.err
+    assert "error: not checked: node a3" in done.err
+
+
+def test_yaml_as_windows_saves_it_reads_as_json_does(rehearse, command, tmp_path):
+    text = yaml.safe_dump(full_pool().as_a_list()).replace("\n", "\r\n")
+    (path := tmp_path / "dump.yaml").write_text(text, encoding="utf-16")
+    assert command("-f", path, "-ojson", *WEBHOOK).out == rehearse(full_pool()).out
+
+
+def test_an_object_with_no_name_is_located(command, tmp_path):
+    (path := tmp_path / "dump.yaml").write_text("kind: Pod\napiVersion: v1\nmetadata: 3\n")
+    done = command("-f", path)
+    assert (done.code, f"{path}:3: " in done.err) == (2, True)
+
+
+def test_a_releases_settings_may_be_in_the_dump(command, tmp_path):
+    dump = Dump("a1", "a2").app("cart", ["a1"], annotations=SURGE)
+    published = manifest("ConfigMap", "pdbctl", namespace="pdbctl")
+    published["data"] = {"config.toml": 'webhook_address = ":10250"'}
+    for name, content in (("dump", dump.as_a_list()), ("settings", published)):
+        (tmp_path / name).write_text(json.dumps(content))
+    alone = command("-ojson", "-f", tmp_path / "dump")
+    assert "NotInstalled" in alone.json["dark"][0]["message"]
+    assert (
+        command("-ojson", "-f", tmp_path / "dump", "-f", tmp_path / "settings").json["dark"] == []
+    )
+
+
+def test_a_large_cluster_gets_fewer_trials_and_is_told(rehearse, monkeypatch):
+    assert (default_trials(1_500), default_trials(15_000)) == (20, 6)
+    monkeypatch.setattr("pdbctl.rehearsal.run._MOVES_IN_ALL", 40)
+    assert "it runs 10 trials, not 20" in rehearse(full_pool()).json["notes"][-1]
+    assert rehearse(full_pool(), "--trials=3").json["trials"] == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "thousandths"),
+    [("500m", 500), ("0.1", 100), ("2Ki", 2_048_000), ("1e3", 10**6), ("1E", 10**21), ("1n", 1)],
+)
+def test_quantities(text, thousandths):
+    assert parse_quantity(text) == thousandths
