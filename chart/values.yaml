@@ -11,7 +11,8 @@ imagePullSecrets: []
 replicas: 2
 
 # Any setting of docs/settings.md, under its own name. Each reaches the pod as PDBCTL_<NAME>.
-# lease_name defaults to the release's full name, and lease_namespace to its namespace.
+# lease_name defaults to the release's full name, lease_namespace to its namespace, and
+# drain_history to its full name with -drains.
 settings:
   leader_election: true
   # max_unavailable: 25%
@@ -21,7 +22,7 @@ settings:
 
 # A ConfigMap with the settings that bear on a decision, so that `plan` and `check` agree with `run`.
 publishSettings: true
-# Groups that may read it, such as system:authenticated.
+# Groups that may read it and the record of drains, such as system:authenticated.
 settingsReaders: []
 
 # For about 10,000 workloads; see docs/performance.md.
@@ -76,6 +77,8 @@ metrics:
     blockingFor: 1h
     # How long after a stuck drain is told PdbctlDrainBlocked fires.
     drainBlockedFor: 5m
+    # How long a drain must have left a workload with no ready pod before PdbctlWorkloadDark fires.
+    darkFor: 5m
     # Where you serve docs/runbook.md. Each alert links to its section.
     runbookUrl: docs/runbook.md
   # A ConfigMap for Grafana's sidecar.

@@ -34,6 +34,23 @@ labels: {{- include "pdbctl.labels" . | nindent 2 }}
 {{ .Values.settings.lease_namespace | default .Release.Namespace }}
 {{- end }}
 
+{{/* The name of the record of drains. Empty when none is kept. */}}
+{{- define "pdbctl.drainHistory" -}}
+{{- $settings := .Values.settings }}
+{{- if and (dig "watch_drains" true $settings) (not $settings.namespaced) (not $settings.dry_run) }}
+{{- dig "drain_history" (printf "%s-drains" (include "pdbctl.fullname" .)) $settings | trim | lower }}
+{{- end }}
+{{- end }}
+
+{{/* The groups in settingsReaders, as a binding's subjects in JSON. */}}
+{{- define "pdbctl.readers" -}}
+{{- $groups := list }}
+{{- range .Values.settingsReaders }}
+{{- $groups = append $groups (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" .) }}
+{{- end }}
+{{- dict "subjects" $groups | toJson }}
+{{- end }}
+
 {{/* Empty when the HTTP server is off. */}}
 {{- define "pdbctl.port" -}}
 {{ dig "http_address" ":8080" .Values.settings | splitList ":" | last }}
@@ -132,6 +149,7 @@ env:
   {{- $settings := deepCopy .Values.settings }}
   {{- $_ := set $settings "lease_name" (include "pdbctl.leaseName" .) }}
   {{- $_ := set $settings "lease_namespace" (include "pdbctl.leaseNamespace" .) }}
+  {{- $_ := set $settings "drain_history" (include "pdbctl.drainHistory" .) }}
   {{- with include "pdbctl.webhookAddress" . }}
   {{- $_ := set $settings "webhook_address" . }}
   {{- $_ := set $settings "webhook_cert_dir" (include "pdbctl.certDir" $) }}

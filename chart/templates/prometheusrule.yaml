@@ -43,6 +43,13 @@ spec:
           annotations:
             summary: {{ "{{ if $labels.pdb }}PDB {{ $labels.namespace }}/{{ $labels.pdb }}{{ else }}A pod in {{ $labels.namespace }}{{ end }} holds up the drain of {{ $labels.node }}." | quote }}
             runbook_url: {{ print $runbook "#pdbctldrainblocked" | quote }}
+        - alert: PdbctlWorkloadDark
+          expr: max(pdbctl_dark_workloads{ {{- $this -}} }) > 0
+          for: {{ .darkFor | default "5m" }}
+          labels: {severity: warning}
+          annotations:
+            summary: A drain has left a workload with no ready pod. `pdbctl drains` names it.
+            runbook_url: {{ print $runbook "#pdbctlworkloaddark" | quote }}
         - alert: PdbctlSurgeFailing
           expr: max by (namespace, workload) ({{ printf $ofItsNamespace "pdbctl_surge_failing" $job }})
           labels: {severity: warning}

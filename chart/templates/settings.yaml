@@ -8,8 +8,10 @@ metadata: {{- include "pdbctl.metadata" . | nindent 2 }}
 data:
   {{- /* These values read the same in JSON and TOML. Helm's toToml would write 2 as 2.0. */}}
   config.toml: |
-    # For `pdbctl plan` and `pdbctl check`. The controller does not read this.
+    # For pdbctl's commands. The controller does not read this.
     webhook_address = {{ include "pdbctl.webhookAddress" . | toJson }}
+    drain_history = {{ include "pdbctl.drainHistory" . | toJson }}
+    lease_namespace = {{ include "pdbctl.leaseNamespace" . | toJson }}
     {{- range $key, $value := $published }}
     {{ $key }} = {{ toJson $value }}
     {{- end }}
@@ -21,10 +23,7 @@ data:
     {{- end }}
     {{- end }}
 {{- with .Values.settingsReaders }}
-{{- $groups := list }}
-{{- range . }}
-{{- $groups = append $groups (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" .) }}
-{{- end }}
+{{- $groups := (include "pdbctl.readers" $ | fromJson).subjects }}
 {{- $rules := printf `- {apiGroups: [""], resources: [configmaps], resourceNames: [%q], verbs: [get]}` $name }}
 {{- include "pdbctl.grant" (dict "root" $ "name" (print $name "-settings") "namespace" $.Release.Namespace "subjects" $groups "rules" $rules) }}
 {{- end }}

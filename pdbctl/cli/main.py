@@ -12,13 +12,21 @@ from pdbctl import __version__, logs
 from pdbctl.cli import run
 from pdbctl.cli.check import command as check
 from pdbctl.cli.cleanup import command as cleanup
+from pdbctl.cli.drains import command as drains
 from pdbctl.cli.options import SWITCHES, CommandWithSettings, with_settings
 from pdbctl.cli.plan import command as plan
 from pdbctl.cli.rehearse import command as rehearse
 from pdbctl.errors import UserError
 from pdbctl.settings.loading import flag_for
 
-COMMANDS = {"run": run, "plan": plan, "check": check, "rehearse": rehearse, "cleanup": cleanup}
+COMMANDS = {
+    "run": run,
+    "plan": plan,
+    "check": check,
+    "rehearse": rehearse,
+    "drains": drains,
+    "cleanup": cleanup,
+}
 _TOP_LEVEL = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 _SWITCH_FLAGS = {flag_for(name) for name in SWITCHES}
 # Help is in no docstring, since the image runs with those stripped.
@@ -30,6 +38,7 @@ Examples:
   pdbctl plan                  what the controller would do
   pdbctl check --node node-1   what would hold up this node's drain
   pdbctl rehearse -l pool=old  how an upgrade of these nodes would go
+  pdbctl drains                what each drain waits for, and what happened in earlier ones
   pdbctl run                   the controller; flags with no command mean this too
 """
 

@@ -40,8 +40,14 @@ class Page:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.print()
+
+    def as_text(self) -> Text:
+        return Text("\n").join(Text.assemble(*line) for line in self._lines)
+
+    def print(self) -> None:
         if self._console.is_terminal:
-            self._console.print(Text("\n").join(Text.assemble(*line) for line in self._lines))
+            self._console.print(self.as_text())
         else:
             sys.stdout.writelines("".join(map(_text, line)) + "\n" for line in self._lines)
 
@@ -112,6 +118,15 @@ def print_json(document: object) -> None:
 
 def note(*messages: str) -> None:
     sys.stderr.writelines(f"{printable(each)}\n" for each in messages)
+
+
+@contextmanager
+def live() -> Iterator[Callable[[Page], None]]:
+    """Gives a function that shows a page in place of the last one. It needs a terminal."""
+    from rich.live import Live
+
+    with Live(console=Console(highlight=False), auto_refresh=False) as screen:
+        yield lambda page: screen.update(page.as_text(), refresh=True)
 
 
 @contextmanager

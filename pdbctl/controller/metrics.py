@@ -17,6 +17,7 @@ M = TypeVar("M", Counter, Gauge, Histogram)
 
 ACTIONS = {Action.CREATE: "added", Action.UPDATE: "updated", Action.DELETE: "removed"}
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+_DRAIN_BUCKETS = (10, 30, 60, 120, 300, 900, 1800, 3600)
 _MOST_SERIES = 1_000
 
 
@@ -57,6 +58,18 @@ class Metrics:
         self.surges = add(Counter, "pdbctl_surges_total", "Surges that have ended.", "result")
         self.webhook = add(Histogram, "pdbctl_webhook_duration_seconds", "Time for one eviction.")
         self.draining_nodes = add(Gauge, "pdbctl_draining_nodes", "Nodes that are being drained.")
+        self.drains = add(Counter, "pdbctl_drains_total", "Drains that have ended.", "outcome")
+        self.drain_duration = Histogram(
+            "pdbctl_drain_duration_seconds",
+            "Time for one drain.",
+            buckets=_DRAIN_BUCKETS,
+            registry=self.registry,
+        )
+        ended = "The length of the outages that drains caused, once each has ended."
+        self.dark_seconds = add(Counter, "pdbctl_dark_seconds_total", ended)
+        self.dark_workloads = add(
+            Gauge, "pdbctl_dark_workloads", "Workloads that a drain left dark."
+        )
         self.drain_blocked = ScrapeTimeGauge(
             "pdbctl_drain_blocked_seconds",
             "How long a PDB has held up a drain.",
@@ -77,6 +90,8 @@ class Metrics:
         # Series that exist from the start let `rate` see the first failure.
         for result in ("finished", "failed"):
             self.surges.labels(result)
+        for outcome in ("drained", "cancelled", "node_deleted"):
+            self.drains.labels(outcome)
         self.writes = {
             (action, result): writes.labels(word, result)
             for action, word in ACTIONS.items()

@@ -41,7 +41,12 @@ class SurgeLoop(ControlLoop[ObjectKey]):
     def log_fields(self, key: ObjectKey) -> dict[str, str]:
         owner = workload_of(pod) if (pod := self.context.detached.get(key)) else None
         about = {"kind": owner.kind, "workload": owner.name} if owner else {}
-        return {"namespace": key.namespace, **about, "pod": key.name}
+        return {
+            "namespace": key.namespace,
+            **about,
+            "pod": key.name,
+            "node": pod.node if pod else "",
+        }
 
     async def reconcile(self, key: ObjectKey) -> Result:
         context, cached = self.context, self.context.detached.get(key)

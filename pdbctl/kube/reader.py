@@ -59,19 +59,23 @@ class Reader(Generic[T]):
         return self._codec.decode(body)[2]
 
     async def list(
-        self, selector: Selector | None = None
+        self, selector: Selector | None = None, at: int = 0
     ) -> AsyncGenerator[Batch[ObjectKey, T], None]:
+        """With `at`, as they were at that resourceVersion, which is kept for a few minutes."""
         # No resourceVersion: "0" may be stale, and it ignores the limit.
         query = {"limit": self._codec.page_size, **self._filters(selector)}
+        position: dict[str, object] = (
+            {"resourceVersion": at, "resourceVersionMatch": "Exact"} if at else {}
+        )
         accept = _METADATA_ONLY if self._codec is POD_METADATA else "application/json"
         attempts = _THROTTLED_ATTEMPTS if self._retry_on_429 else 1
         while True:
-            attempt = partial(self._page, query, accept)
+            attempt = partial(self._page, query | position, accept)
             batch, next_page = await errors.BACKOFF.retry(attempt, errors.if_throttled, attempts)
             yield batch
             if not next_page:
                 return
-            query["continue"] = next_page
+            position = {"continue": next_page}
 
     async def each(self, selector: Selector | None = None) -> AsyncIterator[T]:
         async for page in self.list(selector):

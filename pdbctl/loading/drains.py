@@ -36,11 +36,7 @@ async def load(
 ) -> tuple[Snapshot, Layout]:
     snapshot = await cluster.for_check(reads, now, placement.PODS)
     pods = [each for each in snapshot.all_pods() if isinstance(each, PlacedPod)]
-    leaving = [each for each in pods if each.node in drained]
-    everywhere, namespaces = await stalls.eviction_webhooks(reads), {it.namespace for it in leaving}
-    webhooks = {it: await stalls.asked_about(reads, everywhere, it) for it in sorted(namespaces)}
-    jobs = await stalls.jobs_on_last_try(reads, leaving)
-    snapshot = replace(snapshot, nodes=nodes, webhooks=webhooks, jobs_on_last_try=jobs)
+    snapshot = await stalls.added_to(snapshot, reads, nodes, drained)
     if not nodes:
         return snapshot, Layout([], pods)
     if reads.namespace:

@@ -3,15 +3,26 @@
 All of it is optional. Any failure becomes a note, so that what PDBs block is still reported.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from pdbctl.drain.snapshot import Snapshot
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.transport.errors import KubeError
 from pdbctl.loading.reads import Reads
-from pdbctl.model.objects import EvictionWebhook, ObjectKey, Pod
+from pdbctl.model.objects import EvictionWebhook, Node, ObjectKey, Pod
 from pdbctl.model.selectors import Labels, Selector
+
+
+async def added_to(
+    snapshot: Snapshot, reads: Reads, nodes: Sequence[Node], drained: set[str]
+) -> Snapshot:
+    leaving = [each for each in snapshot.all_pods() if each.node in drained]
+    everywhere, namespaces = await eviction_webhooks(reads), {it.namespace for it in leaving}
+    webhooks = {it: await asked_about(reads, everywhere, it) for it in sorted(namespaces)}
+    jobs = await jobs_on_last_try(reads, leaving)
+    return replace(snapshot, nodes=nodes, webhooks=webhooks, jobs_on_last_try=jobs)
 
 
 async def eviction_webhooks(reads: Reads) -> list[EvictionWebhook]:

@@ -9,8 +9,8 @@ from pdbctl.check.codes import Code
 from pdbctl.rehearsal.templates import Templates
 from pdbctl.rehearsal.trial import Cause, Trial, Upgrade
 
-USUAL_TRIALS, _FEWEST_TRIALS = 20, 6
-_MOVES_IN_ALL = 60_000  # by default; about as many as take a few seconds
+_MOST_TRIALS, ENOUGH_TRIALS, _FEWEST_TRIALS = 100, 20, 6
+_MOVES_IN_ALL = 30_000  # by default; about as many as take a few seconds
 
 
 class ForWantOfRoom(NamedTuple):
@@ -38,7 +38,7 @@ class Results(NamedTuple):
 
 
 def default_trials(pods: int) -> int:
-    return max(_FEWEST_TRIALS, min(USUAL_TRIALS, _MOVES_IN_ALL // max(pods, 1)))
+    return max(_FEWEST_TRIALS, min(_MOST_TRIALS, _MOVES_IN_ALL // max(pods, 1)))
 
 
 def rehearse(

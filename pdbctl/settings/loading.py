@@ -18,13 +18,13 @@ from pdbctl.settings.model import ENV_PREFIX, Settings
 from pdbctl.settings.parsers import key_of, nearest
 
 CONFIG_VARIABLE = f"{ENV_PREFIX}CONFIG"
-# The settings that bear on a decision, which the chart publishes. None is a path or an address.
 _LARGEST_FILE = 2**20  # as much as a ConfigMap holds
+# What the chart publishes: the policy, and where the record is. None is a path or an address.
 PUBLISHED = (
     *("max_unavailable", "unhealthy_pod_eviction_policy", "non_ready_ttl", "pdb_name_suffix"),
     *("use_parent_resource_hash", "copy_labels", "enable_rollouts", "opt_in", "namespaces"),
     *("exclude_namespaces", "namespaced", "rules", "surge", "surge_timeout", "drain_taints"),
-    "drain_patience",
+    *("drain_patience", "drain_history", "lease_namespace"),
 )
 # What Kubernetes gives a pod for a Service named pdbctl, or pdbctl-something.
 _SERVICE_LINK = re.compile(

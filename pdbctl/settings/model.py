@@ -83,6 +83,10 @@ class Settings(BaseSettings):
     drain_patience: Annotated[float, parsed(values.parse_duration)] = _setting(
         "2m", "How long a temporary block may let no pod go before it is told."
     )
+    drain_history: Annotated[str, parsed(parsers.optional_name)] = _setting(
+        "pdbctl-drains",
+        "The ConfigMap, in the Lease's namespace, that records drains. Empty is none.",
+    )
 
     kubeconfig: Text = _setting("", "The kubeconfig file. Empty is what kubectl would use.")
     context: Text = _setting("", "The kubeconfig context. Empty is the current one.")

@@ -30,10 +30,13 @@ TARGETS = [
         for what in ("draining nodes", "workloads, watched")
         for it in ("bytes", "CPU", "output")
     ),
+    (("memory added by 200 draining nodes, MiB", "pdbctl"), 30, None),
+    (("most watches of pods open at once", "pdbctl"), 48, None),
+    (("requests for pods and the record, 30 s at rest", "pdbctl"), 0, None),
     (("disagreements with the scheduler", "pdbctl"), 0, None),
-    (("pools that stuck, but were called finishes", "pdbctl"), 1, None),
-    (("workloads that went dark unlisted", "pdbctl"), 0, None),
-    (("of those, stuck for want of room", "pdbctl"), 0, None),
+    *((("pools that stuck, but were called finishes", it), 1, None) for it in ("-l", "--node")),
+    *((("workloads that went dark unlisted", it), 0, None) for it in ("-l", "--node")),
+    (("of those, stuck for want of room", "-l"), 0, None),
     (("rehearse, 50 nodes: CPU, s", "pdbctl"), 10, None),
     (("rehearse, 500 nodes: CPU, s", "pdbctl"), 120, None),
     (("rehearse, 500 nodes: peak memory, MiB", "pdbctl"), 600, None),
@@ -94,9 +97,9 @@ for figure, limit, other in TARGETS:
         )
         verdict = "met" if value <= limit else "MISSED"
         print(f"  {figure[0]:<55}{figure[1]:<8}{value:7.2f}{against}, at most {limit}: {verdict}")
-for measure, least in FLOORS.items():
-    if (value := medians.get((measure, "pdbctl"))) is not None:
+for (measure, who), value in medians.items():
+    if least := FLOORS.get(measure):
         verdict = "met" if value >= least else "MISSED"
-        print(f"  {measure:<63}{value:7.2f}, at least {least}: {verdict}")
+        print(f"  {measure:<55}{who:<8}{value:7.2f}, at least {least}: {verdict}")
 if failed:
     sys.exit(f"\nThese parts failed: {', '.join(failed)}")

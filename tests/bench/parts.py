@@ -7,7 +7,7 @@ import time
 from functools import partial
 
 from tests.bench.growth import growth
-from tests.bench.nodes import nodes
+from tests.bench.nodes import history, nodes
 from tests.bench.rehearsal import placement, rehearsal_cost, rehearsals
 from tests.bench.rig import (
     SHARED,
@@ -294,6 +294,7 @@ PARTS = {
         surges,
         webhook,
         nodes,
+        history,
         growth,
         placement,
         rehearsals,

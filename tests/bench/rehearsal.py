@@ -1,7 +1,6 @@
 """Rehearsals beside real upgrades, and the model of placement beside the real scheduler."""
 
 import json
-import os
 import random
 import tempfile
 from collections import Counter
@@ -24,7 +23,6 @@ from tests.sandbox.upgrader import Upgrader
 from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_called
 
 _AT_ONCE = 8
-_KINDS = "nodes,ns,pods,deploy,sts,pdb,pvc,pv"
 
 
 class Compared(NamedTuple):
@@ -46,37 +44,27 @@ class Compared(NamedTuple):
         }
 
 
-def _compare(plane, space, seed, flags, keep_in, with_extra_nodes):
-    pool = RandomPool(plane, space, seed)
-    credentials = ("--kubeconfig", plane.kubeconfig)
-    done = pdbctl(plane.folder, "rehearse", "-ojson", *credentials, *flags, *pool.flags())
-    assert done.returncode in (0, 1), done.stderr
-    report, strategy = json.loads(done.stdout), pool.strategy
-    if with_extra_nodes:
-        strategy = strategy | {"extra_nodes": report["extra_nodes_needed"] or 0}
-    elif keep_in:
-        dump = plane.run("kubectl", "get", _KINDS, "-n", space.name, "-ojson").stdout
-        (keep_in / f"{seed}.json").write_text(dump)
+def _compare(plane, space, seed, flags, with_extra_nodes):
+    """One real upgrade, beside a rehearsal with `-l` and one that is told the order of nodes."""
+    pool, reports = RandomPool(plane, space, seed), {}
+    for how, with_order in (("-l", False), ("--node", True)):
+        own = (*flags, *pool.flags(with_order=with_order))
+        done = pdbctl(plane.folder, "rehearse", "-ojson", "--kubeconfig", plane.kubeconfig, *own)
+        assert done.returncode in (0, 1), done.stderr
+        reports[how] = json.loads(done.stdout)
+    needed = {"extra_nodes": reports["-l"]["extra_nodes_needed"] or 0} if with_extra_nodes else {}
     darkness, upgrader = Darkness(plane.api, space.name), Upgrader(plane, space)
-    upgrader.upgrade(pool.order, **strategy)
+    upgrader.upgrade(pool.order, **pool.strategy | needed)
     dark = {name for _, name in darkness.seconds()}
-    if keep_in and not with_extra_nodes:
-        happened = {
-            "flags": pool.flags(),
-            "stuck": upgrader.stuck,
-            "dark": sorted(dark),
-            "order": pool.order,
-        }
-        (keep_in / f"{seed}.happened").write_text(json.dumps(happened))
     plane.api.delete("Namespace", None, space.name)
     for name in upgrader.copies:
         plane.api.delete("Node", None, name)
-    return Compared(seed, report, upgrader.stuck, dark, pool.fullness)
+    happened = upgrader.stuck, dark, pool.fullness
+    return {how: Compared(seed, report, *happened) for how, report in reports.items()}
 
 
 def _upgrade_all(seeds, with_extra_nodes):
     """The pools share a control plane, since they spend most of their time waiting."""
-    keep_in = Path(folder) if (folder := os.environ.get("KEEP_DUMPS_IN")) else None
     with ControlPlane() as plane:
         flags = (*surge_flags(plane, port := free_port()), "--no-surge")
         with (
@@ -88,7 +76,7 @@ def _upgrade_all(seeds, with_extra_nodes):
 
             def one(seed):
                 space = Space(plane.api, f"pool-{seed}")
-                return _compare(plane, space, seed, flags, keep_in, with_extra_nodes)
+                return _compare(plane, space, seed, flags, with_extra_nodes)
 
             return list(threads.map(one, seeds))
 
@@ -116,31 +104,36 @@ def tally(pools):
 
 
 def rehearsals(options):
-    pools = _upgrade_all(range(options.seed, options.seed + options.pools), with_extra_nodes=False)
-    count = tally(pools)
+    both = _upgrade_all(range(options.seed, options.seed + options.pools), with_extra_nodes=False)
+    for how in ("-l", "--node"):
+        yield from ((name, how, value) for name, value in _figures([it[how] for it in both]))
+    pools = [each["-l"] for each in both]
     lacked_room = [
         it.seed for it in pools if any(it.stuck.values()) and it.report["extra_nodes_needed"]
     ]
-    again = _upgrade_all(lacked_room, with_extra_nodes=True)
+    again = [each["-l"] for each in _upgrade_all(lacked_room, with_extra_nodes=True)]
     again = [each for each in again if each.report["extra_nodes_needed"] is not None]
-    figures = {
-        "pools upgraded": len(pools),
-        "emptiest pool, % full": 100 * min(each.fullness for each in pools),
-        "pools that stuck, %": 100 * count["stuck"] / len(pools),
-        "pools that stuck, but were called finishes": count["stuck", "finishes"],
-        "pools that stuck, called sticks, %": 100 * count["stuck", "sticks"] / count["stuck"],
-        "pools that finished, called finishes, %": 100
-        * count["finished", "finishes"]
-        / count["finished"],
-        "blocks and outages called will": count["will"],
-        "of those, happened, %": 100 * count["will, and did"] / count["will"],
-        "workloads listed in dark": count["listed"],
-        "of those, went dark, %": 100 * count["listed, and dark"] / count["listed"],
-        "workloads that went dark unlisted": count["dark, not listed"],
-        "pools upgraded again with extra_nodes_needed": len(again),
-        "of those, stuck for want of room": sum(any(each.stuck.values()) for each in again),
-    }
-    return ((measure, "pdbctl", value) for measure, value in figures.items())
+    yield "pools upgraded again with extra_nodes_needed", "-l", len(again)
+    yield "of those, stuck for want of room", "-l", sum(any(it.stuck.values()) for it in again)
+
+
+def _figures(pools):
+    count = tally(pools)
+
+    def share(part, whole):
+        return 100 * count[part] / max(count[whole], 1)
+
+    yield "pools upgraded", len(pools)
+    yield "emptiest pool, % full", 100 * min(each.fullness for each in pools)
+    yield "pools that stuck, %", 100 * count["stuck"] / len(pools)
+    yield "pools that stuck, but were called finishes", count["stuck", "finishes"]
+    yield "pools that stuck, called sticks, %", share(("stuck", "sticks"), "stuck")
+    yield "pools that finished, called finishes, %", share(("finished", "finishes"), "finished")
+    yield "blocks and outages called will", count["will"]
+    yield "of those, happened, %", share("will, and did", "will")
+    yield "workloads listed in dark", count["listed"]
+    yield "of those, went dark, %", share("listed, and dark", "listed")
+    yield "workloads that went dark unlisted", count["dark, not listed"]
 
 
 def placement(options):

@@ -31,14 +31,14 @@ def pool(plane, space):
 @pytest.fixture
 def rehearse(cli, space):
     def rehearse(*flags, **options):
-        own = ("-ojson", f"--selector=pool={space.name}")
+        own = ("-o", "json", f"--selector=pool={space.name}")
         return cli("rehearse", *own, *flags, namespace=None, **{"expect": None} | options)
 
     return rehearse
 
 
 def check_node(cli, node, *flags):
-    report = cli("check", "-ojson", "--fail-on=none", f"--node={node}", *flags).json
+    report = cli("check", "-o", "json", "--fail-on=none", f"--node={node}", *flags).json
     return {(it["code"], *it["workloads"]): it for it in report["findings"] + report["notices"]}
 
 
@@ -107,8 +107,8 @@ def test_a_nodes_pods_are_placed_together(plane, space, pool, cli, cause):
     until(lambda: "Unschedulable" in str(space.list("Pod")))
 
 
-def test_a_missing_right_is_named(plane, space, pool, rehearse):
+def test_a_missing_right_is_named(plane, space, cli):
     space.create(manifest("ServiceAccount", "nobody"))
     token = plane.run("kubectl", "-n", space.name, "create", "token", "nobody").stdout.strip()
-    done = rehearse("-otable", kubeconfig=plane.write_kubeconfig(token=token), expect=2)
+    done = cli("rehearse", namespace=None, kubeconfig=plane.write_kubeconfig(token=token), expect=2)
     assert "cannot list nodes" in done.stderr

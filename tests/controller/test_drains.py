@@ -69,6 +69,7 @@ class Rig:
         context = Mock(settings=settings, stores=self.stores, metrics=self.metrics, clock=now)
         context.sources.add.return_value = nodes
         self.detached = context.detached.changes = Feed()
+        monkeypatch.setattr(loop, "Recorder", lambda *_: None)
         self.loop, self.events = loop.DrainLoop(context), context.events.emit
         for module in (progress, reads):
             monkeypatch.setattr(module, "Reader", self._reader)

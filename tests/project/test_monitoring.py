@@ -17,6 +17,7 @@ HEALTHY = {
     f'pdbctl_writes_total{{{THIS},result="error"}}': "5x80",
     f"pdbctl_surge_failing{{{CART}}}": "1x30 stale",
     f"pdbctl_webhook_reachable{{{THIS}}}": "1x66 0x14",
+    f"pdbctl_dark_workloads{{{THIS}}}": "0x66 1x14",
     # Each is over too soon, though one or the other is there all the time.
     f"pdbctl_budget_blocking{{{SHOP}}}": "1x35 stale",
     f'pdbctl_budget_blocking{{{THIS},exported_namespace="shop",pdb="web"}}': "_x30 1x50",
@@ -27,6 +28,7 @@ TROUBLES = [
     ("PdbctlNoLeader", f"pdbctl_leader{{{THIS}}}", "0x80", ""),
     ("PdbctlWritesFailing", f'pdbctl_writes_total{{{THIS},result="error"}}', "0+1x80", ""),
     ("PdbctlSurgeFailing", f"pdbctl_surge_failing{{{CART}}}", "_x60 1x20", ',workload="cart"'),
+    ("PdbctlWorkloadDark", f"pdbctl_dark_workloads{{{THIS}}}", "0x60 1x20", ""),
     ("PdbctlWebhookUnreachable", f"pdbctl_webhook_reachable{{{THIS}}}", "0x80", ""),
     ("PdbctlBudgetBlocking", f"pdbctl_budget_blocking{{{SHOP}}}", "1x80", ',pdb="db"'),
     (
@@ -83,6 +85,6 @@ def test_the_dashboards_queries_parse_and_name_only_exported_metrics(render, acc
     QueueMetrics(metrics := Metrics(), "loop")
     exported = {it.name + "_total" * (it.type == "counter") for it in metrics.registry.collect()}
     # macOS has no process metrics.
-    exported.add("process_resident_memory_bytes")
+    exported |= {"process_resident_memory_bytes", "pdbctl_drain_duration_seconds_bucket"}
     for query in queries:
         assert set() < set(re.findall(r"(\w+)\{", query)) <= exported

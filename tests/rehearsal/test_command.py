@@ -90,9 +90,9 @@ def test_a_releases_settings_may_be_in_the_dump(command, tmp_path):
 
 
 def test_a_large_cluster_gets_fewer_trials_and_is_told(rehearse, monkeypatch):
-    assert (default_trials(1_500), default_trials(15_000)) == (20, 6)
+    assert list(map(default_trials, (30, 1_500, 15_000))) == [100, 20, 6]
     monkeypatch.setattr("pdbctl.rehearsal.run._MOVES_IN_ALL", 40)
-    assert "it runs 10 trials, not 20" in rehearse(full_pool()).json["notes"][-1]
+    assert "it runs only 10 trials" in rehearse(full_pool()).json["notes"][-1]
     assert rehearse(full_pool(), "--trials=3").json["trials"] == 3
 
 

@@ -27,7 +27,7 @@ def test_a_pool_with_room_finishes(rehearse):
         0,
         "finishes",
         None,
-        20,
+        100,
     )
     assert (report["stuck"], report["dark"], report["extra_nodes_needed"]) == ([], [], 0)
     # Each wave takes a start-up of 5 s, and the last pod its grace period of 30 s.

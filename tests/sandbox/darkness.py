@@ -29,6 +29,7 @@ class Darkness:
         self._api, self._namespace = api, namespace
         self._ready, self._since, self._seconds = defaultdict(set), {}, Counter()
         self._has_ended = False
+        self.outages = []  # each that has ended: the workload's name, and the seconds
         self.fewest = {}  # the lowest count of ready pods that each has had since the start
         listed = api.call("GET", path_of("Pod", namespace))
         for pod in listed["items"]:
@@ -75,4 +76,5 @@ class Darkness:
         if was_lit and not ready:
             self._since[maker] = time.monotonic()
         elif ready and maker in self._since:
-            self._seconds[maker] += time.monotonic() - self._since.pop(maker)
+            self.outages.append((maker[1], seconds := time.monotonic() - self._since.pop(maker)))
+            self._seconds[maker] += seconds

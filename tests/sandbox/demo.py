@@ -153,6 +153,21 @@ class Demo:
             self.kubectl("drain", pool.node, **brief)
             self.shop.delete("Deployment", "search")
 
+    def the_morning_after(self):
+        """Afterwards, `drains` tells what happened to each node, from the controller's record"""
+        logged = self.controller.logs
+        until(lambda: len(logged("drain_finished")) == len(logged("drain_started")))
+
+        def is_on_record():
+            stored = self.plane.api.get("ConfigMap", "default", "pdbctl-drains")
+            return stored["data"]["drains.json"].count('"outcome"') == len(logged("drain_started"))
+
+        until(is_on_record)
+        timeline = self.pdbctl("drains").stdout
+        assert "drained in" in timeline
+        assert "Dark  shop/Deployment/admin" in timeline
+        assert "Deployment/cart" not in timeline
+
 
 def main():
     exit_on_signals()
@@ -180,6 +195,7 @@ def main():
             demo.a_stuck_drain_is_told,
             demo.a_lone_replica_survives_a_drain,
             demo.a_rehearsal_warns,
+            demo.the_morning_after,
         )
         for number, step in enumerate(steps, 1):
             console.print(f"\n{number}. {step.__doc__}", style="bold")

@@ -31,14 +31,12 @@ class RandomPool:
         self.fullness = self._fill(dice.uniform(0.62, 0.95))
         self.order = dice.sample(self.nodes, len(self.nodes))
 
-    def flags(self):
+    def flags(self, *, with_order):
         given = {name.replace("_", "-"): value for name, value in self.strategy.items()}
-        first = ["--cordon-first"] * given.pop("cordon-first")
-        return [
-            f"--selector=pool={self.space.name}",
-            *first,
-            *(f"--{a}={b}" for a, b in given.items()),
-        ]
+        flags = ["--cordon-first"] * given.pop("cordon-first")
+        flags += (f"--{name}={value}" for name, value in given.items())
+        nodes = [f"--node={each}" for each in self.order]
+        return flags + (nodes if with_order else [f"--selector=pool={self.space.name}"])
 
     def _fill(self, share):
         """A workload that the scheduler can't place in full is taken away again."""

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.sandbox import oracle
 from tests.sandbox.darkness import maker_of
 from tests.sandbox.kubelet import is_ready
 from tests.sandbox.scenes import CORDON
@@ -56,9 +57,16 @@ class Upgrader:
                 or any(map(_is_held_by_surge, answers))
             ):
                 changed_at = time.monotonic()
-            elif time.monotonic() - changed_at > self._patience:
+            elif time.monotonic() - changed_at > self._patience and self._has_counted(pods):
                 self._force(asked, pods)
         self.seconds |= dict.fromkeys(nodes, time.monotonic() - started)
+
+    def _has_counted(self, pods):
+        """Kubernetes may count a StatefulSet's pod as evicted for two minutes after it is back."""
+        ready = [each for each in pods if is_ready(each)]
+        budgets = self._space.pdbs().values()
+        counts = ((it["status"], sum(oracle.selects(it, pod) for pod in ready)) for it in budgets)
+        return all(status["currentHealthy"] == count for status, count in counts)
 
     def _evict(self, pod):
         meta = pod["metadata"]

@@ -28,7 +28,7 @@ _NODE = "This node. Repeatable: they are drained in the order given."
 _EXTRA = "Copies that are made ahead of their node's drain, as a platform's max surge."
 _REMOVE = "The nodes are not replaced: a scale-down, or a move to a pool that is there."
 _TIMEOUT = "The platform's limit for one node's drain, such as 15m."
-_TRIALS = "How many times to play it. Default: 20, or fewer in a large cluster."
+_TRIALS = "How many times to play it. Default: 100, or fewer above 300 pods."
 _DUMP = "Read this dump (- is standard input) instead of a cluster. Repeatable."
 _FAIL_ON = "Exit 1 if a drain may stick, or with dark, also on an outage."
 

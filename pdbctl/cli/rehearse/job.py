@@ -22,7 +22,7 @@ from pdbctl.placement.objects import Layout, SizedNode
 from pdbctl.placement.scheduler import AUTOSCALED_LABEL
 from pdbctl.policy.config import Config
 from pdbctl.rehearsal.report import Report, summarise
-from pdbctl.rehearsal.run import USUAL_TRIALS, default_trials, rehearse
+from pdbctl.rehearsal.run import ENOUGH_TRIALS, default_trials, rehearse
 from pdbctl.rehearsal.templates import Templates
 from pdbctl.rehearsal.trial import Upgrade
 from pdbctl.settings.model import Settings
@@ -64,10 +64,8 @@ def run(settings: Settings, request: Request, dumps: list[str] | None) -> Report
     unsized = (each.name for each in layout.nodes if not each.allocatable)
     templates.not_checked += (f"node {name}: it shows no allocatable resources" for name in unsized)
     trials = request.trials or default_trials(len(to_be_replaced(layout, set(upgrade.nodes))))
-    if not request.trials and trials < USUAL_TRIALS:
-        fewer = (
-            f"there are so many pods that it runs {trials} trials, not {USUAL_TRIALS}; see --trials"
-        )
+    if not request.trials and trials < ENOUGH_TRIALS:
+        fewer = f"there are so many pods that it runs only {trials} trials; see --trials"
         terminal.note(f"note: {fewer}")
         snapshot = replace(snapshot, notes=[*snapshot.notes, fewer])
     with terminal.progress("Playing trials") as advance:

@@ -44,6 +44,7 @@ class Decider:
         pod = await reads.get(codecs.PODS, *request.pod)
         if not (pod and pod.ready and pod.is_active) or request.uid not in (None, pod.uid):
             return None
+        structlog.contextvars.bind_contextvars(node=pod.node)
         if pod.is_detached:
             return await self._for_a_detached_pod(reads, pod, request)
         cached = next((each for each in candidates if owners.is_replica_of(pod, each)), None)

@@ -36,6 +36,7 @@ log = structlog.get_logger()
 class _Decision:
     done: anyio.Event = field(default_factory=anyio.Event)
     result: str | Exception | None = field(default_factory=TimeoutError)
+    node: str | None = None  # once its pod has been read
 
 
 class _Doubt(NamedTuple):
@@ -66,11 +67,12 @@ class Evictions:
             return held
         if not (candidates := self._candidates(request)):
             return held
-        result = await self._result_by(deadline, request, candidates)
-        if not isinstance(result, Exception):
+        decision = await self._decision_by(deadline, request, candidates)
+        if not isinstance(result := decision.result, Exception):
             self._doubts.pop(candidates[0].key, None)
             return result
-        return held or self._when_in_doubt(candidates[0], result)
+        with structlog.contextvars.bound_contextvars(node=decision.node):
+            return held or self._when_in_doubt(candidates[0], result)
 
     def _hold_in_the_cache(self, request: Request) -> str | None:
         context, pod = self._context, self._context.detached.get(request.pod)
@@ -97,18 +99,18 @@ class Evictions:
         is_eligible = asks and not eligibility.obstacles_to(view, cached, shared)
         return is_eligible or cached.restart_record is not None
 
-    async def _result_by(
+    async def _decision_by(
         self, deadline: float, request: Request, candidates: list[Deployment]
-    ) -> str | Exception | None:
+    ) -> _Decision:
         if request not in self._in_flight:
             if self._tasks is None or len(self._in_flight) >= _MOST_WAITING:
-                return TimeoutError()
+                return _Decision()
             self._in_flight[request] = _Decision()
             self._tasks.start_soon(self._decide, request, candidates)
         decision = self._in_flight[request]
         with anyio.CancelScope(deadline=deadline):
             await decision.done.wait()
-        return decision.result
+        return decision
 
     async def _decide(self, request: Request, candidates: list[Deployment]) -> None:
         decision = self._in_flight[request]
@@ -123,6 +125,7 @@ class Evictions:
             if not isinstance(error, ConflictError):
                 failures.report("webhook_failed", error)
         finally:
+            decision.node = structlog.contextvars.get_contextvars().get("node")
             del self._in_flight[request]
             decision.done.set()
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import anyio
@@ -16,8 +16,9 @@ from pdbctl.controller.drains.observer import NodeObserver, Sight
 from pdbctl.controller.drains.reporter import DrainReporter
 from pdbctl.controller.drains.shared_reads import SharedReads
 from pdbctl.controller.drains.timers import BlockKey, BlockTimers, Observation
+from pdbctl.controller.history.cordons import why_it_ceased_to_drain
+from pdbctl.controller.history.recorder import Recorder
 from pdbctl.kube.decoding import codecs
-from pdbctl.kube.reader import Reader
 from pdbctl.kube.transport.errors import KubeError, UnreadableError
 from pdbctl.model import ownership
 from pdbctl.model.limits import TooComplexError
@@ -47,12 +48,13 @@ class DrainLoop(ControlLoop[str]):
         self._shared, self._patience = SharedReads(), context.stores.config.drain_patience
         self._drains: dict[str, _Drain] = {}
         self._nodes: dict[ObjectKey, Node] = {}  # only the draining ones
+        self._recorder: Recorder | None = None
         context.metrics.draining_nodes.set_function(lambda: len(self._nodes) * self.running)
         context.metrics.budget_blocking.series = self._blocking_budgets
         if settings.watch_drains and not settings.namespaced:
             taints = settings.drain_taints
             source = sources.add(codecs.NODES, lambda _, it: it.is_draining(taints), optional=True)
-            self._nodes = source.store
+            self._nodes, self._recorder = source.store, Recorder(context, source)
             self.follow(source.changes, lambda key, _: [key.name])
             self.follow(context.stores.any_budget, self._nodes_under, after=_DEBOUNCE)
             # A relist says nothing of a PDB out of scope that has gone.
@@ -62,7 +64,8 @@ class DrainLoop(ControlLoop[str]):
 
     async def run(self) -> None:
         try:
-            await super().run()
+            async with self._recorder.running() if self._recorder else nullcontext():
+                await super().run()
         finally:
             self._drains.clear()
             self._shared.forget_before(math.inf)
@@ -99,6 +102,9 @@ class DrainLoop(ControlLoop[str]):
         due, ended = drain.timers.update(seen, now)
         self._reporter.ended(name, ended, "released", drain.timers.blocks)
         self._reporter.blocked(node, drain.timers.blocks, due, repeat=is_full)
+        if self._recorder:
+            blocks = [(it.namespace, it.pdb or None, str(seen[it].finding.code)) for it in seen]
+            self._recorder.saw_blocks(name, blocks)
         if left := drain.idle.take_report(seen, now):
             self._reporter.idle(node, left)
         due_at = min(drain.timers.next_due(), drain.idle.next_due(now))
@@ -107,12 +113,9 @@ class DrainLoop(ControlLoop[str]):
         )
 
     async def _end(self, name: str) -> None:
-        """The cache has only draining nodes, so it takes a read to tell why one has left it."""
         drain, outcome = self._drains[name], "cancelled"
         if any(each.is_reported for each in drain.timers.blocks.values()):
-            with suppress(KubeError):
-                live = await Reader(self.context.client, codecs.NODES).get(ObjectKey("", name))
-                outcome = outcome if live and live.uid == drain.node_uid else "node_deleted"
+            outcome = await why_it_ceased_to_drain(self.context.client, name, drain.node_uid)
         del self._drains[name]
         self._reporter.ended(name, drain.timers.update({}, anyio.current_time())[1], outcome, {})
 

@@ -1,0 +1,141 @@
+"""`drains`' report for people. It needs no colour, and its bars are plain ASCII."""
+
+from pdbctl.cli.terminal import Page
+from pdbctl.history.report import Draining, Finished, Outage, PodLeft, Report
+from pdbctl.model.values import counted, format_duration, parse_time
+
+_BAR = 20
+_MOST_NAMED = 6
+_OF_ANOTHER_NIGHT = 4 * 3600  # a drain that starts this long after the last gets a new timeline
+
+
+def page_of(report: Report, since: float) -> Page:
+    page = Page()
+    if not report.draining:
+        page.paragraph("No node is draining.")
+    for each in report.draining:
+        _show_draining(page, each)
+    rounds: list[list[Finished]] = []
+    for drain in report.finished:
+        if not rounds or _start(drain) > max(map(_end, rounds[-1])) + _OF_ANOTHER_NIGHT:
+            rounds.append([])
+        rounds[-1].append(drain)
+    for drains in rounds:
+        _show_timeline(page, drains)
+    page.gap()
+    page.paragraph(_summary(report, format_duration(since)), style="bold")
+    return page
+
+
+def _show_draining(page: Page, drain: Draining) -> None:
+    page.gap()
+    state = (
+        "is draining"
+        if drain.seconds is None
+        else f"has been draining for {format_duration(drain.seconds)}"
+    )
+    page.paragraph(f"{drain.node} {state}", style="bold")
+    left = f"{counted(len(drain.pods), 'pod')} left"
+    if drain.pods_moved is not None:
+        done = _BAR * drain.pods_moved // (drain.pods_moved + len(drain.pods))
+        left = f"[{'#' * done:.<{_BAR}}] {drain.pods_moved:,} moved, {len(drain.pods):,} left"
+    page.paragraph(left, label="  ")
+    alike: dict[tuple[bool, str, str], list[PodLeft]] = {}
+    for pod in drain.pods:
+        alike.setdefault((pod.code is None, pod.code or "", pod.message), []).append(pod)
+    for _, pods in sorted(alike.items()):
+        first, names = pods[0], ", ".join(f"{it.namespace}/{it.name}" for it in pods)
+        page.paragraph(names, label="  Pods  " if len(pods) > 1 else "  Pod   ")
+        why = f"{first.code}: {first.message}" if first.code else first.message
+        page.paragraph(why, label="        ", style="yellow" if first.code else "dim")
+        if first.fix:
+            page.paragraph(first.fix, label="        Fix: ")
+    for outage in drain.dark:
+        _show_outage(page, outage)
+
+
+def _show_timeline(page: Page, drains: list[Finished]) -> None:
+    page.gap()
+    first = _start(drains[0])
+    span = max(max(map(_end, drains)) - first, 1)
+    day, _, _ = drains[0].started.partition("T")
+    page.paragraph(f"{day}, over {format_duration(round(span))} (= draining, ! dark)", style="bold")
+    rows = [["UTC", "", "TOOK", "OUTCOME", "MOVED"]]
+    for each in drains:
+        took = "~" * each.approximate + format_duration(each.seconds)
+        moved = f"{each.pods_moved}" + f"/{each.pods_moved + each.pods_left}" * bool(each.pods_left)
+        rows.append([each.started[11:19], _bar(each, first, span), took, each.outcome, moved])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    heading, *leads = (
+        "".join(f"{it:<{width}}  " for it, width in zip(row, widths, strict=True)) for row in rows
+    )
+    page.line("NODE", label=heading)
+    for drain, lead in zip(drains, leads, strict=True):
+        if page.fits([[lead + drain.node]]):
+            page.line(f"{lead}{drain.node}", label="")
+        else:
+            page.line(lead.rstrip(), label="")
+            page.line(drain.node, label="  Node  ")
+        _show_blocks(page, drain)
+        for outage in drain.dark:
+            _show_outage(page, outage)
+
+
+def _bar(drain: Finished, first: float, span: float) -> str:
+    """All bars share one axis of time, which starts at `first` and lasts for `span`."""
+
+    def cells(start: float, seconds: float) -> range:
+        left = min(max(int((start - first) / span * _BAR), 0), _BAR - 1)
+        return range(left, min(max(round((start + seconds - first) / span * _BAR), left + 1), _BAR))
+
+    marks = dict.fromkeys(cells(_start(drain), drain.seconds), "=")
+    for outage in drain.dark:
+        seconds = span if outage.seconds is None else outage.seconds
+        marks |= dict.fromkeys(cells(parse_time(outage.started) or first, seconds), "!")
+    return f"|{''.join(marks.get(each, ' ') for each in range(_BAR))}|"
+
+
+def _show_blocks(page: Page, drain: Finished) -> None:
+    longest = sorted(drain.blocks, key=lambda each: -each.seconds)
+    for each in longest[:_MOST_NAMED]:
+        about = f"PDB {each.namespace}/{each.pdb}" if each.pdb else f"a pod in {each.namespace}"
+        page.paragraph(
+            f"{format_duration(each.seconds)} by {about} ({each.code})", label="  Held  "
+        )
+    if (more := len(longest) - _MOST_NAMED) > 0:
+        page.paragraph(f"by {more:,} more, which -o json lists", label="  Held  ")
+
+
+def _show_outage(page: Page, outage: Outage) -> None:
+    lasted = f"since {outage.started[11:19]}, and still is"
+    if outage.seconds is not None:
+        lasted = f"for {'~' * outage.approximate}{format_duration(outage.seconds)}"
+    page.paragraph(
+        f"{outage.namespace}/{outage.workload} {lasted}. {outage.cause}",
+        label="  Dark  ",
+        style="red",
+    )
+
+
+def _summary(report: Report, since: str) -> str:
+    outages = [it for each in report.finished for it in each.dark]
+    if not report.finished:
+        return f"No finished drain is on record for the last {since}."
+    summary = f"{counted(len(report.finished), 'drain')} ended in the last {since}, with "
+    summary += counted(len(outages), "outage") if outages else "no outage"
+    if ended := sum(each.seconds or 0 for each in outages):
+        summary += f" ({format_duration(ended)} dark in all)"
+    if lasting := sum(each.seconds is None for each in outages):
+        summary += f". Still dark: {counted(lasting, 'workload')}"
+    is_rough = any(it.approximate for it in report.finished) or any(
+        it.approximate for it in outages
+    )
+    return f"{summary}.{' A ~ marks a time that was not all seen.' * is_rough}"
+
+
+def _start(drain: Finished) -> float:
+    return parse_time(drain.started) or 0
+
+
+def _end(drain: Finished) -> float:
+    return _start(drain) + drain.seconds

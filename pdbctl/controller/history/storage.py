@@ -1,0 +1,122 @@
+"""Keeping the record in its ConfigMap. Whatever goes wrong with that costs one warning."""
+
+from collections.abc import Callable
+from typing import Any
+
+import anyio
+import structlog
+
+from pdbctl.history import record
+from pdbctl.history.record import CorruptError, Drain, LaterVersionError
+from pdbctl.kube.client import Client
+from pdbctl.kube.decoding.codecs import parse
+from pdbctl.kube.transport import errors
+from pdbctl.kube.transport.resources import CONFIG_MAPS
+from pdbctl.model import ownership
+from pdbctl.runtime.backoff import Backoff
+
+_BETWEEN_WRITES = 2.0
+_RETRY = Backoff(first=_BETWEEN_WRITES, longest=60)
+
+log = structlog.get_logger()
+
+
+class Storage:
+    def __init__(
+        self,
+        client: Client,
+        namespace: str,
+        name: str,
+        adopt: Callable[[list[Drain]], None],
+        encode: Callable[[], str],
+    ) -> None:
+        """`adopt` gets what someone else has written. With no name, nothing is read or written."""
+        self._client, self._namespace, self._name = client, namespace, name
+        self._adopt, self._encode = adopt, encode
+        self._changed, self._is_closing = anyio.Event(), False
+        self._waiting = anyio.CancelScope()
+        self._known_version, self._has_warned = "", False
+
+    def changed(self) -> None:
+        self._changed.set()
+
+    def close(self) -> None:
+        """`run` returns once it has tried to write what has changed."""
+        self._is_closing = True
+        self._waiting.cancel()
+
+    async def load(self) -> bool:
+        """True if the record was read, or does not exist yet."""
+        try:
+            if self._name:
+                await errors.BACKOFF.retry(self._read, errors.if_transient, attempts=3)
+        except (errors.KubeError, LaterVersionError) as error:
+            self._warn(error)
+            return False
+        return bool(self._name)
+
+    async def run(self) -> None:
+        failures, next_write = 0, 0.0
+        while not self._is_closing:
+            with anyio.CancelScope() as self._waiting:
+                await anyio.sleep_until(next_write + (_RETRY.delay(failures) if failures else 0))
+                await self._changed.wait()
+            if self._changed.is_set():
+                await anyio.sleep_until(next_write)
+                self._changed = anyio.Event()
+                failures = 0 if await self._write_or_give_up() else failures + 1
+                next_write = anyio.current_time() + _BETWEEN_WRITES
+            if failures:
+                self._changed.set()
+
+    async def _write_or_give_up(self) -> bool:
+        """False if it is worth trying again with no new change."""
+        try:
+            await self._write()
+        except (errors.ConflictError, errors.AlreadyExistsError, errors.NotLeadingError):
+            return False
+        except (errors.KubeError, LaterVersionError) as error:
+            self._warn(error)
+            return errors.if_transient(error) is None
+        return True
+
+    async def _write(self) -> None:
+        """Refresh, then overwrite. Other keys and the metadata stay as they are."""
+        if not self._name:
+            self._encode()  # it also drops from memory the drains that would not fit
+            return
+        try:
+            stored = await self._read()
+        except (errors.KubeError, LaterVersionError):
+            self._encode()
+            raise
+        labels = {ownership.MANAGED_BY: ownership.MANAGER}
+        body = stored or {"metadata": {"name": self._name, "labels": labels}}
+        body["data"] = (body.get("data") or {}) | {record.KEY: self._encode()}
+        verb, name = ("update", self._name) if stored else ("create", "")
+        reply = await self._client.request(verb, CONFIG_MAPS, self._namespace, name, body=body)
+        self._known_version = parse(reply, dict)["metadata"]["resourceVersion"]
+        self._has_warned = False
+
+    async def _read(self) -> dict[str, Any] | None:
+        try:
+            reply = await self._client.request("get", CONFIG_MAPS, self._namespace, self._name)
+        except errors.NotFoundError:
+            return None
+        stored: dict[str, Any] = parse(reply, dict)
+        version, text = (
+            stored["metadata"]["resourceVersion"],
+            (stored.get("data") or {}).get(record.KEY),
+        )
+        if version != self._known_version and text is not None:
+            try:
+                self._adopt(record.decode(text))
+            except CorruptError as error:
+                self._warn(CorruptError(f"{error}; the next write replaces it"))
+        self._known_version = version
+        return stored
+
+    def _warn(self, error: Exception) -> None:
+        about = {"config_map": f"{self._namespace}/{self._name}", "error": str(error)}
+        (log.debug if self._has_warned else log.warning)("drain_history_unavailable", **about)
+        self._has_warned = True

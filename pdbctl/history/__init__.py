@@ -1,0 +1,1 @@
+"""The record of drains, and its stored form."""

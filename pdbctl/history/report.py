@@ -1,0 +1,154 @@
+"""What `pdbctl drains` shows: the drains of the moment, and the finished ones of the record."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from pdbctl.check import run
+from pdbctl.check.codes import Code
+from pdbctl.check.facts import Facts
+from pdbctl.check.findings import Finding
+from pdbctl.check.remedies import Remedies
+from pdbctl.check.rules import stalls
+from pdbctl.drain.snapshot import Snapshot
+from pdbctl.history import record
+from pdbctl.model.objects import Node, Pod
+from pdbctl.model.values import format_time
+
+_BRIEF = 1  # second; a shorter block was only the gap between two looks
+
+
+class PodLeft(Struct, frozen=True):
+    namespace: str
+    name: str
+    code: Code | None
+    message: str
+    fix: str | None = None
+
+
+class Block(Struct, frozen=True):
+    namespace: str
+    pdb: str | None
+    code: str
+    seconds: int
+
+
+class Outage(Struct, frozen=True):
+    namespace: str
+    workload: str
+    started: str
+    seconds: int | None
+    cause: str
+    approximate: bool
+
+
+class Draining(Struct, frozen=True):
+    node: str
+    seconds: int | None  # None, as is the next, if the record does not have it
+    pods_moved: int | None
+    pods: list[PodLeft]
+    dark: list[Outage]
+
+
+class Finished(Struct, frozen=True):
+    node: str
+    started: str
+    seconds: int
+    outcome: str
+    pods_moved: int
+    pods_left: int
+    blocks: list[Block]
+    dark: list[Outage]
+    approximate: bool
+
+
+class Report(Struct, frozen=True):
+    """Its fields are the keys of the JSON."""
+
+    draining: list[Draining]
+    finished: list[Finished]
+    notes: Sequence[str]
+    not_checked: list[str]
+
+
+def report(snapshot: Snapshot, drains: list[record.Drain], since: float) -> Report:
+    """The snapshot's nodes are those that are draining. An outage that lasts is always shown."""
+    not_checked = [it for namespace in snapshot.stores for it in snapshot.unreadable(namespace)]
+    latest = {each.node_uid: each for each in sorted(drains, key=lambda it: it.started)}
+    pods: dict[str, dict[str, list[Pod]]] = {}
+    for pod in (each for each in snapshot.all_pods() if each.is_drainable):
+        pods.setdefault(pod.node, {}).setdefault(pod.namespace, []).append(pod)
+    draining = []
+    for node in sorted(
+        (it for it in snapshot.nodes or () if it.name in pods), key=lambda it: it.name
+    ):
+        drain = found if (found := latest.get(node.uid)) and not found.outcome else None
+        left = list[PodLeft]()
+        for namespace, own in sorted(pods[node.name].items()):
+            try:
+                left += _pods_left(Facts(snapshot, namespace, node.name), own, drain)
+            except run.NotCheckedError as error:
+                not_checked.append(f"namespace {namespace}: {error}")
+                left += (PodLeft(namespace, it.name, None, "It was not checked.") for it in own)
+        draining.append(_draining(node, left, drain, snapshot.now))
+    shown = (it for it in drains if it.outcome and (it.ended >= since or not it.is_over))
+    finished = [_finished(each) for each in sorted(shown, key=lambda it: (it.started, it.node))]
+    return Report(draining, finished, snapshot.notes, list(dict.fromkeys(not_checked)))
+
+
+def _pods_left(facts: Facts, pods: list[Pod], drain: record.Drain | None) -> Iterator[PodLeft]:
+    of_pods = list(run.pod_findings(facts))
+    # While surge holds a pod, the drainer never gets as far as its PDB.
+    found = [each for each in of_pods if each.code is Code.SURGING]
+    found += [each for each in of_pods if each.severity.is_a_block]
+    found += run.budget_blocks(facts, Remedies(facts))
+    holding: dict[str, Finding] = {name: each for each in reversed(found) for name in each.pods}
+    lasting = {(it.namespace, it.code) for it in (drain.blocks if drain else ()) if it.since}
+    for pod in sorted(pods, key=lambda each: each.name):
+        finding = holding.get(pod.name)
+        if not (finding or pod.deleting) and (pod.namespace, Code.NOT_EVICTED) in lasting:
+            finding = stalls.not_evicted([pod], of_pods)
+        if finding:
+            pdbs = f"PDB {', '.join(finding.pdbs)}: " * bool(finding.pdbs)
+            yield PodLeft(
+                pod.namespace, pod.name, finding.code, pdbs + finding.message, finding.fix
+            )
+        else:
+            message = "It is stopping." if pod.deleting else "It has yet to be evicted."
+            yield PodLeft(pod.namespace, pod.name, None, message)
+
+
+def _draining(node: Node, pods: list[PodLeft], drain: record.Drain | None, now: float) -> Draining:
+    if drain is None:
+        return Draining(node.name, None, None, pods, [])
+    seconds = max(round(now - drain.started), 0)
+    return Draining(node.name, seconds, drain.pods_moved, pods, _outages(drain))
+
+
+def _finished(drain: record.Drain) -> Finished:
+    blocks = (each for each in drain.blocks if each.seconds >= _BRIEF)
+    return Finished(
+        node=drain.node,
+        started=format_time(drain.started),
+        seconds=round(drain.seconds),
+        outcome=drain.outcome or "",
+        pods_moved=drain.pods_moved,
+        pods_left=drain.pods_left,
+        blocks=[Block(it.namespace, it.pdb, it.code, round(it.seconds)) for it in blocks],
+        dark=_outages(drain),
+        approximate=drain.approximate,
+    )
+
+
+def _outages(drain: record.Drain) -> list[Outage]:
+    return [
+        Outage(
+            each.namespace,
+            each.workload,
+            format_time(each.started),
+            None if each.seconds is None else round(each.seconds),
+            each.cause,
+            each.approximate,
+        )
+        for each in sorted(drain.dark, key=lambda it: it.started)
+    ]

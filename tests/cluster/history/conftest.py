@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from tests.sandbox.pool import Pool
+from tests.sandbox.waiting import until
+
+RECORD = "pdbctl-drains"
+
+
+class Night(Pool):
+    """A pool, a controller that keeps its record in the pool's namespace, and `pdbctl drains`."""
+
+    def __init__(self, plane, space, start, cli):
+        super().__init__(plane, space, size=3)
+        self._start, self._cli, self._home = start, cli, f"--lease-namespace={space.name}"
+
+    def run(self, *flags, **options):
+        controller = self._start(self._home, *flags, **options)
+        controller.wait_for("cache_synced", kind="Node")
+        return controller
+
+    def on_the_first_node(self, *workloads):
+        self.kubectl("cordon", *self.nodes[1:])
+        self.space.start(*workloads)
+        self.kubectl("uncordon", *self.nodes[1:])
+
+    def drains(self, *flags, **options):
+        return self._cli("drains", self._home, *flags, namespace=None, **options)
+
+    def report(self):
+        return self.drains("-o", "json").json
+
+    def stored(self):
+        found = self.space.get("ConfigMap", RECORD)
+        return json.loads(found["data"]["drains.json"]) if found else {"drains": []}
+
+    def wait_until_recorded(self, count):
+        """That many drains have ended, and so have their outages."""
+
+        def is_over(drain):
+            return "outcome" in drain and all("seconds" in it for it in drain.get("dark", ()))
+
+        until(lambda: list(map(is_over, self.stored()["drains"])) == [True] * count)
+
+
+@pytest.fixture
+def night(plane, space, start, cli):
+    with Night(plane, space, start, cli) as night:
+        yield night
+
+
+def assert_agrees(finished, darkness):
+    """Each outage that the test's own watcher saw is on record, within 2 s, and no other."""
+    darkness.seconds()
+    told = sorted(
+        (it for each in finished for it in each["dark"]),
+        key=lambda it: (it["workload"], it["started"]),
+    )
+    seen = sorted(darkness.outages, key=lambda each: each[0])
+    assert [each["workload"].partition("/")[2] for each in told] == [name for name, _ in seen]
+    assert [each["seconds"] for each in told] == pytest.approx([it for _, it in seen], abs=2)

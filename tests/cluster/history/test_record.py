@@ -1,0 +1,133 @@
+"""The record's ConfigMap, and what `pdbctl drains` makes of it."""
+
+import json
+import signal
+import subprocess
+from itertools import pairwise
+
+import pytest
+
+from tests.cluster.helpers import protected_web
+from tests.cluster.history.conftest import RECORD
+from tests.sandbox.control_plane import clean_environment
+from tests.sandbox.objects import manifest, pdb, pod, selector
+from tests.sandbox.process import PDBCTL
+from tests.sandbox.proxy import Reply
+from tests.sandbox.waiting import until
+
+
+def a_drain(night, controller):
+    count = len(controller.logs("drain_finished"))
+    night.space.create(pod("bare", {}, nodeName=night.node))
+    night.api.patch("Node", None, night.node, {"spec": {"unschedulable": True}})
+    night.space.delete("Pod", "bare", gracePeriodSeconds=0)
+    night.api.patch("Node", None, night.node, {"spec": {"unschedulable": False}})
+    assert controller.wait_for("drain_finished", count=count + 1)["outcome"] == "drained"
+
+
+def put_record(space, text):
+    return space.create(manifest("ConfigMap", RECORD) | {"data": {"drains.json": text, "own": "x"}})
+
+
+def test_it_is_written_at_most_once_in_two_seconds_and_comes_back_if_deleted(
+    space, night, proxy, settle
+):
+    settle(controller := night.run())
+    assert not proxy.seen(("create", "update"), "configmaps")
+    for _ in range(5):
+        a_drain(night, controller)
+    night.wait_until_recorded(5)
+    space.delete("ConfigMap", RECORD)
+    a_drain(night, controller)
+    night.wait_until_recorded(6)
+    writes = [each.at for each in proxy.seen(("create", "update"), "configmaps")]
+    assert min(later - earlier for earlier, later in pairwise(writes)) >= 2
+    assert not controller.warnings()
+
+
+@pytest.mark.parametrize("trouble", ["corrupt", "later", "forbidden", "full"])
+def test_a_bad_record_costs_one_warning(space, night, proxy, trouble):
+    texts = {"corrupt": '{"version": 1, "drains": [{', "later": '{"version": 2, "drains": 3}'}
+    before = put_record(space, texts.get(trouble, '{"version": 1, "drains": []}'))
+    if trouble == "forbidden":
+        proxy.on(("get", "create", "update"), "configmaps", Reply(403, "Forbidden"))
+    elif trouble == "full":
+        before = space.patch("ConfigMap", RECORD, {"data": {"own": "x" * (2**20 - 50)}})
+    said = night.drains().stderr
+    assert ("only the present is shown" in said) == (trouble != "full")
+    controller = night.run()
+    for _ in range(2):
+        a_drain(night, controller)
+    protected_web(space)
+    assert controller.stop() == 0
+    assert [each["event"] for each in controller.warnings()] == ["drain_history_unavailable"]
+    if trouble == "corrupt":
+        assert len(night.stored()["drains"]) == 2
+        assert space.get("ConfigMap", RECORD)["data"]["own"] == "x"
+    else:
+        assert space.get("ConfigMap", RECORD) == before
+
+
+@pytest.mark.parametrize("flag", ["--drain-history=", "--dry-run"])
+def test_it_can_be_done_without(night, proxy, flag):
+    a_drain(night, controller := night.run(flag))
+    assert controller.stop() == 0
+    assert not proxy.seen(("get", "create", "update"), "configmaps")
+
+
+def test_the_chart_grants_the_record_and_its_readers_find_it(
+    plane, space, night, release, start_as_installed, cli
+):
+    release.name = "ops-pdbctl"
+    release.install(
+        settingsReaders=["system:authenticated"], settings={"lease_namespace": space.name}
+    )
+    controller = start_as_installed()
+    controller.wait_for("leadership_acquired")
+    controller.wait_for("cache_synced", kind="Node")
+    a_drain(night, controller)
+    source = f"--settings-from={release.namespace}/ops-pdbctl"
+    until(lambda: cli("drains", "-o", "json", source, namespace=None).json["finished"])
+    assert not controller.warnings()
+    for verb, answer in (("get", "yes"), ("update", "no")):
+        asked = ("auth", "can-i", verb, "configmap/ops-pdbctl-drains", "--as=anyone")
+        assert night.kubectl(*asked, check=False).stdout.strip() == answer
+
+
+def test_the_present_names_what_each_pod_waits_for(plane, space, night):
+    night.on_the_first_node(*(night.app(name, start_up=0) for name in ("free", "held", "skipped")))
+    space.start(pdb("held", selector({"app": "held"}), minAvailable=1))
+    assert night.report()["draining"] == []
+    night.kubectl("cordon", night.node)
+
+    def codes():
+        (node,) = night.report()["draining"]
+        return node, {each["name"].split("-")[0]: each["code"] for each in node["pods"]}
+
+    node, found = codes()
+    assert (node["node"], node["seconds"]) == (night.node, None)
+    assert found == {"free": None, "held": "NeverAllowsEviction", "skipped": None}
+
+    controller = night.run("--drain-patience=1s")
+    controller.wait_for("drain_blocked")
+    command = [
+        PDBCTL,
+        "drains",
+        "--watch",
+        f"--kubeconfig={plane.kubeconfig}",
+        f"--lease-namespace={space.name}",
+    ]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen(command, env=clean_environment(plane.folder), **options) as watch:
+        try:
+            assert any("[....................] 0 moved, 3 left" in line for line in watch.stdout)
+            plane.api.really_evict(space.name, *space.pods("free"))
+            assert any("[######..............] 1 moved, 2 left" in line for line in watch.stdout)
+            until(lambda: codes()[1] == {"held": "NeverAllowsEviction", "skipped": "NotEvicted"})
+            night.kubectl("uncordon", night.node)
+            assert any("cancelled in" in line for line in watch.stdout)
+            watch.send_signal(signal.SIGINT)
+            assert watch.wait(30) == 0
+        finally:
+            watch.kill()
+    assert json.dumps(night.report()["finished"][0]["blocks"]).count("NeverAllowsEviction") == 1
