@@ -67,6 +67,11 @@ class Dump:
         self.items.append(objects.pdb(name, selector({"app": name}), metadata, **spec))
         return self
 
+    def taken_after(self, seconds):
+        """Since its pods were created."""
+        self.items[0]["metadata"]["creationTimestamp"] = format_time(CREATED + seconds)
+        return self
+
     def find(self, kind, name):
         return next(it for it in self.items if (it["kind"], it["metadata"]["name"]) == (kind, name))
 

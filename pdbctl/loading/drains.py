@@ -9,8 +9,10 @@ from pdbctl.drain.snapshot import Snapshot
 from pdbctl.kube.decoding import placement
 from pdbctl.loading import cluster, stalls
 from pdbctl.loading.reads import Reads
-from pdbctl.model.objects import ObjectKey
+from pdbctl.model.objects import Deployment, ObjectKey
 from pdbctl.model.selectors import Labels
+from pdbctl.model.values import first_and_more
+from pdbctl.surge.eligibility import asks_for_surge, has_use_for_surge
 from pdbctl.placement.drained_node import to_be_replaced, without_room
 from pdbctl.placement.objects import Layout, PlacedPod, SizedNode, Volume, unmodelled_notes
 from pdbctl.placement.scheduler import AUTOSCALED_LABEL
@@ -20,19 +22,25 @@ async def for_one_node(reads: Reads, name: str, now: float, *, autoscaled: bool 
     """All but the pods, the workloads and the PDBs is optional."""
     without = "NowhereToGo and NodeNotReady are not checked"
     nodes = await reads.cluster_scoped(placement.NODES, without)
-    snapshot, layout = await load(reads, nodes or [], {name}, now, needs_volumes=False)
+    snapshot, layout = await load(reads, nodes or [], {name}, now, for_rehearsal=False)
     if not (node := next((each for each in layout.nodes if each.name == name), None)):
         return snapshot
 
-    groups = (each for found in snapshot.pods.values() for each in found if each.budgets)
-    protected = {pod.key for each in groups for pod in each.pods}
+    protected, surging = set[ObjectKey](), set[ObjectKey]()
+    for groups in snapshot.pods.values():
+        for group in groups:
+            keys, owner = [pod.key for pod in group.pods], group.workload
+            if group.budgets:
+                protected.update(keys)
+            if isinstance(owner, Deployment) and asks_for_surge(groups.view, owner):
+                surging.update(keys if has_use_for_surge(groups.view, owner) else ())
     grows = AUTOSCALED_LABEL in node.labels if autoscaled is None else autoscaled
-    no_room, to_surge = without_room(layout, name, protected, autoscaled=grows)
+    no_room, to_surge = without_room(layout, name, protected, surging, autoscaled=grows)
     return replace(snapshot, no_room=no_room, no_room_to_surge=to_surge)
 
 
 async def load(
-    reads: Reads, nodes: list[SizedNode], drained: set[str], now: float, *, needs_volumes: bool
+    reads: Reads, nodes: list[SizedNode], drained: set[str], now: float, *, for_rehearsal: bool
 ) -> tuple[Snapshot, Layout]:
     snapshot = await cluster.for_check(reads, now, placement.PODS)
     pods = [each for each in snapshot.all_pods() if isinstance(each, PlacedPod)]
@@ -46,13 +54,14 @@ async def load(
         nodes, sorted(pods, key=lambda it: it.key), drain_taints=reads.config.drain_taints
     )
     judged, volumes = to_be_replaced(layout, drained), dict[ObjectKey, Volume]()
+    if for_rehearsal:  # it also places the pods that wait for a node, or are about to
+        judged += (it for it in layout.pods if it.deleting or (it.is_active and not it.node))
     if claims := {ObjectKey(pod.namespace, name) for pod in judged for name in pod.claims}:
         note = "claims or volumes may not be listed, so any node is taken to suit a volume"
-        with nullcontext() if needs_volumes else reads.if_permitted(note):
+        with nullcontext() if for_rehearsal else reads.if_permitted(note):
             volumes = await _volumes(reads)
-            if unknown := sorted(claims - volumes.keys()):
-                others = f" and {len(unknown) - 1:,} more" * (len(unknown) > 1)
-                claim = "/".join(unknown[0]) + others
+            if unknown := ["/".join(each) for each in claims - volumes.keys()]:
+                claim = first_and_more(unknown)
                 reads.note(f"no volume was found for the claim {claim}, so any node may suit it")
     for note in unmodelled_notes([it for it in judged if it.namespace in snapshot.stores]):
         reads.note(note)
@@ -61,7 +70,7 @@ async def load(
 
 
 async def _volumes(reads: Reads) -> dict[ObjectKey, Volume]:
-    volumes = dict([it async for it in reads.list_in("", placement.VOLUMES) if it])
+    volumes = dict([it async for it in reads.list_in("", placement.VOLUMES)])
     claims = [it async for it in reads.list_in("", placement.VOLUME_NAMES) if it]
     return {claim: volumes[name] for claim, name in claims if name in volumes}
 

@@ -1,5 +1,6 @@
 """A dump of a cluster, from `kubectl get -o yaml`, which answers reads as the cluster would."""
 
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 
@@ -15,17 +16,20 @@ from pdbctl.loading.manifests import documents, files, memory
 from pdbctl.loading.manifests.documents import Document
 from pdbctl.loading.manifests.lists import objects_in
 from pdbctl.loading.reads import Reads, T
-from pdbctl.model.objects import Kind, ObjectKey
+from pdbctl.model.objects import ObjectKey
 from pdbctl.model.selectors import Selector
+from pdbctl.model.values import parse_time
 from pdbctl.policy.config import Config
 
 # A dump can't show whether the cluster has none of a kind, or the kind was not asked for.
 _WORTH_A_NOTE = {
     "no PDB holds a drain": [resources.BUDGETS],
-    "no pod is a Deployment's, and none surges": [resources.WORKLOADS[Kind.DEPLOYMENT]],
     "no namespace has labels or annotations": [resources.NAMESPACES],
     "no webhook is asked about evictions": resources.WEBHOOK_CONFIGURATIONS,
 }
+
+# A deletionTimestamp lies in the future, and so says nothing of when the dump was made.
+_PAST_TIME = re.compile(rb'"(?:creationTimestamp|last(?:Transition|Heartbeat)Time)":"([^"]+)"')
 
 
 class Dump:
@@ -33,6 +37,7 @@ class Dump:
 
     def __init__(self, paths: list[str]) -> None:
         self._objects = defaultdict[tuple[str, str], dict[ObjectKey, bytes]](dict)
+        self._latest_time = b""
         for text in (text for argument in paths for text in files.read(argument)):
             with memory.limited_for(text):
                 for document in documents.parse(text):
@@ -43,6 +48,11 @@ class Dump:
                 f"there are no {needed.plural} in {', '.join(paths)}; "
                 "`pdbctl rehearse --help` gives the command that makes a dump"
             )
+
+    @property
+    def made_at(self) -> float | None:
+        """The latest time in it. A kubelet renews its node's at least every 5 minutes."""
+        return parse_time(self._latest_time.decode())
 
     def of(self, resource: Resource) -> dict[ObjectKey, bytes]:
         return self._objects[resource.api_version.rpartition("/")[0], resource.kind]
@@ -56,6 +66,7 @@ class Dump:
             identity = parse(encoded, Identified).metadata
         except UnreadableError as error:
             raise document.error(("metadata",), str(error).partition(": ")[2]) from None
+        self._latest_time = max([self._latest_time, *_PAST_TIME.findall(encoded)])
         group = document.api_version.rpartition("/")[0]
         self._objects[group, document.kind][ObjectKey(identity.namespace, identity.name)] = encoded
 
@@ -70,6 +81,9 @@ class DumpReads(Reads):
             for meaning, kinds in _WORTH_A_NOTE.items()
             if not any(map(dump.of, kinds))
         ]
+        with_pods = {key.namespace for key in dump.of(resources.PODS)}
+        if len(with_pods) == 1 < len(dump.of(resources.NAMESPACES)):
+            self.notes.append(f"the dump has pods only in {min(with_pods)}: was it made with -A?")
 
     async def get(self, codec: Codec[T], namespace: str, name: str) -> T | None:
         found = self._kind(codec.resource).get(ObjectKey(namespace, name))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from collections.abc import Collection
 from datetime import UTC, datetime
 from enum import StrEnum
 
@@ -68,6 +69,10 @@ def parse_timeout(text: str) -> float:
     if (seconds := parse_duration(text)) < 1:
         raise ValueError("expected a duration of at least 1s")
     return seconds
+
+
+def first_and_more(names: Collection[str]) -> str:
+    return min(names) + f" and {len(names) - 1:,} more" * (len(names) > 1)
 
 
 def format_duration(seconds: float) -> str:

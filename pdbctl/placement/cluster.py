@@ -2,7 +2,8 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -69,6 +70,14 @@ class Cluster:
         for each in original.daemons:
             self.bind(each, host, is_daemon=True)
         return host
+
+    @contextmanager
+    def trying_a_copy(self, original: Host) -> Iterator[Host]:
+        """It counts as no change, or pods that fit nowhere would wake each other for ever."""
+        counters, self.changes = (self.room_made, self.changes), defaultdict(int)
+        yield (copy := self.add_copy(original))
+        self.remove_node(copy)
+        self.room_made, self.changes = counters
 
     def remove_node(self, host: Host) -> None:
         """Its pods must have been unbound, but for its DaemonSets'."""

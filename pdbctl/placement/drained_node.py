@@ -25,19 +25,34 @@ def as_detached(pod: PlacedPod) -> PlacedPod:
 
 
 def without_room(
-    layout: Layout, node: str, protected: Container[ObjectKey], *, autoscaled: bool
+    layout: Layout,
+    node: str,
+    protected: Container[ObjectKey],
+    surging: Container[ObjectKey],
+    *,
+    autoscaled: bool,
 ) -> tuple[Unplaced, Unplaced]:
     """The pods whose replacement fits nowhere once they have gone, and while they still run.
 
-    Small pods, and those that are not `protected` by a PDB, take their room first.
+    Replacements race for room, so each answer supposes that those with most to lose come last.
     """
+    leaving = to_be_replaced(layout, {node})
+    leaving.sort(key=lambda it: (it.key in protected, it.placement.requests, it.key))
+    unplaced, beside_itself = _place_in_turn(layout, node, leaving, autoscaled=autoscaled)
+    if (surges_last := sorted(leaving, key=lambda it: it.key in surging)) != leaving:
+        _, beside_itself = _place_in_turn(layout, node, surges_last, autoscaled=autoscaled)
+    return unplaced, beside_itself
+
+
+def _place_in_turn(
+    layout: Layout, node: str, leaving: list[PlacedPod], *, autoscaled: bool
+) -> tuple[Unplaced, Unplaced]:
     scheduler = Scheduler(layout, profiles := Profiles(layout), autoscaled=autoscaled)
     cluster, host = scheduler.cluster, scheduler.hosts[node]
     cluster.cordon(host)
     beside_itself: Unplaced = {}
     waiting = []
-    leaving = to_be_replaced(layout, {node})
-    for pod in sorted(leaving, key=lambda it: (it.key in protected, it.placement.requests, it.key)):
+    for pod in leaving:
         profile, detached = profiles.of(pod), profiles.of(as_detached(pod))
         cluster.evict(profile, host)
         cluster.bind(detached, host)
@@ -47,9 +62,7 @@ def without_room(
         if not scheduler.place(profile):
             waiting.append(pod)
     # One may have been waiting for another to come or to go.
-    while len(left := [it for it in waiting if not scheduler.place(profiles.of(it))]) < len(
-        waiting
-    ):
+    while (left := [it for it in waiting if not scheduler.place(profiles.of(it))]) != waiting:
         waiting = left
     unplaced = {pod.key: scheduler.explain(profiles.of(pod)) for pod in waiting}
     return unplaced, beside_itself

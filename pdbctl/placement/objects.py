@@ -7,7 +7,7 @@ from msgspec import Struct
 from pdbctl.model.objects import Node, ObjectKey, Pod
 from pdbctl.model.selectors import Labels, Selector
 from pdbctl.model.taints import Toleration
-from pdbctl.model.values import whole_number
+from pdbctl.model.values import first_and_more, whole_number
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 ANY_ADDRESS = "0.0.0.0"
@@ -96,6 +96,7 @@ class PlacedPod(Pod, frozen=True):
     placement: Placement = Placement()
     claims: tuple[str, ...] = ()
     start_up: float | None = None  # the seconds from its creation to being ready, if they show
+    has_restarted: bool = False
 
 
 class SizedNode(Node, frozen=True):
@@ -107,6 +108,7 @@ class Volume(Struct, frozen=True, gc=False):
 
     affinity: NodeTerms | None = None
     zones: tuple[NodeRequirement, ...] = ()  # from its labels, as older volumes say it
+    is_unreadable: bool = False
 
 
 class Layout(Struct, frozen=True):
@@ -125,8 +127,7 @@ def unmodelled_notes(pods: Sequence[PlacedPod]) -> list[str]:
     for pod in pods:
         for what in pod.placement.unmodelled:
             found.setdefault(what, []).append("/".join(pod.key))
-    notes = []
-    for what, names in sorted(found.items()):
-        others = f" and {len(names) - 1:,} more" * (len(names) > 1)
-        notes.append(f"placement does not model {what}, which may bear on {min(names)}{others}")
-    return notes
+    return [
+        f"placement does not model {what}, which may bear on {first_and_more(names)}"
+        for what, names in sorted(found.items())
+    ]

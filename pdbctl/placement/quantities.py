@@ -1,4 +1,7 @@
-"""Kubernetes' quantities, such as 500m or 2Gi, as whole thousandths of their unit."""
+"""Kubernetes' quantities, such as 500m or 2Gi, as whole thousandths of their unit.
+
+The only well-kept parser is part of the official client, which would be a second one of 7 MB.
+"""
 
 import math
 import re

@@ -116,12 +116,9 @@ class Scheduler:
         return next((host for host, cause in self._why_no_copy_fits(pod) if not cause), None)
 
     def _why_no_copy_fits(self, pod: Profile) -> Iterator[tuple[Host, str | None]]:
-        cluster, room_made = self.cluster, self.cluster.room_made
         for original in self._kinds_of_node:
-            copy = cluster.add_copy(original)
-            cause = _first_cause(self._filters(pod), copy)
-            cluster.remove_node(copy)
-            cluster.room_made = room_made
+            with self.cluster.trying_a_copy(original) as copy:
+                cause = _first_cause(self._filters(pod), copy)
             yield original, cause
 
     @cached_property

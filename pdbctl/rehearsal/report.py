@@ -13,7 +13,7 @@ from pdbctl.check.facts import Facts
 from pdbctl.check.findings import Finding
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.model.values import format_duration
-from pdbctl.rehearsal import wording
+from pdbctl.rehearsal import gaps, wording
 from pdbctl.rehearsal.run import ForWantOfRoom, Results
 from pdbctl.rehearsal.templates import Templates
 from pdbctl.rehearsal.trial import Trial, Upgrade
@@ -94,7 +94,7 @@ def summarise(
             for name in upgrade.nodes
         ],
         notes=list(snapshot.notes),
-        not_checked=templates.not_checked,
+        not_checked=gaps.not_checked(templates),
     )
 
 

@@ -17,7 +17,7 @@ _Action = Callable[[Replica], None]
 
 
 class Simulation:
-    """A pod that is not ready today never becomes so, and nor do its replacements."""
+    """A pod that has long been unready never becomes ready, and nor do its replacements."""
 
     def __init__(
         self,
@@ -110,16 +110,23 @@ class Simulation:
         pod, host = template.pod, self.scheduler.hosts.get(template.pod.node)
         if pod.deleting and host and not pod.is_finished:
             self._cluster.unbind(template.profile, host)
-        elif pod.is_active and host:
+            owner = template.group.workload
+            if not template.is_replaced_at_once and owner and template.group.active < owner.replicas:
+                self._create(template)
+        elif pod.is_active and pod.node:
             self._count(replica := Replica(template, host), ready=pod.ready)
-            if pod.is_drainable:
+            if host and pod.is_drainable:
                 self.pods_on[host][replica] = None
-        elif pod.is_active and not pod.node and not self._is_pending_for_no_known_cause(template):
+            if template.is_starting:
+                self._after(template.start_up or 0, self._start, replica)
+        elif pod.is_active and self._waits_only_for_the_scheduler(template):
             self._create(template)
 
-    def _is_pending_for_no_known_cause(self, template: Template) -> bool:
-        """Then it stays so: the scheduler has a rule that the model leaves out."""
-        return bool(template.pod.unschedulable) and self.scheduler.has_room_for(template.profile)
+    def _waits_only_for_the_scheduler(self, template: Template) -> bool:
+        """Otherwise it stays pending: for a gate, say, or a rule that the model leaves out."""
+        if template.pod.unschedulable:
+            return not self.scheduler.has_room_for(template.profile)
+        return template.is_starting
 
     def _budgets_allow(self, pod: Replica) -> bool:
         budgets, today = pod.template.budgets, pod.template.pod
@@ -153,8 +160,8 @@ class Simulation:
                 self.delayed[each][pod] = None
             return False
         self.pods_on[pod.host][pod] = None
-        if template.pod.ready or not template.pod.node:
-            self._after(template.start_up, self._start, pod)
+        if template.turns_ready:
+            self._after(template.start_up or 0, self._start, pod)
         return True
 
     def _start(self, pod: Replica) -> None:

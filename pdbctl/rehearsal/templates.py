@@ -1,6 +1,5 @@
 """All that a trial needs to know of each pod and PDB. It is worked out once, for all trials."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from pdbctl.drain import eviction_api
 from pdbctl.drain.groups import PodGroup
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.model.objects import Budget, BudgetStatus, Deployment
+from pdbctl.model.values import parse_time
 from pdbctl.placement.drained_node import as_detached
 from pdbctl.placement.objects import Layout, PlacedPod
 from pdbctl.placement.profiles import Profile, Profiles
@@ -24,6 +24,7 @@ from pdbctl.surge import eligibility, states
 
 # The others, such as a StatefulSet, make a replacement only once the old pod has gone.
 _REPLACE_AT_ONCE = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "Job")
+_LEAST_TIME_TO_START = 60  # seconds
 
 
 class Controller(NamedTuple):
@@ -62,8 +63,9 @@ class Template:
     group: PodGroup
     controller: Controller | None
     budgets: tuple[BudgetTerms, ...]
-    start_up: float
+    start_up: float | None  # None if no pod of its controller shows it
     surge: SurgeTerms | None
+    is_starting: bool  # it is not ready, but too young to be called broken
 
     @property
     def is_made_again(self) -> bool:
@@ -73,6 +75,11 @@ class Template:
     @property
     def is_replaced_at_once(self) -> bool:
         return self.group.kind in _REPLACE_AT_ONCE
+
+    @property
+    def turns_ready(self) -> bool:
+        """Whether a new pod of it does, once it has a node."""
+        return self.pod.ready or self.is_starting or self.pod.deleting or not self.pod.node
 
     @property
     def sets_node_name(self) -> bool:
@@ -99,21 +106,24 @@ class Templates:
             return
         self.blocks |= {(facts.namespace, each.pdbs): each for each in found}
         budgets = {name: self._terms_of(facts, name) for name in facts.selected}
-        start_ups = defaultdict[str | None, float](float)
+        start_ups = dict[str | None, float]()
         pods = [
             (group, it) for group in facts.groups for it in group.pods if isinstance(it, PlacedPod)
         ]
         for group, pod in pods:
-            start_ups[group.controller] = max(start_ups[group.controller], pod.start_up or 0)
+            if pod.start_up is not None:
+                start_ups[group.controller] = max(start_ups.get(group.controller, 0), pod.start_up)
         for group, pod in pods:
+            slowest = start_ups.get(group.controller)
             yield Template(
                 pod,
                 self.profiles.of(pod),
                 group,
                 Controller(facts.namespace, group.controller) if group.controller else None,
                 tuple(budgets[name] for name in group.budgets),
-                start_ups[group.controller] if pod.start_up is None else pod.start_up,
+                slowest if pod.start_up is None else pod.start_up,
                 self._surge_terms(facts, group, pod),
+                _is_starting(pod, slowest or 0, facts.snapshot.now),
             )
 
     def _terms_of(self, facts: Facts, name: str) -> BudgetTerms:
@@ -144,3 +154,9 @@ class Templates:
         may_be_deleted = states.may_be_deleted(view, states.Surge(pod, deployment, ()))
         detached = self.profiles.of(as_detached(pod))
         return SurgeTerms(deployment, view.policy_of(deployment), detached, may_be_deleted)
+
+
+def _is_starting(pod: PlacedPod, usual_start_up: float, now: float) -> bool:
+    if pod.ready or pod.has_restarted or (started := parse_time(pod.started_at)) is None:
+        return False
+    return now - started < max(2 * usual_start_up, _LEAST_TIME_TO_START)

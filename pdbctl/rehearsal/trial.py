@@ -145,7 +145,7 @@ class Trial:
             assert pod.host
             node, seconds = pod.host.node.name, (pod.gone_at or 0) - started
             self.seconds[node] = max(self.seconds[node], seconds)
-            if seconds > self._upgrade.drain_timeout and not forced:
+            if seconds > self._upgrade.drain_timeout and pod not in forced:
                 today = pod.template.pod
                 owner = pod.template.controller or Controller(today.namespace, f"Pod/{today.name}")
                 late = self.late.setdefault(owner, {})

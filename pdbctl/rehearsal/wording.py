@@ -73,7 +73,7 @@ def _cause_of(facts: Facts, workload: str, found: Outage) -> Texts:
             message = "Its surge fails, since the replacement fits no node while the old pod runs."
         return message, found.no_room.remedy if found.no_room else "Add a node before the drain."
     if found.cause is Cause.SLOW_START:
-        needs, has = format_duration(template.start_up), format_duration(found.timeout)
+        needs, has = format_duration(template.start_up or 0), format_duration(found.timeout)
         message = f"Its surge fails, since it took {needs} to start and the timeout is {has}."
         return message, f"Annotate the Deployment with a longer {SURGE_TIMEOUT}."
     groups = [each for each in facts.groups.by_controller[workload] if each.ready]

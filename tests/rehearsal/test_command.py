@@ -1,6 +1,8 @@
 """`rehearse`'s input and output."""
 
 import json
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -11,6 +13,7 @@ from tests.dumps import Dump
 from tests.rehearsal.conftest import WEBHOOK
 from tests.rehearsal.test_upgrades import SURGE, full_pool
 from tests.sandbox.objects import manifest
+from tests.sandbox.process import pdbctl
 
 
 def test_the_table_leads_with_the_verdict_and_the_change_that_helps_most(rehearse):
@@ -56,6 +59,58 @@ def test_what_a_dump_lacks_is_never_passed_as_clean(rehearse):
     assert "no volume was found for the claim shop/db-0" in notes
 
 
+@pytest.mark.parametrize(
+    ("pod", "what"),
+    [
+        ({"priority": 10}, "preemption"),
+        ({"resourceClaims": [{"name": "gpu"}]}, "resource claims"),
+        ({"schedulerName": "volcano"}, "other schedulers"),
+    ],
+)
+def test_what_the_model_leaves_out_gets_a_note(rehearse, pod, what):
+    notes = rehearse(Dump("a1", "a2").app("web", ["a1", ""], pod=pod)).json["notes"]
+    assert f"placement does not model {what}, which may bear on shop/web-0 and 1 more" in notes
+
+
+def test_what_a_dump_does_not_show_gets_a_note(rehearse):
+    dump = Dump("a1", "a2").app("web", ["a1", "gone"]).pdb("web")
+    dump.app("cart", ["a1"], start_up=7200, annotations=SURGE).app("db", ["a1"], kind="StatefulSet")
+    dump.items.remove(dump.find("StatefulSet", "db"))
+    dump.items.append(manifest("Namespace", "kube-system"))
+    report = rehearse(dump).json
+    assert (report["verdict"], report["notes"][1:]) == (
+        "finishes",
+        [
+            "the dump has pods only in shop: was it made with -A?",
+            "the start-up time of shop/Deployment/cart does not show, so it counts as 0 s",
+            "the workload shop/StatefulSet/db was not read, so its pods count as an operator's",
+            "the node gone was not read, so it offers no room",
+        ],
+    )
+
+
+def test_a_volume_that_cannot_be_decoded_is_not_checked(rehearse):
+    dump = Dump("a1", "b1").app("db", ["a1"], kind="StatefulSet", zones="a")
+    dump.find("PersistentVolume", "db-0")["spec"]["nodeAffinity"] = "a"
+    done = rehearse(dump)
+    assert (done.code, "not checked: the volume of the claim shop/db-0" in done.err) == (2, True)
+
+
+def test_a_long_run_shows_its_progress(rehearse, monkeypatch):
+    monkeypatch.setattr("pdbctl.cli.terminal.time", SimpleNamespace(monotonic=count().__next__))
+    assert "Playing trials: " in rehearse(full_pool()).err
+
+
+def test_each_process_gives_the_same_output(tmp_path):
+    dump = full_pool().node("b1").app("cart", ["b1"], "3").app("db", ["a1", "b1"], "0", zones="ab")
+    (path := tmp_path / "dump.json").write_text(json.dumps(dump.as_a_list()))
+    first, second = (
+        pdbctl(tmp_path, "rehearse", "-f", path, "-ojson", env={"PYTHONHASHSEED": seed}).stdout
+        for seed in "12"
+    )
+    assert (json.loads(first)["verdict"], first) == ("sticks", second)
+
+
 def test_one_bad_object_is_named_and_the_rest_is_rehearsed(rehearse):
     dump = full_pool().app("odd", ["a1"], cpu="lots").node("a3", cpu="many")
     done = rehearse(dump, "-l", "pool=old")
@@ -83,6 +138,7 @@ def test_a_releases_settings_may_be_in_the_dump(command, tmp_path):
     for name, content in (("dump", dump.as_a_list()), ("settings", published)):
         (tmp_path / name).write_text(json.dumps(content))
     alone = command("-ojson", "-f", tmp_path / "dump")
+    assert "is not in the dump, so surge is taken to be off" in alone.err
     assert "NotInstalled" in alone.json["dark"][0]["message"]
     assert (
         command("-ojson", "-f", tmp_path / "dump", "-f", tmp_path / "settings").json["dark"] == []

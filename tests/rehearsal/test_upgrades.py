@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.dumps import Dump
+from pdbctl.model.values import format_time
+from tests.dumps import CREATED, Dump
 from tests.sandbox.objects import selector
 from tests.sandbox.scenes import HOST, REQUIRED
 
@@ -97,6 +98,8 @@ def test_removed_nodes_are_not_replaced(rehearse):
     assert done.of("nodes", "name") == [("a1",), ("a2",)]
     assert ("will", "NowhereToGo") in done.of("notices", "certainty", "code")
     assert "NowhereToGo" not in rehearse(dump, "-l", "pool=old").out
+    table = rehearse(dump, "-l", "pool=old", "--remove", output="table").out
+    assert table.splitlines()[1] == "Afterwards, 1 workload may have pods that fit no node."
 
 
 def test_a_copy_runs_the_same_daemon_sets(rehearse):
@@ -234,6 +237,7 @@ def test_a_node_that_outlasts_the_limit_names_each_late_workload(rehearse):
 def test_a_stall_of_today_sticks_and_a_pod_that_is_not_ready_stays_so(rehearse):
     dump = Dump("a1", "a2").app("web", ["a1", "a2"]).pdb("web").app("old", ["a1"])
     dump.find("Pod", "web-1")["status"]["conditions"] = []
+    dump.taken_after(3600)
     dump.find("Pod", "old-0")["metadata"] |= {
         "deletionTimestamp": "2026-01-01T00:00:00Z",
         "finalizers": ["a/b"],
@@ -250,3 +254,44 @@ def test_a_pod_that_sets_its_node_is_lost_with_it(rehearse):
     done = rehearse(Dump("a1", "a2").app("web", ["a1"], pod={"nodeName": "a1"}))
     assert done.of(*DARK) == [("will", "Deployment/web", True)]
     assert [code for (code,) in done.of("notices", "code")] == ["ComesBack", "NowhereToGo"]
+
+
+def test_pods_that_no_copy_would_take_do_not_wake_each_other_for_ever(rehearse):
+    apart = {"labelSelector": selector({"app": "agent"}), "topologyKey": HOST}
+    pod = {"affinity": {"podAntiAffinity": {REQUIRED: [apart]}}, "nodeSelector": {HOST: "a1"}}
+    dump = Dump("a1").app("db", ["a1", "a1"], kind="StatefulSet", pod=pod)
+    assert rehearse(dump, "--autoscaled").of(*DARK) == [("will", "StatefulSet/db", True)]
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+@pytest.mark.parametrize(
+    ("age", "node", "restarts", "verdict"),
+    [
+        (10, "a2", 0, "finishes"),
+        (10, "", 0, "finishes"),
+        (10, "a2", 1, "sticks"),
+        (3600, "a2", 0, "sticks"),
+        (3600, "", 0, "sticks"),  # it has a gate, or another scheduler
+    ],
+)
+def test_only_a_pod_that_has_just_begun_is_taken_to_turn_ready(
+    rehearse, kind, age, node, restarts, verdict
+):
+    dump = Dump("a1", "a2").app("web", ["a1", node], kind=kind).pdb("web").taken_after(age)
+    status = {"phase": "Pending", "containerStatuses": [{"restartCount": restarts}]}
+    dump.find("Pod", "web-1")["status"] = status
+    assert rehearse(dump, "--node=a1").json["verdict"] == verdict
+
+
+def test_a_pod_that_was_stopping_when_the_dump_was_made_goes_and_is_made_again(rehearse):
+    dump = Dump("a1", "a2").app("db", ["a1", "a2"], kind="StatefulSet").pdb("db").taken_after(900)
+    stopping = {"deletionTimestamp": format_time(CREATED + 920), "deletionGracePeriodSeconds": 30}
+    dump.find("Pod", "db-1")["metadata"] |= stopping
+    assert (rehearse(dump).json["verdict"], rehearse(dump).json["dark"]) == ("finishes", [])
+
+
+def test_a_stuck_pod_hides_no_slow_one(rehearse):
+    dump = Dump("a1", "a2").app("web", ["a1", "a1"]).pdb("web", minAvailable=2)
+    dump.app("queue", ["a1"], pod={"terminationGracePeriodSeconds": 1000})
+    found = rehearse(dump, "--drain-timeout=15m").of(*STUCK)
+    assert [code for _, code, _ in found] == ["NeverAllowsEviction", "TooSlow"]

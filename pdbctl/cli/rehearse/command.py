@@ -20,7 +20,8 @@ Examples:
   kinds=nodes,ns,pods,deploy,sts,jobs,pdb,pvc,pv,svc,endpointslices
   kinds=$kinds,validatingwebhookconfigurations,mutatingwebhookconfigurations
   kubectl get $kinds -A -o yaml --show-managed-fields > dump.yaml
-  pdbctl rehearse -f dump.yaml
+  kubectl -n pdbctl get configmap pdbctl -o yaml > settings.yaml
+  pdbctl rehearse -f dump.yaml -f settings.yaml
 """
 _Texts = list[str] | None
 _LABELS = "The nodes with these labels, in any order. Default: every node."

@@ -21,6 +21,7 @@ from pdbctl.placement.drained_node import to_be_replaced
 from pdbctl.placement.objects import Layout, SizedNode
 from pdbctl.placement.scheduler import AUTOSCALED_LABEL
 from pdbctl.policy.config import Config
+from pdbctl.rehearsal import gaps
 from pdbctl.rehearsal.report import Report, summarise
 from pdbctl.rehearsal.run import ENOUGH_TRIALS, default_trials, rehearse
 from pdbctl.rehearsal.templates import Templates
@@ -42,32 +43,30 @@ def run(settings: Settings, request: Request, dumps: list[str] | None) -> Report
         """A drain knows no scope, and meets a Rollout's pods whether or not pdbctl manages them."""
         return replace(adopted.config(now).looking_at(), kinds=tuple(Kind))
 
-    async def read(reads: Reads) -> tuple[Upgrade, Snapshot, Layout]:
+    async def read(reads: Reads, seen_at: float = now) -> tuple[Upgrade, Snapshot, Layout]:
         nodes = [each async for each in reads.each(placement.NODES)]
         upgrade = _with_nodes(request, nodes)
         return upgrade, *await drains.load(
-            reads, nodes, set(upgrade.nodes), now, needs_volumes=True
+            reads, nodes, set(upgrade.nodes), seen_at, for_rehearsal=True
         )
 
     if dumps:
         dump = Dump(dumps)
-        upgrade, snapshot, layout = anyio.run(
-            read, DumpReads(dump, configure(_adopt(dump, settings)))
-        )
+        reads = DumpReads(dump, configure(_adopt(dump, settings)))
+        upgrade, snapshot, layout = anyio.run(read, reads, dump.made_at or now)
         terminal.note(*(f"note: {each}" for each in snapshot.notes))
-        del dump  # the trials need the memory
+        del dump, reads  # the trials need the memory
     else:
         upgrade, snapshot, layout = visit(
             settings, configure, None, read, has_no_namespace_flag=True
         )
     templates = Templates(snapshot, layout)
-    unsized = (each.name for each in layout.nodes if not each.allocatable)
-    templates.not_checked += (f"node {name}: it shows no allocatable resources" for name in unsized)
+    notes = gaps.notes(templates, upgrade)
     trials = request.trials or default_trials(len(to_be_replaced(layout, set(upgrade.nodes))))
     if not request.trials and trials < ENOUGH_TRIALS:
-        fewer = f"there are so many pods that it runs only {trials} trials; see --trials"
-        terminal.note(f"note: {fewer}")
-        snapshot = replace(snapshot, notes=[*snapshot.notes, fewer])
+        notes.append(f"there are so many pods that it runs only {trials} trials; see --trials")
+    terminal.note(*(f"note: {each}" for each in notes))
+    snapshot = replace(snapshot, notes=[*snapshot.notes, *notes])
     with terminal.progress("Playing trials") as advance:
         return summarise(
             snapshot, templates, upgrade, rehearse(templates, upgrade, trials, advance)
@@ -77,10 +76,10 @@ def run(settings: Settings, request: Request, dumps: list[str] | None) -> Report
 def _adopt(dump: Dump, own: Settings) -> Settings:
     if own.settings_from is None:
         return own
-    found = dump.of(CONFIG_MAPS).get(ObjectKey(*own.settings_from))
-    return (
-        published.laid_under(own, found) if found else published.without(own, "is not in the dump")
-    )[0]
+    if found := dump.of(CONFIG_MAPS).get(ObjectKey(*own.settings_from)):
+        return published.laid_under(own, found)[0]
+    without_surge = "" if own.webhook_address else ", so surge is taken to be off"
+    return published.without(own, f"is not in the dump{without_surge}")[0]
 
 
 def _with_nodes(request: Request, nodes: list[SizedNode]) -> Upgrade:

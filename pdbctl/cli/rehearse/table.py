@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from pdbctl.check.codes import Code
 from pdbctl.cli import terminal
 from pdbctl.model.values import counted, format_duration
 from pdbctl.rehearsal.report import Dark, Entry, Report
@@ -21,6 +22,9 @@ def show(report: Report) -> None:
         checked = ", as far as it was checked" * bool(report.not_checked)
         upgrade = f"The upgrade of {counted(len(report.nodes), 'node')}"
         page.paragraph(f"{upgrade} {verdict}{checked}. {_outages(report)}", style=f"bold {colour}")
+        if short := sum(each.code is Code.NOWHERE_TO_GO for each in report.notices):
+            pending = f"Afterwards, {counted(short, 'workload')} may have pods that fit no node."
+            page.paragraph(pending, style="bold yellow")
         if report.advice:
             page.paragraph(report.advice, label="Do first: ")
         for each in report.stuck:

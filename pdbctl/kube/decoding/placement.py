@@ -156,8 +156,15 @@ def _pod(source: _Pod) -> PlacedPod:
         placement = _placement(spec, pod.namespace, labels, has_claims=bool(claims))
     except TooComplexError:
         placement = Placement(_ANYWHERE, _requests(spec), unmodelled=("rules of this size",))
-    start_up = _start_up(source, pod.ready_since)
-    return PlacedPod(**asdict(pod), placement=_shared(placement), claims=claims, start_up=start_up)
+    has_restarted = any(each.restart_count for each in source.status.container_statuses)
+    return PlacedPod(
+        **asdict(pod),
+        placement=_shared(placement),
+        claims=claims,
+        # After a restart, the time at which it turned ready says nothing of its first start.
+        start_up=None if has_restarted else _start_up(source, pod.ready_since),
+        has_restarted=has_restarted,
+    )
 
 
 @lru_cache(maxsize=256)
@@ -236,13 +243,8 @@ def _spread(source: _Spread, namespace: str, labels: Labels) -> objects.Spread:
 
 
 def _start_up(source: _Pod, ready_since: str) -> float | None:
-    """After a restart, the time at which it turned ready says nothing of its first start."""
     created, ready = parse_time(source.metadata.creation_timestamp or ""), parse_time(ready_since)
-    if (
-        created is None
-        or ready is None
-        or any(it.restart_count for it in source.status.container_statuses)
-    ):
+    if created is None or ready is None:
         return None
     return max(ready - created, 0) if ready - created <= _LONGEST_START_UP else None
 
@@ -270,7 +272,7 @@ PODS = Codec(
     lambda it, _: PlacedPod(it.namespace, it.name, unreadable=codecs.UNDECODABLE),
 )
 NODES = Codec(resources.NODES, _Node, _node, lambda it, _: objects.SizedNode(it.name), page_size=50)
-VOLUMES = Codec(resources.VOLUMES, _Volume, _volume, lambda *_: None)
+VOLUMES = Codec(resources.VOLUMES, _Volume, _volume, lambda it, _: (it.name, objects.Volume(is_unreadable=True)))
 VOLUME_NAMES = Codec(resources.CLAIMS, wire.Claim, _volume_name, lambda *_: None)
 NAMESPACE_LABELS: Codec[tuple[str, Labels]] = Codec(
     resources.NAMESPACES,

@@ -1,0 +1,41 @@
+"""What a rehearsal could not know, or could not read. It is said, and never passed as clean."""
+
+import math
+
+from pdbctl.model.objects import Kind
+from pdbctl.model.values import first_and_more
+from pdbctl.rehearsal.templates import Templates
+from pdbctl.rehearsal.trial import Upgrade
+
+
+def notes(templates: Templates, upgrade: Upgrade) -> list[str]:
+    drained, known = set(upgrade.nodes), {each.name for each in templates.layout.nodes}
+    untimed, ownerless, nodeless = set[str](), set[str](), set[str]()
+    for each in (each for each in templates.all if each.pod.is_active):
+        pod, name = each.pod, "/".join(each.controller or each.pod.key)
+        if pod.node and pod.node not in known:
+            nodeless.add(pod.node)
+        if pod.node not in drained:
+            continue
+        if each.group.kind in tuple(Kind) and each.group.workload is None:
+            ownerless.add(name)
+        paces_the_drain = each.budgets and upgrade.drain_timeout < math.inf
+        if each.start_up is None and (each.surge or paces_the_drain):
+            untimed.add(name)
+    texts = {
+        "the start-up time of {} does not show, so it counts as 0 s": untimed,
+        "the workload {} was not read, so its pods count as an operator's": ownerless,
+        "the node {} was not read, so it offers no room": nodeless,
+    }
+    return [text.format(first_and_more(names)) for text, names in texts.items() if names]
+
+
+def not_checked(templates: Templates) -> list[str]:
+    layout = templates.layout
+    nodes = (each.name for each in layout.nodes if not each.allocatable)
+    claims = ("/".join(key) for key, each in sorted(layout.volumes.items()) if each.is_unreadable)
+    return [
+        *templates.not_checked,
+        *(f"node {name}: it shows no allocatable resources" for name in nodes),
+        *(f"the volume of the claim {name}: it could not be decoded" for name in claims),
+    ]
