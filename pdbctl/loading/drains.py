@@ -12,10 +12,10 @@ from pdbctl.loading.reads import Reads
 from pdbctl.model.objects import Deployment, ObjectKey
 from pdbctl.model.selectors import Labels
 from pdbctl.model.values import first_and_more
-from pdbctl.surge.eligibility import asks_for_surge, has_use_for_surge
 from pdbctl.placement.drained_node import to_be_replaced, without_room
 from pdbctl.placement.objects import Layout, PlacedPod, SizedNode, Volume, unmodelled_notes
 from pdbctl.placement.scheduler import AUTOSCALED_LABEL
+from pdbctl.surge.eligibility import asks_for_surge, has_use_for_surge
 
 
 async def for_one_node(reads: Reads, name: str, now: float, *, autoscaled: bool | None) -> Snapshot:

@@ -1,8 +1,7 @@
 """The small languages of settings and annotations. A bad value's error says what is allowed."""
 
 import re
-from collections.abc import Callable
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from enum import StrEnum
 

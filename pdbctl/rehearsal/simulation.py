@@ -111,7 +111,11 @@ class Simulation:
         if pod.deleting and host and not pod.is_finished:
             self._cluster.unbind(template.profile, host)
             owner = template.group.workload
-            if not template.is_replaced_at_once and owner and template.group.active < owner.replicas:
+            if (
+                not template.is_replaced_at_once
+                and owner
+                and template.group.active < owner.replicas
+            ):
                 self._create(template)
         elif pod.is_active and pod.node:
             self._count(replica := Replica(template, host), ready=pod.ready)

@@ -12,11 +12,19 @@ COLD_START, BESIDE_USERS = "cold start of 5000, s", "cold start beside 1000 user
 COLD_START_CPU = "CPU of a cold start of {} with its Events, s"
 SCALE_DOWN, BUSY = "scale-down to deletion, median, ms", "CPU over a busy minute, s"
 MEMORY = "peak memory with 5000, MiB"
+# How far the runs of one program differ from their median.
+NOISE = {"cold start of {}, s": 0.1, COLD_START_CPU: 0.1, "peak memory with {}, MiB": 0.01}
 # A figure, and the most that it may be: so many times another figure, or with none, that number.
 TARGETS = [
     ((COLD_START, "pdbctl"), 1.3, (COLD_START, "bare")),
     ((SCALE_DOWN, "pdbctl"), 2, (SCALE_DOWN, "bare")),
-    ((COLD_START_CPU.format(5000), "pdbctl"), 0.5, (COLD_START_CPU.format(5000), "release")),
+    *(
+        ((figure.format(count), "pdbctl"), 1 + noise, (figure.format(count), "release"))
+        for figure, noise in NOISE.items()
+        for count in (200, 5000)
+    ),
+    (("upgrade: drains that failed", "advised"), 0, None),
+    (("upgrade: outages not foreseen", "advised"), 0, None),
     ((COLD_START_CPU.format(5000), "pdbctl"), 10, (COLD_START_CPU.format(500), "pdbctl")),
     ((BUSY, "pdbctl"), 0.5, (BUSY, "peer")),
     ((MEMORY, "pdbctl"), 0.6, (MEMORY, "peer")),
@@ -61,7 +69,7 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PAR
 parser.add_argument(
     "--peer", type=lambda path: Path(path).resolve(), help="pdb-controller's binary"
 )
-parser.add_argument("--release", type=lambda path: Path(path).absolute(), help="0.1.0's pdbctl")
+parser.add_argument("--release", type=lambda path: Path(path).absolute(), help="0.2.0's pdbctl")
 parser.add_argument("--runs", type=int, default=3)
 parser.add_argument("--upgrades", type=int, default=10, help="runs of `drains` with surge on")
 parser.add_argument("--pools", type=int, default=100, help="how many `rehearsals` upgrades")
@@ -84,10 +92,11 @@ for part in options.parts or PARTS:
         traceback.print_exc()
         failed.append(part)
 
-print("\nMedians")
+print("\nMedians, and ranges")
 medians = {key: statistics.median(values) for key, values in samples.items()}
 for (measure, who), value in sorted(medians.items()):
-    print(f"  {measure:<55}{who:<8}{value:10.2f}")
+    least, most = min(samples[measure, who]), max(samples[measure, who])
+    print(f"  {measure:<55}{who:<8}{value:10.2f}" + f"  {least:.2f} to {most:.2f}" * (least < most))
 print("\nTargets")
 for figure, limit, other in TARGETS:
     if figure in medians and other in (None, *medians):

@@ -21,6 +21,7 @@ from tests.bench.rig import (
 )
 from tests.bench.surge import drains, surges, webhook
 from tests.bench.tenants import files, tenants
+from tests.bench.upgrade import upgrade
 from tests.sandbox import objects
 from tests.sandbox.api import PDB
 from tests.sandbox.control_plane import ControlPlane
@@ -54,9 +55,7 @@ def targets(options):
         for _ in range(options.runs):
             yield from _run_of(rig, "pdbctl", rig.pdbctl)
         rig.fill(WORKLOADS)
-        programs = {"bare": rig.bare, "pdbctl": rig.pdbctl}
-        if options.release:
-            programs["release"] = partial(rig.pdbctl, command=[options.release])
+        programs = {"bare": rig.bare} | _releases(rig, options)
         for _ in range(options.runs):
             for who, launch in programs.items():
                 yield from _run_of(rig, who, launch, at_work=True)
@@ -68,15 +67,22 @@ def targets(options):
 
 
 def small(options):
-    """One run. The peer is left to make its own PDBs, which takes it 40 s."""
+    """The peer is left to make its own PDBs, which takes it 40 s."""
     with new_rig() as rig:
         rig.fill(200)
-        yield from _run_of(rig, "pdbctl", rig.pdbctl)
+        for _ in range(3 * options.runs):
+            for who, launch in _releases(rig, options).items():
+                yield from _run_of(rig, who, launch)
         yield from _run_of(rig, "image", rig.as_the_image())
         if options.peer:
             with cold_start(rig, partial(rig.peer, options.peer)) as (peer, _, seconds):
                 yield "cold start of 200, s", "peer", seconds
                 yield "peak memory with 200, MiB", "peer", peak_mib(peer.process)
+
+
+def _releases(rig, options):
+    earlier = {"release": partial(rig.pdbctl, command=[options.release])} if options.release else {}
+    return {"pdbctl": rig.pdbctl} | earlier
 
 
 def _run_of(rig, who, launch, at_work=False):
@@ -299,5 +305,6 @@ PARTS = {
         placement,
         rehearsals,
         rehearsal_cost,
+        upgrade,
     )
 }

@@ -12,15 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import urllib3
-import yaml
 
-from tests.applications import APPLICATIONS, OWN
+from tests.applications import APPLICATIONS, OWN, runnable_in
 from tests.bench.rig import Rig
 from tests.sandbox import objects
 from tests.sandbox.api import path_of
 from tests.sandbox.control_plane import NODES, ControlPlane, free_port
 from tests.sandbox.darkness import Darkness
-from tests.sandbox.kubelet import SHUT_DOWN, START_UP, is_ready
+from tests.sandbox.kubelet import START_UP, is_ready
 from tests.sandbox.process import Controller, pdbctl
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
@@ -28,38 +27,6 @@ from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_calle
 
 START_UP_SECONDS = 3
 BURST = 500
-
-
-def _applications(folder):
-    """Their workloads, less what a sandbox has no way to give them."""
-    for project in sorted({each.parent for each in folder.rglob("*.yaml")}):
-        found = {}
-        for path in sorted(project.glob("*.yaml")):
-            for each in filter(None, yaml.load_all(path.read_bytes(), yaml.CBaseLoader)):
-                if each.get("kind") in ("Deployment", "StatefulSet"):
-                    found[path] = None
-        workloads = {
-            each["metadata"]["name"]: each
-            for path in found
-            for each in filter(None, yaml.safe_load_all(path.read_bytes()))
-            if each["kind"] in ("Deployment", "StatefulSet")
-        }
-        yield project.name, list(map(_runnable, workloads.values()))
-
-
-def _runnable(workload):
-    workload["metadata"].pop("namespace", None)
-    template = workload["spec"]["template"]
-    # If a StatefulSet's pod is back at once, Kubernetes counts it as evicted for two minutes.
-    template["metadata"]["annotations"] = {START_UP: str(START_UP_SECONDS), SHUT_DOWN: "1"}
-    template["spec"].pop("priorityClassName", None)
-    for claim in workload["spec"].pop("volumeClaimTemplates", []):
-        volume = {"name": claim["metadata"]["name"], "emptyDir": {}}
-        kept = [
-            each for each in template["spec"].get("volumes", []) if each["name"] != volume["name"]
-        ]
-        template["spec"]["volumes"] = [*kept, volume]
-    return workload
 
 
 def drains(options):
@@ -73,7 +40,7 @@ def drains(options):
 def _upgrade(plane, folder, who):
     plane.kubelet.add_node("spare")  # for pods that want a node to themselves
     spaces = []
-    for name, workloads in _applications(folder):
+    for name, workloads in runnable_in(folder, ("Deployment", "StatefulSet"), START_UP_SECONDS):
         spaces.append(Space(plane.api, name))
         for each in workloads:
             spaces[-1].create(each)

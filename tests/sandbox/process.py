@@ -16,10 +16,10 @@ from tests.sandbox.waiting import until
 PDBCTL = str(Path(sys.executable).with_name("pdbctl"))
 
 
-def pdbctl(home, *arguments, env=None, **options):
+def pdbctl(home, *arguments, env=None, program=PDBCTL, **options):
     """Runs a command to its end."""
     environment = clean_environment(home) | (env or {})
-    command = [PDBCTL, *map(str, arguments)]
+    command = [program, *map(str, arguments)]
     return subprocess.run(
         command, env=environment, capture_output=True, text=True, timeout=120, **options
     )

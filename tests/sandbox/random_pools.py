@@ -10,6 +10,25 @@ from tests.sandbox.waiting import until
 
 SURGE_TIMEOUT = 10
 _CPU = 4000
+_CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+
+
+def add_zonal_volumes(space, stateful_set, zones):
+    """Each replica gets a claim, bound to a volume in its zone."""
+    stateful_set["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": _CLAIM}]
+    for ordinal, zone in enumerate(zones):
+        claim = f"data-{stateful_set['metadata']['name']}-{ordinal}"
+        name, term = f"{space.name}-{claim}", {"matchExpressions": [expression(ZONE, "In", zone)]}
+        offered = {
+            "accessModes": _CLAIM["accessModes"],
+            "capacity": {"storage": "1Gi"},
+            "hostPath": {"path": "/data"},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+            "claimRef": {"namespace": space.name, "name": claim},
+        }
+        space.api.create(manifest("PersistentVolume", name, offered))
+        space.create(manifest("PersistentVolumeClaim", claim, _CLAIM | {"volumeName": name}))
+        space.wait_until_bound()
 
 
 class RandomPool:
@@ -100,28 +119,11 @@ class RandomPool:
             term = own | {"topologyKey": pick([ZONE, HOST, HOST])}
             spec["affinity"] = {"podAntiAffinity": {REQUIRED: [term]}}
         elif shape == "volumes":
-            body["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": _CLAIM}]
-            for ordinal in range(replicas):
-                self._add_volume(f"data-{name}-{ordinal}", pick(self._zones))
+            add_zonal_volumes(self.space, body, [pick(self._zones) for _ in range(replicas)])
         if shape != "volumes" and dice.random() < 0.6:
             surge = {"pdbctl/surge": "true", "pdbctl/surge-timeout": f"{SURGE_TIMEOUT}s"}
             body["metadata"]["annotations"] = surge
         return body, cpu * replicas
-
-    def _add_volume(self, claim, zone):
-        name, terms = (
-            f"{self.space.name}-{claim}",
-            [{"matchExpressions": [expression(ZONE, "In", zone)]}],
-        )
-        offered = {"accessModes": _CLAIM["accessModes"], "capacity": {"storage": "1Gi"}}
-        offered |= {
-            "hostPath": {"path": "/data"},
-            "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
-        }
-        offered["claimRef"] = {"namespace": self.space.name, "name": claim}
-        self.space.api.create(manifest("PersistentVolume", name, offered))
-        self.space.create(manifest("PersistentVolumeClaim", claim, _CLAIM | {"volumeName": name}))
-        self.space.wait_until_bound()
 
     def _maybe_add_a_budget(self, workload):
         name, replicas = workload["metadata"]["name"], workload["spec"]["replicas"]
@@ -134,6 +136,3 @@ class RandomPool:
             self.space.create(
                 objects.pdb(name, selector({"app": name}), **self._dice.choice(specs))
             )
-
-
-_CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}

@@ -27,7 +27,7 @@ class Upgrader:
     def upgrade(self, nodes, extra_nodes=0, at_a_time=1, cordon_first=False, remove=False):
         originals = [self._api.get("Node", None, name) for name in nodes]
         for name in nodes if cordon_first else ():
-            self._cordon(name)
+            self.cordon(name)
         self._add_copies(originals[:extra_nodes])
         for start in range(0, len(nodes), at_a_time):
             end = start + at_a_time
@@ -42,7 +42,7 @@ class Upgrader:
         """A drain that sticks is forced."""
         started = changed_at = time.monotonic()
         for name in nodes:
-            self._cordon(name)
+            self.cordon(name)
         pods = self._space.list("Pod")
         leaving = {it["metadata"]["uid"] for it in pods if it["spec"].get("nodeName") in nodes}
         while left := [it for it in pods if it["metadata"]["uid"] in leaving]:
@@ -81,7 +81,7 @@ class Upgrader:
             self.stuck[name] = self.stuck.get(name) or maker_of(pod) in waiting
             self._space.delete("Pod", pod["metadata"]["name"])
 
-    def _cordon(self, name):
+    def cordon(self, name):
         """Kubernetes' node controller, which the sandbox lacks, would add the taint."""
         taints = self._api.get("Node", None, name)["spec"].get("taints", [])
         taints = [*(each for each in taints if each != CORDON), CORDON]

@@ -272,7 +272,9 @@ PODS = Codec(
     lambda it, _: PlacedPod(it.namespace, it.name, unreadable=codecs.UNDECODABLE),
 )
 NODES = Codec(resources.NODES, _Node, _node, lambda it, _: objects.SizedNode(it.name), page_size=50)
-VOLUMES = Codec(resources.VOLUMES, _Volume, _volume, lambda it, _: (it.name, objects.Volume(is_unreadable=True)))
+VOLUMES = Codec(
+    resources.VOLUMES, _Volume, _volume, lambda it, _: (it.name, objects.Volume(is_unreadable=True))
+)
 VOLUME_NAMES = Codec(resources.CLAIMS, wire.Claim, _volume_name, lambda *_: None)
 NAMESPACE_LABELS: Codec[tuple[str, Labels]] = Codec(
     resources.NAMESPACES,

@@ -1,0 +1,83 @@
+"""Nine nodes in three zones, 90% full of whole applications and of awkward workloads."""
+
+from tests.applications import APPLICATIONS, OWN, runnable_in
+from tests.sandbox import objects
+from tests.sandbox.control_plane import NODES
+from tests.sandbox.kubelet import SHUT_DOWN, START_UP
+from tests.sandbox.objects import selector
+from tests.sandbox.random_pools import add_zonal_volumes
+from tests.sandbox.scenes import HOST, REQUIRED, ZONE
+from tests.sandbox.space import Space
+
+POOL = [f"old-{zone}{number}" for number in "123" for zone in "abc"]
+START_UP_SECONDS, SLOW_START_UP_SECONDS = 3, 20
+_CPU, _FULLNESS, _SMALL_POD = 4000, 0.9, 250
+
+
+def fill(plane):
+    """The largest pods come first, so that all fit. Gives the share of the CPU that is taken."""
+    for name in NODES:
+        plane.api.delete("Node", None, name)
+    for name in POOL:
+        plane.kubelet.add_node(name, {"pool": "old", ZONE: name[-2]}, cpu=f"{_CPU}m")
+    awkward = Space(plane.api, "awkward")
+    for each in _awkward_ones(awkward):
+        awkward.start(each)
+    folder, spaces = APPLICATIONS.get("public", OWN).folder, []
+    kinds = ("Deployment", "StatefulSet", "PodDisruptionBudget")
+    for name, manifests in runnable_in(folder, kinds, START_UP_SECONDS):
+        spaces.append(Space(plane.api, name))
+        for each in manifests:
+            spaces[-1].create(each)
+    for space in spaces:
+        space.wait_until_quiet()
+    missing = _FULLNESS * len(POOL) * _CPU - _requested(plane)
+    awkward.start(_app("cache", int(missing // _SMALL_POD), _SMALL_POD))
+    awkward.start(_app("search", 1, 0, start_up=SLOW_START_UP_SECONDS))
+    return _requested(plane) / (len(POOL) * _CPU)
+
+
+def _awkward_ones(space):
+    def own(name):
+        return {"labelSelector": selector({"app": name})}
+
+    def pdb(name, app, **spec):
+        return objects.pdb(name, selector({"app": app}), **spec)
+
+    apart = {"podAntiAffinity": {REQUIRED: [own("kafka") | {"topologyKey": HOST}]}}
+    spread = own("api") | {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+    kafka = _app("kafka", 3, 2000, objects.stateful_set, affinity=apart)
+    mysql = _app("mysql", 1, 1500, objects.stateful_set)
+    add_zonal_volumes(space, kafka, "abc")
+    add_zonal_volumes(space, mysql, "b")
+    scheduler = _app("scheduler", 1, 250)
+    scheduler["spec"]["strategy"] = {"type": "Recreate"}
+    return [
+        kafka,
+        _app("reports", 1, 2000),
+        mysql,
+        _app("api", 6, 1000, topologySpreadConstraints=[spread]),
+        _app("worker", 6, 750),
+        _app("gateway", 3, 500),
+        _app("billing", 2, 500),
+        scheduler,
+        pdb("kafka", "kafka", maxUnavailable=1),
+        pdb("gateway", "gateway", minAvailable=3),
+        pdb("billing", "billing", maxUnavailable=1),
+        pdb("billing-old", "billing", minAvailable=1),
+    ]
+
+
+def _app(name, replicas, cpu, make=objects.deployment, start_up=START_UP_SECONDS, **pod):
+    body = make(name, replicas)
+    template = body["spec"]["template"]
+    template["metadata"]["annotations"] |= {START_UP: str(start_up), SHUT_DOWN: "1"}
+    template["spec"] |= pod
+    template["spec"]["containers"][0]["resources"] = {"requests": {"cpu": f"{cpu}m"}}
+    return body
+
+
+def _requested(plane):
+    containers = (it for pod in plane.api.list("Pod") for it in pod["spec"]["containers"])
+    amounts = (each["resources"].get("requests", {}).get("cpu", "0") for each in containers)
+    return sum(int(it[:-1]) if it.endswith("m") else 1000 * int(it) for it in amounts)
