@@ -31,9 +31,10 @@ def _console(*, stderr: bool = False) -> Console:
 class Page:
     """Collects lines, and prints them at the end of its `with` block."""
 
-    def __init__(self) -> None:
+    def __init__(self, width_in_a_pipe: int = WIDTH) -> None:
         self._console = _console()
-        self._width = min(WIDTH, max(self._console.width, 60)) if sys.stdout.isatty() else WIDTH
+        on_a_terminal = min(WIDTH, max(self._console.width, 60))
+        self._width = on_a_terminal if sys.stdout.isatty() else width_in_a_pipe
         self._lines: list[list[Cell]] = []
 
     def __enter__(self) -> "Page":

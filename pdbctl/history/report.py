@@ -12,7 +12,7 @@ from pdbctl.check.remedies import Remedies
 from pdbctl.check.rules import stalls
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.history import record
-from pdbctl.model.objects import Node, Pod
+from pdbctl.model.objects import Pod
 from pdbctl.model.values import format_time
 
 _BRIEF = 1  # second; a shorter block was only the gap between two looks
@@ -90,7 +90,11 @@ def report(snapshot: Snapshot, drains: list[record.Drain], since: float) -> Repo
             except run.NotCheckedError as error:
                 not_checked.append(f"namespace {namespace}: {error}")
                 left += (PodLeft(namespace, it.name, None, "It was not checked.") for it in own)
-        draining.append(_draining(node, left, drain, snapshot.now))
+        draining.append(_draining(node.name, left, drain, snapshot.now))
+    if snapshot.nodes is not None:  # while no controller runs, a drain's end is not recorded
+        listed = {each.node for each in draining}
+        unended = (it for it in latest.values() if not it.outcome and it.node not in listed)
+        draining += (_draining(each.node, [], each, snapshot.now) for each in unended)
     shown = (it for it in drains if it.outcome and (it.ended >= since or not it.is_over))
     finished = [_finished(each) for each in sorted(shown, key=lambda it: (it.started, it.node))]
     return Report(draining, finished, snapshot.notes, list(dict.fromkeys(not_checked)))
@@ -118,11 +122,11 @@ def _pods_left(facts: Facts, pods: list[Pod], drain: record.Drain | None) -> Ite
             yield PodLeft(pod.namespace, pod.name, None, message)
 
 
-def _draining(node: Node, pods: list[PodLeft], drain: record.Drain | None, now: float) -> Draining:
+def _draining(node: str, pods: list[PodLeft], drain: record.Drain | None, now: float) -> Draining:
     if drain is None:
-        return Draining(node.name, None, None, pods, [])
+        return Draining(node, None, None, pods, [])
     seconds = max(round(now - drain.started), 0)
-    return Draining(node.name, seconds, drain.pods_moved, pods, _outages(drain))
+    return Draining(node, seconds, drain.pods_moved, pods, _outages(drain))
 
 
 def _finished(drain: record.Drain) -> Finished:

@@ -1,6 +1,7 @@
 """Nine nodes in three zones, 90% full of whole applications and of awkward workloads."""
 
-from tests.applications import APPLICATIONS, OWN, runnable_in
+from tests.applications import APPLICATIONS, OWN
+from tests.bench.runnable import runnable_in
 from tests.sandbox import objects
 from tests.sandbox.control_plane import NODES
 from tests.sandbox.kubelet import SHUT_DOWN, START_UP

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import urllib3
 
-from tests.applications import APPLICATIONS, OWN, runnable_in
+from tests.applications import APPLICATIONS, OWN
 from tests.bench.rig import Rig
+from tests.bench.runnable import runnable_in
 from tests.sandbox import objects
 from tests.sandbox.api import path_of
 from tests.sandbox.control_plane import NODES, ControlPlane, free_port

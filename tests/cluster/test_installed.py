@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from pdbctl import __version__
 from tests.cluster.helpers import protected_web
-from tests.sandbox.process import Controller
+from tests.sandbox import binaries
+from tests.sandbox.process import Controller, pdbctl
 
 ROOT = Path(__file__).parents[2]
 
@@ -53,3 +55,17 @@ def test_it_does_its_job(plane, space, tmp_path, source):
     with Controller(tmp_path, "run", *flags, command=[venv / "bin/pdbctl"]) as controller:
         protected_web(space)
         assert controller.stop() == 0
+
+    def as_a_plugin(*arguments):
+        variables = {"PATH": str(venv / "bin"), "KUBECONFIG": str(plane.kubeconfig)}
+        kubectl = binaries.folder() / "kubectl"
+        done = pdbctl(tmp_path, "pdbctl", *arguments, env=variables, program=kubectl, cwd=tmp_path)
+        assert done.returncode in (0, 1), done.stderr
+        return done.stdout
+
+    assert as_a_plugin("--version") == f"pdbctl {__version__}\n"
+    assert "Protected" in as_a_plugin("plan", "-n", space.name)
+    assert '"findings"' in as_a_plugin("check", "-n", space.name, "-ojson")
+    assert '"verdict"' in as_a_plugin("rehearse", "--node=node-1", "--trials=1", "-ojson")
+    assert '"finished"' in as_a_plugin("drains", "-ojson")
+    assert "1 PDB would be deleted" in as_a_plugin("cleanup", "-n", space.name)

@@ -86,6 +86,18 @@ def test_a_surge_with_no_room_is_foretold_to_go_dark(plane, space, pool, start, 
     assert {name for _, name in darkness.seconds()} == foretold == {"big", "fat"}
 
 
+def test_a_surge_may_lose_the_race_for_room_but_karpenter_adds_some(plane, space, pool, cli):
+    pool.kubectl("cordon", pool.nodes[1])
+    space.start(pool.app("cart", pod=needing("1"), metadata=SURGE), pool.app(pod=needing("2")))
+    pool.kubectl("uncordon", pool.nodes[1])
+    space.start(pool.app("other", pod=needing("2")))
+    flags, dark = surge_flags(plane, free_port()), ("GoesDark", "Deployment/cart")
+    assert "(NoRoom)" in check_node(cli, pool.node, *flags)[dark]["message"]
+    pool.kubectl("label", "node", pool.node, "karpenter.sh/nodepool=default")
+    assert dark not in check_node(cli, pool.node, *flags)
+    assert dark in check_node(cli, pool.node, *flags, "--no-autoscaled")
+
+
 @pytest.mark.parametrize("cause", ["topology spread", "too little cpu"])
 def test_a_nodes_pods_are_placed_together(plane, space, pool, cli, cause):
     """Either pod would fit on its own."""

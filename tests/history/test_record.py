@@ -4,9 +4,10 @@ import pytest
 
 from pdbctl.cli.drains.table import page_of
 from pdbctl.drain.snapshot import Snapshot
-from pdbctl.history import record
+from pdbctl.history import outages, record
 from pdbctl.history.record import Block, Drain, Outage
 from pdbctl.history.report import report
+from pdbctl.model.objects import Owner, Pod
 
 NIGHT = 1_798_236_000  # 2026-12-25T22:00:00Z
 VERSION_1 = """{"version": 1, "added_later": 1, "drains": [{"node": "a", "node_uid": "u",
@@ -67,8 +68,7 @@ def test_since_leaves_out_old_drains_unless_an_outage_lasts():
     assert len(shown([drain], NIGHT + 62).finished) == 1
 
 
-def test_the_timeline_fits_80_columns_and_names_stay_text(capsys, monkeypatch):
-    monkeypatch.setattr("pdbctl.cli.terminal.WIDTH", 80)
+def test_the_timeline_fits_80_columns_and_names_stay_text(capsys):
     name = "gke-production-europe-west1-general-pool-0123abcd-wxyz\x1b[2J[bold]"
     late = Drain(name, "v", NIGHT + 100, 100, "cancelled", 2, 1, approximate=True)
     page_of(shown([*record.decode(VERSION_1), late]), 86_400).print()
@@ -86,3 +86,21 @@ def test_the_timeline_fits_80_columns_and_names_stay_text(capsys, monkeypatch):
         "2 drains ended in the last 24h, with 1 outage (53s dark in all). A ~ marks a",
         "time that was not all seen.",
     ]
+
+
+def test_a_drain_whose_end_no_controller_saw_is_shown_with_its_outages(capsys):
+    (drain,) = record.decode(VERSION_1)
+    drain.outcome = drain.dark[0].seconds = None
+    page_of(report(Snapshot(NIGHT + 3600, {}, {}, {}, nodes=[]), [drain], 0), 86_400).print()
+    said = " ".join(capsys.readouterr().out.split())
+    assert "the controller has yet to record that" in said
+    assert "data/StatefulSet/mysql since 2026-12-25T22:00:01Z, and still is" in said
+
+
+@pytest.mark.parametrize(
+    ("api", "name"),
+    [("apps/v1", "StatefulSet/db"), ("apps.kruise.io/v1", "StatefulSet.apps.kruise.io/db")],
+)
+def test_a_kind_of_another_api_group_is_not_taken_for_its_namesake(api, name):
+    owner = Owner(api_version=api, kind="StatefulSet", name="db", uid="u")
+    assert outages.workload_name(Pod("data", "db-0", {}, owner, "v")) == name

@@ -164,7 +164,7 @@ class Demo:
 
         until(is_on_record)
         timeline = self.pdbctl("drains").stdout
-        assert "drained in" in timeline
+        assert "  drained  " in timeline
         assert "Dark  shop/Deployment/admin" in timeline
         assert "Deployment/cart" not in timeline
 

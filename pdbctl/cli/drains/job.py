@@ -1,5 +1,6 @@
 """Looking at the drains, once or again and again."""
 
+import json
 import sys
 import time
 from contextlib import nullcontext, suppress
@@ -77,7 +78,7 @@ class Viewer:
 
     def _print_a_frame(self, found: Report) -> None:
         if self._as_json:
-            sys.stdout.write(msgspec.json.encode(found).decode() + "\n")
+            sys.stdout.write(json.dumps(msgspec.to_builtins(found)) + "\n")
         else:
             sys.stdout.write(f"--- {time.strftime('%H:%M:%S UTC', time.gmtime())}\n")
             table.page_of(found, self._since).print()

@@ -10,7 +10,7 @@ _OF_ANOTHER_NIGHT = 4 * 3600  # a drain that starts this long after the last get
 
 
 def page_of(report: Report, since: float) -> Page:
-    page = Page()
+    page = Page(width_in_a_pipe=80)
     if not report.draining:
         page.paragraph("No node is draining.")
     for each in report.draining:
@@ -36,7 +36,9 @@ def _show_draining(page: Page, drain: Draining) -> None:
     )
     page.paragraph(f"{drain.node} {state}", style="bold")
     left = f"{counted(len(drain.pods), 'pod')} left"
-    if drain.pods_moved is not None:
+    if not drain.pods:
+        left = "It is empty, uncordoned or gone, but the controller has yet to record that."
+    elif drain.pods_moved is not None:
         done = _BAR * drain.pods_moved // (drain.pods_moved + len(drain.pods))
         left = f"[{'#' * done:.<{_BAR}}] {drain.pods_moved:,} moved, {len(drain.pods):,} left"
     page.paragraph(left, label="  ")
@@ -107,7 +109,7 @@ def _show_blocks(page: Page, drain: Finished) -> None:
 
 
 def _show_outage(page: Page, outage: Outage) -> None:
-    lasted = f"since {outage.started[11:19]}, and still is"
+    lasted = f"since {outage.started}, and still is"
     if outage.seconds is not None:
         lasted = f"for {'~' * outage.approximate}{format_duration(outage.seconds)}"
     page.paragraph(

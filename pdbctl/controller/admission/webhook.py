@@ -122,7 +122,8 @@ async def _why_hold(evictions: Evictions, asked: _Request, started: float) -> st
             return await evictions.why_hold(request, deadline)
         except Exception as error:
             failures.report("webhook_failed", error)
-            log.warning("surge_skipped", message="pdbctl could not decide, so the pod may go.")
+            message = "pdbctl could not decide, so the pod may go."
+            log.warning("surge_skipped", node="", message=message)
             return None
 
 

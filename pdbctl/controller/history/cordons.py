@@ -33,6 +33,7 @@ class Cordon:
     has_ended: bool = False
     is_followed: bool = False
     blocks: Blocks = field(default_factory=list)  # that the drain loop found at its last look
+    looked_at: float = 0  # when that was
     waiting: anyio.CancelScope | None = None  # it is cancelled at the end
 
 

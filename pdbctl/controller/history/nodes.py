@@ -70,7 +70,8 @@ class NodeFollower:
         outcome = "drained"
         if drain.pods_left:
             outcome = await why_it_ceased_to_drain(self._context.client, drain.node, drain.node_uid)
-            drain.seconds = round(max((cordon.ended or drain.ended) - drain.started, 0), 1)
+            ended = cordon.ended or max(drain.ended, cordon.looked_at)
+            drain.seconds = round(max(ended - drain.started, 0), 1)
             drain.approximate |= cordon.ended is None
         self._finish(outcome)
         async with anyio.create_task_group() as self._checks:
@@ -117,7 +118,7 @@ class NodeFollower:
             self._watch.version = change.version - 1
             return True
         has_gone = bool(before and (pod is None or pod.uid != before.uid))
-        if before and before.serving and (has_gone or (pod and pod.deleting)):
+        if before and before.serving and (has_gone or (pod and not pod.is_active)):
             self._lost_a_pod_at = anyio.current_time()
             self._unchecked.add(change.version)
             self._checks.start_soon(

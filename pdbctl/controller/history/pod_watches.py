@@ -20,6 +20,8 @@ from pdbctl.runtime.informer import ExpiredError
 _LONG_WATCHES, _SHORT_WATCHES = 40, 8
 _KEPT_FOR_THE_URGENT = 16  # of the long ones, so that idle cordoned nodes can't take them all
 _LONG, _SHORT = 30, 1  # seconds
+# The server sends a bookmark 2 s before a watch's timeout. Without one, a version grows too old.
+_BOOKMARK_LEAD = 2
 _AT_ONCE = 4  # lists
 _NOTICEABLE_GAP = 2.0
 _RETRY = Backoff(first=0.5, longest=30, jitter=0.3)
@@ -83,9 +85,8 @@ class PodWatch:
         try:
             async with self._turns.take(is_urgent=is_urgent) as allowed:
                 began = anyio.current_time()
-                async with self._reader.watch(
-                    self.version, _SHORT if is_last else allowed
-                ) as events:
+                seconds = _SHORT if is_last else allowed
+                async with self._reader.watch(self.version, seconds + _BOOKMARK_LEAD) as events:
                     opened = anyio.current_time()
                     # A replay comes at once, so whatever comes later has only just happened.
                     late_until = opened + _SHORT * (opened - self._heard_at > _NOTICEABLE_GAP)
@@ -94,6 +95,8 @@ class PodWatch:
                             is_late = anyio.current_time() < late_until
                             if any(take(Change(*it, self.version, is_late)) for it in changed):
                                 return True
+                            if not changed and seconds == _SHORT:  # a bookmark: it has caught up
+                                break
                     finally:
                         self._heard_at = anyio.current_time()
             self._failures = 0

@@ -31,12 +31,12 @@ class Recorder:
         self._cordons, self._turns = Cordons(draining, context.clock), Turns()
         self._drains: dict[tuple[str, float], Drain] = {}  # by the node's UID, and the start
         self._followers: dict[Cordon, NodeFollower] = {}
-        self._dark, self._is_loading = 0, False
+        self._lasting, self._is_loading = list[Outage](), False
         self._tasks: TaskGroup | None = None  # only while it leads, and has read the record
         self._storage: Storage
         draining.listed.subscribe(self._has_listed.set)
         self._cordons.began.subscribe(self._follow)
-        context.metrics.dark_workloads.set_function(lambda: self._dark)
+        context.metrics.dark_workloads.set_function(lambda: len(self._lasting))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -61,12 +61,13 @@ class Recorder:
             self._tasks = None
             self._drains.clear()
             self._followers.clear()
+            self._lasting.clear()
             for each in self._cordons.recent():
                 each.is_followed = False
 
     def saw_blocks(self, node: str, blocks: Blocks) -> None:
         if cordon := self._cordons.present.get(node):
-            cordon.blocks = blocks
+            cordon.blocks, cordon.looked_at = blocks, self._context.clock()
             if follower := self._followers.get(cordon):
                 self._note_blocks(follower.drain, cordon)
 
@@ -101,7 +102,7 @@ class Recorder:
                 follower = WorkloadFollower(
                     self._context, self._turns, outage.namespace, outage.workload
                 )
-                self._spawn(partial(self._follow_outage, follower, outage, drain))
+                self._follow_outage(follower, outage, drain)
 
     def _follow(self, cordon: Cordon, resumed: Drain | None = None) -> None:
         if self._tasks is None or cordon.is_followed or (self._is_loading and not resumed):
@@ -131,31 +132,31 @@ class Recorder:
     async def _stopped_serving(self, pod: Pod, version: int, drain: Drain) -> None:
         name = outages.workload_name(pod) or ""
         follower = WorkloadFollower(self._context, self._turns, pod.namespace, name)
-        if outage := await follower.outage_from(pod, version, drain):
+        if outage := await follower.outage_from(pod, version, drain, self._lasting):
             self._storage.changed()
-            self._spawn(partial(self._follow_outage, follower, outage, drain))
+            self._follow_outage(follower, outage, drain)
 
-    async def _follow_outage(
-        self, follower: WorkloadFollower, outage: Outage, drain: Drain
-    ) -> None:
-        self._dark += 1
-        try:
-            await follower.until_back(outage, drain.node)
-        finally:
-            self._dark -= 1
-        self._storage.changed()
+    def _follow_outage(self, follower: WorkloadFollower, outage: Outage, drain: Drain) -> None:
+        async def run() -> None:
+            try:
+                await follower.until_back(outage, drain.node)
+            finally:
+                self._lasting.remove(outage)
+            self._storage.changed()
+
+        self._lasting.append(outage)
+        self._spawn(run)
 
     def _spawn(self, job: Callable[[], Awaitable[None]]) -> None:
         if self._tasks:
             self._tasks.start_soon(_guarded, job)
 
-    def _save_positions(self) -> None:
-        for each in self._followers.values():
-            each.save_position()
-
     def _encode(self) -> str:
-        self._save_positions()
+        for follower in self._followers.values():
+            follower.save_position()
         text, kept = record.encode(self._drains.values())
+        # One that is left out for now may fit once others are over.
+        kept += (each for each in self._drains.values() if not each.is_over)
         self._drains = {(each.node_uid, each.started): each for each in kept}
         return text
 

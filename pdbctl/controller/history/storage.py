@@ -17,6 +17,8 @@ from pdbctl.runtime.backoff import Backoff
 
 _BETWEEN_WRITES = 2.0
 _RETRY = Backoff(first=_BETWEEN_WRITES, longest=60)
+# Half a minute in all. Waiting loses nothing, since the changes to pods are replayed.
+_FIRST_READ, _FIRST_READ_ATTEMPTS = Backoff(first=0.25, longest=8), 8
 
 log = structlog.get_logger()
 
@@ -49,18 +51,20 @@ class Storage:
         """True if the record was read, or does not exist yet."""
         try:
             if self._name:
-                await errors.BACKOFF.retry(self._read, errors.if_transient, attempts=3)
+                await _FIRST_READ.retry(self._read, errors.if_transient, _FIRST_READ_ATTEMPTS)
         except (errors.KubeError, LaterVersionError) as error:
             self._warn(error)
             return False
         return bool(self._name)
 
     async def run(self) -> None:
-        failures, next_write = 0, 0.0
-        while not self._is_closing:
+        failures, next_write, is_last = 0, 0.0, False
+        while not is_last:
             with anyio.CancelScope() as self._waiting:
-                await anyio.sleep_until(next_write + (_RETRY.delay(failures) if failures else 0))
-                await self._changed.wait()
+                if not self._is_closing:
+                    await anyio.sleep_until(next_write + _RETRY.delay(failures) * bool(failures))
+                    await self._changed.wait()
+            is_last = self._is_closing
             if self._changed.is_set():
                 await anyio.sleep_until(next_write)
                 self._changed = anyio.Event()

@@ -30,7 +30,9 @@ class WorkloadFollower:
         self._workload: Workload | None = None
         self._is_known = False  # it was read, so with no `_workload` it has been deleted
 
-    async def outage_from(self, pod: Pod, version: int, drain: Drain) -> Outage | None:
+    async def outage_from(
+        self, pod: Pod, version: int, drain: Drain, lasting: list[Outage]
+    ) -> Outage | None:
         """It asks for the workload's pods as they were just when that one began to terminate."""
         started = outages.moment_of(outages.terminating_since(pod), self._context.clock())
         await self._read_workload()
@@ -45,12 +47,17 @@ class WorkloadFollower:
         ):
             drain.approximate |= not is_exact
             return None
+        is_dark = ((it.namespace, it.workload) == (self._namespace, self._name) for it in lasting)
+        if not is_exact and any(is_dark):  # one list has shown several of its pods to be gone
+            return None
         cause = outages.cause_of(pod, self._workload)
         outage = Outage(
             self._namespace, self._name, round(started, 1), cause, None, not is_exact, watch.version
         )
         if len(drain.dark) < MOST_LISTED:
             drain.dark.append(outage)
+        else:
+            drain.approximate = True
         log.warning("workload_dark", **self._about, node=drain.node, pod=pod.name, cause=cause)
         self._emit(pod, cause)
         return outage

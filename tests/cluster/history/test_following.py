@@ -99,17 +99,19 @@ def test_a_new_leader_carries_on_and_records_each_drain_once(plane, space, night
     assert [len(each.logs("drain_finished")) for each in (leader, standby)] == [0, 1]
 
 
-def test_a_drain_that_ends_while_no_replica_runs_is_not_given_an_invented_length(space, night):
+def test_a_drain_that_ends_while_no_replica_runs_is_not_given_an_invented_length(night, proxy):
     night.on_the_first_node(night.app(start_up=0))
     first = night.run()
     night.kubectl("cordon", night.node)
     first.wait_for("drain_started")
     assert first.stop() == 0
     night.kubectl("uncordon", night.node)
-    night.run()
+    proxy.on("get", "configmaps", Reply(500), times=4)  # a new leader must not give up on it
+    second = night.run()
     night.wait_until_recorded(1)
     (drain,) = night.report()["finished"]
     assert (drain["outcome"], drain["seconds"], drain["approximate"]) == ("cancelled", 0, True)
+    assert not second.warnings()
 
 
 def test_an_outage_is_followed_after_its_node_has_gone(plane, space, night):
@@ -128,6 +130,8 @@ def test_an_outage_is_followed_after_its_node_has_gone(plane, space, night):
     ended = controller.wait_for("drain_finished")
     assert (ended["outcome"], ended["pods_moved"], ended["pods_left"]) == ("node_deleted", 2, 2)
     for pod in (*space.pods("web"), *space.pods("old")):  # as Kubernetes' garbage collector would
+        space.set_state(pod, "failed")
+        until(lambda pod=pod: space.get("Pod", pod)["status"]["phase"] == "Failed")
         space.delete("Pod", pod, gracePeriodSeconds=0)
     until(lambda: len(night.stored()["drains"][0].get("dark", ())) == 2)
     assert controller.metric("pdbctl_dark_workloads") == 2
@@ -144,14 +148,17 @@ def test_an_outage_is_followed_after_its_node_has_gone(plane, space, night):
 
 
 def test_without_the_right_to_watch_pods_it_polls(plane, space, night, proxy):
-    night.on_the_first_node(night.app(start_up=0))
+    opted_out = {"annotations": {"pdbctl/enabled": "false"}}
+    night.on_the_first_node(night.app("web", 3, start_up=0, metadata=opted_out))
     proxy.on("watch", "pods", Reply(403, "Forbidden"))
     controller = night.run()
     night.kubectl("cordon", *night.nodes)
     controller.wait_for("drain_not_followed")
-    plane.api.really_evict(space.name, *space.pods())
+    for pod in space.pods():
+        plane.api.really_evict(space.name, pod)
     controller.wait_for("workload_dark")
+    controller.wait_for("drain_finished")
     night.kubectl("uncordon", night.nodes[1])
     assert controller.wait_for("workload_recovered")["approximate"]
     assert controller.wait_for("drain_finished", outcome="drained")["approximate"]
-    assert len(controller.logs("drain_not_followed")) == 1
+    assert len(controller.logs("drain_not_followed")) == len(controller.logs("workload_dark")) == 1

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import threading
 from itertools import pairwise
 
 import pytest
@@ -42,6 +43,13 @@ def test_it_is_written_at_most_once_in_two_seconds_and_comes_back_if_deleted(
     night.wait_until_recorded(6)
     writes = [each.at for each in proxy.seen(("create", "update"), "configmaps")]
     assert min(later - earlier for earlier, later in pairwise(writes)) >= 2
+    before = len(proxy.seen(("get", "update"), "configmaps")), len(proxy.seen("watch", "pods"))
+    settle(controller)
+    assert controller.stop() == 0
+    assert (
+        len(proxy.seen(("get", "update"), "configmaps")),
+        len(proxy.seen("watch", "pods")),
+    ) == before
     assert not controller.warnings()
 
 
@@ -66,6 +74,29 @@ def test_a_bad_record_costs_one_warning(space, night, proxy, trouble):
         assert space.get("ConfigMap", RECORD)["data"]["own"] == "x"
     else:
         assert space.get("ConfigMap", RECORD) == before
+
+
+def test_a_later_version_that_appears_meanwhile_is_not_overwritten(space, night):
+    a_drain(night, controller := night.run())
+    night.wait_until_recorded(1)
+    later = space.patch("ConfigMap", RECORD, {"data": {"drains.json": '{"version": 2}'}})
+    a_drain(night, controller)
+    assert controller.stop() == 0
+    assert "version 2" in controller.wait_for("drain_history_unavailable")["error"]
+    assert space.get("ConfigMap", RECORD) == later
+
+
+def test_a_drain_that_ends_during_a_write_is_written_at_the_shutdown(space, night, proxy):
+    is_free, controller = threading.Event(), night.run()
+    proxy.on("create", "configmaps", lambda _: is_free.wait(30) and None)
+    a_drain(night, controller)
+    until(lambda: proxy.seen("create", "configmaps"))
+    a_drain(night, controller)
+    controller.process.terminate()
+    controller.wait_for("stopping")
+    is_free.set()
+    assert controller.process.wait(30) == 0
+    assert [each["outcome"] for each in night.stored()["drains"]] == ["drained"] * 2
 
 
 @pytest.mark.parametrize("flag", ["--drain-history=", "--dry-run"])
@@ -125,7 +156,7 @@ def test_the_present_names_what_each_pod_waits_for(plane, space, night):
             assert any("[######..............] 1 moved, 2 left" in line for line in watch.stdout)
             until(lambda: codes()[1] == {"held": "NeverAllowsEviction", "skipped": "NotEvicted"})
             night.kubectl("uncordon", night.node)
-            assert any("cancelled in" in line for line in watch.stdout)
+            assert any("  cancelled  " in line for line in watch.stdout)
             watch.send_signal(signal.SIGINT)
             assert watch.wait(30) == 0
         finally:

@@ -1,4 +1,7 @@
-"""What an earlier release stored is read whole. Each folder here is one release's."""
+"""What an earlier release offered still works, and what it stored is read whole.
+
+Each folder here is one release's.
+"""
 
 import shutil
 import tomllib
@@ -11,10 +14,15 @@ import yaml
 from pdbctl.model.values import format_time, parse_time
 from pdbctl.settings.loading import load
 from tests.cluster.helpers import CLOCK, uid
+from tests.cluster.upgrade.interface import offered_by
+from tests.sandbox.api import PDB
 from tests.sandbox.helm import CHART
+from tests.sandbox.objects import deployment
+from tests.sandbox.process import PDBCTL
 from tests.sandbox.proxy import WRITES
 from tests.sandbox.waiting import until
 
+ROOT = Path(__file__).parents[3]
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/stored.yaml"))
 each_release = pytest.mark.parametrize("old", RELEASES, ids=lambda folder: folder.name)
 
@@ -42,7 +50,8 @@ def test_it_takes_over_and_writes_no_pdb(space, release, start, proxy, cli, old)
     config = f"--config={old / 'config.toml'}"
     account = proxy.plane.write_kubeconfig(proxy.url, token=release.token())
     controller = start(config, kubeconfig=account, env=release.environment())
-    controller.wait_for("reason_changed", count=7)
+    logged = documents(old / "logged.yaml")[0]
+    controller.wait_for("reason_changed", count=sum(logged["reasons"].values()))
     waited_from, led_from = (
         controller.wait_for(it) for it in ("standing_by", "leadership_acquired")
     )
@@ -52,13 +61,33 @@ def test_it_takes_over_and_writes_no_pdb(space, release, start, proxy, cli, old)
     assert not proxy.seen(WRITES)
     assert not controller.warnings()
     reasons = Counter(each["reason"] for each in controller.logs("reason_changed"))
-    assert reasons == {"Protected": 6, "SharedBudget": 1}
+    assert reasons == logged["reasons"]
     taken = space.get("Lease", "pdbctl")
     assert (uid(taken), taken["spec"]["leaseTransitions"]) == (uid(lease), 1)
     since = space.pdbs()["sick-pdb-controller"]["metadata"]["annotations"][CLOCK]
     expires = format_time(parse_time(since) + 876_000 * 3600 + 1)
     assert expires in cli("plan", "deploy/sick", config).stdout
-    assert "6 PDBs would be deleted" in cli("cleanup", config).stdout
+    assert f"{reasons['Protected']} PDBs would be deleted" in cli("cleanup", config).stdout
+
+    space.scale("large", 1)
+    space.delete(PDB, "web-pdb-controller")
+    space.annotate("Deployment", "canary", {"pdbctl/max-unavailable": "50%", "pdbctl/typo": ""})
+    for event, keys in logged["keys"].items():
+        assert controller.wait_for(event).keys() >= set(keys)
+
+
+@each_release
+def test_all_that_it_offered_is_still_offered(old, tmp_path):
+    then = set((old / "offered.txt").read_text().splitlines())
+    assert then - set(offered_by(ROOT, PDBCTL, ROOT / "tests/samples", tmp_path)) == set()
+
+
+def test_the_settings_that_0_2_0_published_are_read(space, cli):
+    old = Path(__file__).parent / "0.2.0"
+    space.start(*documents(old / "published.yaml"), deployment("web", 8), deployment("cart", 1))
+    source = f"--settings-from={space.name}/pdbctl"
+    cart, web = cli("plan", "-o", "json", source).json["workloads"]
+    assert (cart["surge"]["eligible"], web["rules"]["budget"]) == (True, "large")
 
 
 @pytest.mark.parametrize(

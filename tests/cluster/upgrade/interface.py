@@ -1,0 +1,42 @@
+"""What a release offers its users, as a flat list of names."""
+
+import json
+import re
+
+import yaml
+
+from tests.sandbox.process import pdbctl
+
+# The first columns of the manual's tables, which tests/project keeps in step with the code.
+_TABLES = ("Setting", "Annotation", "Key", "Reason", "Code", "Metric", "Event")
+
+
+def offered_by(checkout, program, samples, home):
+    """`samples` is a folder of manifests. `home` is an empty one."""
+
+    def run(*arguments):
+        return pdbctl(home, *arguments, program=program)
+
+    listed = run("--help").stdout.partition("Commands:")[2]
+    for command in re.findall(r"^  (\w+)", listed, re.M):
+        options = re.findall(r"^  (-\S+(?:(?:,| /) -\S+)*)", run(command, "--help").stdout, re.M)
+        yield from (f"{command} {flag}" for flag in re.findall(r"-[\w-]+", " ".join(options)))
+    for command in ("plan", "check"):
+        done = run(command, "-f", samples, "-o", "json")
+        yield f"{command} exits {done.returncode}"
+        yield from paths_in(json.loads(done.stdout), f"{command} prints ")
+    yield from paths_in(yaml.safe_load((checkout / "chart/values.yaml").read_bytes()), "value ")
+    for page in checkout.glob("docs/*.md"):
+        for heading, rows in re.findall(r"\n\n\| (\w+) \|(.*?\n)(?=\n|$)", page.read_text(), re.S):
+            cells = re.findall(r"^\| (.*?) \|", rows, re.M) if heading in _TABLES else ()
+            yield from (f"{heading} {name}" for name in re.findall("`(.*?)`", " ".join(cells)))
+
+
+def paths_in(value, path):
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield f"{path}.{key}"
+            yield from paths_in(each, f"{path}.{key}")
+    elif isinstance(value, list):
+        for each in value:
+            yield from paths_in(each, f"{path}[]")
