@@ -1,5 +1,5 @@
 image:
-  # No image is published: build one and push it to your registry (docs/operating.md).
+  # No image is published: build one and push it to your registry (docs/install.md).
   repository: pdbctl
   # Empty is the chart's appVersion.
   tag: ""

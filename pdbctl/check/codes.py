@@ -1,4 +1,8 @@
-"""The table of codes: every kind of finding, with its severity and its meaning."""
+"""The table of codes: every kind of finding, with its severity and its meaning.
+
+To add one, add a row here, and a function to `RULES` in the module of rules/ for its subject. A
+rule about pods or blocks whose code is temporary or permanent reaches the drain watch too.
+"""
 
 from enum import StrEnum
 from typing import Self

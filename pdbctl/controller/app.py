@@ -1,4 +1,11 @@
-"""The task tree, and the order in which it stops."""
+"""The task tree, and the order in which it stops.
+
+To add a loop, subclass `ControlLoop` and add it to `LOOPS`; lookups.py has two whole examples. The
+class names its sources (`context.stores.changes`, or `context.sources.add` for another kind), maps
+their changes to keys with `follow`, lists its keys for a resync, and reconciles one key. It gets a
+queue and workers of its own, and runs only on the leader. A pass never sleeps on a Retry-After: the
+queue holds the key for that long.
+"""
 
 import math
 import signal

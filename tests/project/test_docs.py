@@ -70,7 +70,7 @@ def test_annotations_reasons_and_codes():
     assert [row[0] for row in table("settings", "Annotation")] == list(PARSERS)
     assert [row[0] for row in table("behaviour", "Reason")] == list(Reason)
     assert [row[0] for row in table("surge", "Obstacle")] == list(Obstacle)
-    rows = table("commands", "Code")
+    rows = table("findings", "Code")
     assert [row[:2] for row in rows] == [[code, code.severity] for code in Code]
     for code, (*_, meaning) in zip(Code, rows, strict=True):
         assert code.help.replace("`", "").lower() in meaning.lower()
@@ -79,7 +79,7 @@ def test_annotations_reasons_and_codes():
 def test_the_metrics_table():
     families = Metrics().registry.collect()
     names = {each.name + "_total" * (each.type == "counter") for each in families}
-    assert {row[0] for row in table("operating", "Metric")} == {
+    assert {row[0] for row in table("monitoring", "Metric")} == {
         name for name in names if name.startswith("pdbctl_")
     }
 
@@ -93,7 +93,7 @@ def test_the_log_events_table():
         "nodes_unavailable",
         "pods_unavailable",
     }  # named after each optional source
-    assert {name for row in table("operating", "Event") for name in row[0].split(", ")} == logged
+    assert {name for row in table("monitoring", "Event") for name in row[0].split(", ")} == logged
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,21 @@
-"""Two replicas under random changes, drains and faults, judged from the API server's side."""
+"""Two replicas under random changes, drains and faults, judged from the API server's side.
+
+Each round makes random changes and drains one lone replica, whose Deployment may meanwhile be
+released, scaled, paused or deleted. A referee that shares no code with pdbctl then holds that:
+
+- each pod is under just the PDB that the manual promises, and never under two of pdbctl's;
+- no eviction was held past its deadline, and no detached pod is left;
+- pdbctl removed no pod without a ready replacement;
+- the lone replica never went dark, if there was room and the round's faults left pdbctl up.
+
+At the end it holds that no user's PDB was touched, that an unchanging workload kept one PDB
+throughout, and that only the leader wrote.
+
+pdbctl has two minutes to come right, counted only while Kubernetes' own controllers have settled.
+If those take ten minutes, or the API server is too slow for most drains to be judged, the soak
+exits 3 with no verdict. A failure leaves every log, request and object in soak-evidence/. The seed
+fixes the choices but not their timing, so explain a failure from that folder, not by a second run.
+"""
 
 import random
 import time
