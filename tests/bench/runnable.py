@@ -20,6 +20,7 @@ def runnable_in(folder, kinds, start_up_seconds):
 
 def _runnable(body, start_up_seconds):
     body["metadata"].pop("namespace", None)
+    body["apiVersion"] = body["apiVersion"].removesuffix("beta1")
     if template := body["spec"].get("template"):
         # If a StatefulSet's pod is back at once, Kubernetes counts it as evicted for two minutes.
         template["metadata"]["annotations"] = {START_UP: str(start_up_seconds), SHUT_DOWN: "1"}

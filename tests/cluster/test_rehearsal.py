@@ -69,7 +69,7 @@ def test_a_surge_with_no_room_is_foretold_to_go_dark(plane, space, pool, start, 
         pool.app("big", pod=needing("3"), metadata=SURGE), pool.app("fat", pod=needing("3"))
     )
     space.start(pool.app("small", pod=needing("0"), metadata=SURGE))
-    flags = surge_flags(plane, port := free_port())
+    flags = (*surge_flags(plane, port := free_port()), "--no-surge")
     controller = start(*flags, f"--lease-namespace={space.name}")
     (node,) = (it["spec"]["nodeName"] for it in space.list("Pod", labelSelector="app=big"))
     found = check_node(cli, node, *flags)

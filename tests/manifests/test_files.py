@@ -280,6 +280,7 @@ def test_a_list_is_read_item_by_item_even_to_find_a_typo(write, dump):
         body["spec"]["template"]["spec"]["volumes"] = [{"name": f"{n}"} for n in range(200)]
         return body
 
+    findings(write([item(0)]))  # so that what is imported on first use is not counted
     path = write(dump(LIST | {"items": [*map(item, range(80)), item(80, "two")]}))
     tracemalloc.start()
     with pytest.raises(UserError, match="replicas: expected int"):

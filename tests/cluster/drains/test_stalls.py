@@ -26,7 +26,8 @@ def said(cli, pool):
         for each in (*report["findings"], *report["notices"]):
             assert not any("--force" in it or "finalizers" in it for it in each["commands"])
             found.setdefault(each["code"], set()).update(each["workloads"])
-        return {code: sorted(names) for code, names in found.items() if code != "GoesDark"}
+        of_a_lone_node = ("GoesDark", "NowhereToGo")
+        return {code: sorted(names) for code, names in found.items() if code not in of_a_lone_node}
 
     return said
 

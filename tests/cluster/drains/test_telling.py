@@ -115,6 +115,7 @@ def test_a_held_eviction_is_told_only_once_surge_gives_up(plane, space, start, p
 
 def test_a_surge_that_never_starts_is_not_waited_for_without_end(plane, start, pool, cli):
     shut(pool, 1, pdb("web", selector(APP), minAvailable=1))
+    pool.grow()
     never_called = surge_flags(plane, free_port())
     controller = start(*never_called, "--surge-timeout=1s", "--drain-patience=0s")
     with pool.draining():

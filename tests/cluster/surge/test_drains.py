@@ -37,7 +37,8 @@ def test_it_is_chased_across_every_node_and_its_deployment_is_never_written(shop
     assert not shop.controller.warnings()
     assert not proxy.seen(("patch", "update"), "deployments")
     assert (shop.web()["spec"], shop.revision()) == (before["spec"], 1)
-    watched = {each.query.get("labelSelector") for each in proxy.seen("watch", "pods")}
+    beyond_one_node = (it for it in proxy.seen("watch", "pods") if "fieldSelector" not in it.query)
+    watched = {each.query.get("labelSelector") for each in beyond_one_node}
     assert watched == {"pod-template-hash=pdbctl-detached"}
 
 
