@@ -39,8 +39,12 @@ def without_room(
     leaving = to_be_replaced(layout, {node})
     leaving.sort(key=lambda it: (it.key in protected, it.placement.requests, it.key))
     unplaced, beside_itself = _place_in_turn(layout, node, leaving, autoscaled=autoscaled)
-    if (surges_last := sorted(leaving, key=lambda it: it.key in surging)) != leaving:
-        _, beside_itself = _place_in_turn(layout, node, surges_last, autoscaled=autoscaled)
+    surges = [it for it in leaving if it.key in surging]
+    others = [it for it in leaving if it.key not in surging]
+    # Surges race each other too, so the smallest comes last as well as the largest.
+    for order in (others + surges, others + surges[::-1]):
+        if surges and order != leaving:
+            beside_itself |= _place_in_turn(layout, node, order, autoscaled=autoscaled)[1]
     return unplaced, beside_itself
 
 

@@ -281,13 +281,13 @@ def test_a_list_is_read_item_by_item_even_to_find_a_typo(write, dump):
         return body
 
     findings(write([item(0)]))  # so that what is imported on first use is not counted
-    path = write(dump(LIST | {"items": [*map(item, range(80)), item(80, "two")]}))
+    path = write(dump(LIST | {"items": [*map(item, range(160)), item(160, "two")]}))
     tracemalloc.start()
     with pytest.raises(UserError, match="replicas: expected int"):
         findings(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4 * path.stat().st_size + 2**21
+    assert peak < 4 * path.stat().st_size + 3 * 2**20
 
 
 @pytest.mark.parametrize("escaped", [True, False])

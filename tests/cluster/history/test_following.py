@@ -130,8 +130,7 @@ def test_an_outage_is_followed_after_its_node_has_gone(plane, space, night):
     ended = controller.wait_for("drain_finished")
     assert (ended["outcome"], ended["pods_moved"], ended["pods_left"]) == ("node_deleted", 2, 2)
     for pod in (*space.pods("web"), *space.pods("old")):  # as Kubernetes' garbage collector would
-        space.set_state(pod, "failed")
-        until(lambda pod=pod: space.get("Pod", pod)["status"]["phase"] == "Failed")
+        plane.api.patch("Pod", space.name, pod, {"status": {"phase": "Failed"}}, "/status")
         space.delete("Pod", pod, gracePeriodSeconds=0)
     until(lambda: len(night.stored()["drains"][0].get("dark", ())) == 2)
     assert controller.metric("pdbctl_dark_workloads") == 2

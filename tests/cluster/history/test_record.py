@@ -149,6 +149,8 @@ def test_the_present_names_what_each_pod_waits_for(plane, space, night):
         f"--lease-namespace={space.name}",
     ]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, env=clean_environment(plane.folder), **options) as watch:
         try:
             assert any("[....................] 0 moved, 3 left" in line for line in watch.stdout)

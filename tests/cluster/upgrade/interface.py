@@ -2,10 +2,13 @@
 
 import json
 import re
+import subprocess
 
 import yaml
 
-from tests.sandbox.process import pdbctl
+from tests.sandbox import binaries
+from tests.sandbox.helm import CHART
+from tests.sandbox.process import clean_environment, pdbctl
 
 # The first columns of the manual's tables, which tests/project keeps in step with the code.
 _TABLES = ("Setting", "Annotation", "Key", "Reason", "Code", "Metric", "Event")
@@ -30,6 +33,15 @@ def offered_by(checkout, program, samples, home):
         for heading, rows in re.findall(r"\n\n\| (\w+) \|(.*?\n)(?=\n|$)", page.read_text(), re.S):
             cells = re.findall(r"^\| (.*?) \|", rows, re.M) if heading in _TABLES else ()
             yield from (f"{heading} {name}" for name in re.findall("`(.*?)`", " ".join(cells)))
+
+
+def works_though_unlisted(offer, home):
+    """A flag that `--help` hides, or a chart value that no longer has a default."""
+    command, _, name = offer.partition(" ")
+    if command == "value":
+        helm = [binaries.folder() / "helm", "template", CHART, f"--set={name[1:]}=4242"]
+        return b": 4242" in subprocess.check_output(helm, env=clean_environment(home))
+    return name.startswith("-") and pdbctl(home, command, "--help", name, "1").returncode == 0
 
 
 def paths_in(value, path):

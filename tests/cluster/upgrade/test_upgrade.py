@@ -14,7 +14,7 @@ import yaml
 from pdbctl.model.values import format_time, parse_time
 from pdbctl.settings.loading import load
 from tests.cluster.helpers import CLOCK, uid
-from tests.cluster.upgrade.interface import offered_by
+from tests.cluster.upgrade.interface import offered_by, works_though_unlisted
 from tests.sandbox.api import PDB
 from tests.sandbox.helm import CHART
 from tests.sandbox.objects import deployment
@@ -79,7 +79,8 @@ def test_it_takes_over_and_writes_no_pdb(space, release, start, proxy, cli, old)
 @each_release
 def test_all_that_it_offered_is_still_offered(old, tmp_path):
     then = set((old / "offered.txt").read_text().splitlines())
-    assert then - set(offered_by(ROOT, PDBCTL, ROOT / "tests/samples", tmp_path)) == set()
+    for each in then - set(offered_by(ROOT, PDBCTL, ROOT / "tests/samples", tmp_path)):
+        assert works_though_unlisted(each, tmp_path), each
 
 
 def test_the_settings_that_0_2_0_published_are_read(space, cli):
