@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from pdbctl import __version__
-from pdbctl.cli.main import normalise
+from pdbctl.cli.main import COMMANDS, normalise
 from tests.sandbox.control_plane import free_port
 from tests.sandbox.process import pdbctl
 
@@ -75,7 +75,7 @@ def test_version(tmp_path):
     assert pdbctl(tmp_path, "--version").stdout == f"pdbctl {__version__}\n"
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["plan"], ["check"], ["cleanup"]], ids=str)
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=str)
 def test_help_has_examples_and_does_not_import_the_client(command):
     arguments = [sys.executable, "-OO", "-X", "importtime", "-m", "pdbctl", *command, "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
@@ -85,6 +85,7 @@ def test_help_has_examples_and_does_not_import_the_client(command):
     assert ("--help" in own, "--kubeconfig" in settings) == (True, bool(command))
     assert "pydantic" in done.stderr
     assert "kubernetes_asyncio" not in done.stderr
+    assert "rich.console" not in done.stderr
 
 
 def test_the_webhook_needs_a_certificate_folder(tmp_path):
