@@ -10,7 +10,10 @@ data:
   config.toml: |
     # For pdbctl's commands. The controller does not read this.
     webhook_address = {{ include "pdbctl.webhookAddress" . | toJson }}
+    {{- /* The default is left out, since 0.2.0's --config refuses a setting that it doesn't know. */}}
+    {{- if ne (include "pdbctl.drainHistory" .) "pdbctl-drains" }}
     drain_history = {{ include "pdbctl.drainHistory" . | toJson }}
+    {{- end }}
     lease_namespace = {{ include "pdbctl.leaseNamespace" . | toJson }}
     {{- range $key, $value := $published }}
     {{ $key }} = {{ toJson $value }}

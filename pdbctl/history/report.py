@@ -94,7 +94,9 @@ def report(snapshot: Snapshot, drains: list[record.Drain], since: float) -> Repo
     if snapshot.nodes is not None:  # while no controller runs, a drain's end is not recorded
         listed = {each.node for each in draining}
         unended = (it for it in latest.values() if not it.outcome and it.node not in listed)
-        draining += (_draining(each.node, [], each, snapshot.now) for each in unended)
+        draining += (
+            _draining(it.node, [], it, snapshot.now) for it in unended if it.started >= since
+        )
     shown = (it for it in drains if it.outcome and (it.ended >= since or not it.is_over))
     finished = [_finished(each) for each in sorted(shown, key=lambda it: (it.started, it.node))]
     return Report(draining, finished, snapshot.notes, list(dict.fromkeys(not_checked)))

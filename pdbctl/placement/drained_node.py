@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from pdbctl.model.objects import NoRoom, ObjectKey
 from pdbctl.model.surge import DETACHED_HASH, TEMPLATE_HASH
+from pdbctl.placement.cluster import Host
 from pdbctl.placement.objects import Layout, PlacedPod
-from pdbctl.placement.profiles import Profiles
+from pdbctl.placement.profiles import Profile, Profiles
 from pdbctl.placement.scheduler import Scheduler
 
 Unplaced = dict[ObjectKey, NoRoom]
@@ -38,35 +39,56 @@ def without_room(
     """
     leaving = to_be_replaced(layout, {node})
     leaving.sort(key=lambda it: (it.key in protected, it.placement.requests, it.key))
-    unplaced, beside_itself = _place_in_turn(layout, node, leaving, autoscaled=autoscaled)
-    surges = [it for it in leaving if it.key in surging]
-    others = [it for it in leaving if it.key not in surging]
-    # Surges race each other too, so the smallest comes last as well as the largest.
-    for order in (others + surges, others + surges[::-1]):
-        if surges and order != leaving:
-            beside_itself |= _place_in_turn(layout, node, order, autoscaled=autoscaled)[1]
-    return unplaced, beside_itself
-
-
-def _place_in_turn(
-    layout: Layout, node: str, leaving: list[PlacedPod], *, autoscaled: bool
-) -> tuple[Unplaced, Unplaced]:
-    scheduler = Scheduler(layout, profiles := Profiles(layout), autoscaled=autoscaled)
-    cluster, host = scheduler.cluster, scheduler.hosts[node]
-    cluster.cordon(host)
-    beside_itself: Unplaced = {}
-    waiting = []
+    drain, beside_itself = _Drain(layout, node, autoscaled=autoscaled), Unplaced()
     for pod in leaving:
-        profile, detached = profiles.of(pod), profiles.of(as_detached(pod))
-        cluster.evict(profile, host)
-        cluster.bind(detached, host)
-        if not scheduler.has_room_for(profile):
-            beside_itself[pod.key] = scheduler.explain(profile)
-        cluster.evict(detached, host)
-        if not scheduler.place(profile):
-            waiting.append(pod)
-    # One may have been waiting for another to come or to go.
-    while (left := [it for it in waiting if not scheduler.place(profiles.of(it))]) != waiting:
-        waiting = left
-    unplaced = {pod.key: scheduler.explain(profiles.of(pod)) for pod in waiting}
+        beside_itself |= drain.no_room_beside_itself(pod)
+        drain.evict(pod)
+    unplaced = drain.still_waiting()
+    for last in (it for it in leaving if it.key in surging and it.key not in beside_itself):
+        drain.undo()
+        for pod in leaving:
+            if pod is not last:
+                drain.evict(pod)
+        beside_itself |= drain.no_room_beside_itself(last)
     return unplaced, beside_itself
+
+
+class _Drain:
+    """One node's drain on the model, which can be taken back to try another order."""
+
+    def __init__(self, layout: Layout, node: str, *, autoscaled: bool) -> None:
+        self._profiles = Profiles(layout)
+        self._scheduler = Scheduler(layout, self._profiles, autoscaled=autoscaled)
+        self._cluster, self._host = self._scheduler.cluster, self._scheduler.hosts[node]
+        self._cluster.cordon(self._host)
+        self._evicted: dict[ObjectKey, tuple[Profile, Host | None]] = {}
+
+    def evict(self, pod: PlacedPod) -> None:
+        self._cluster.evict(profile := self._profiles.of(pod), self._host)
+        self._evicted[pod.key] = profile, self._scheduler.place(profile)
+
+    def no_room_beside_itself(self, pod: PlacedPod) -> Unplaced:
+        profile, detached = self._profiles.of(pod), self._profiles.of(as_detached(pod))
+        self._cluster.evict(profile, self._host)
+        self._cluster.bind(detached, self._host)
+        fits = self._scheduler.has_room_for(profile)
+        found = {} if fits else {pod.key: self._scheduler.explain(profile)}
+        self._cluster.evict(detached, self._host)
+        self._cluster.bind(profile, self._host)
+        return found
+
+    def still_waiting(self) -> Unplaced:
+        """They are tried again first, since one may have waited for another to come or to go."""
+        waiting = {key: profile for key, (profile, host) in self._evicted.items() if not host}
+        for key, profile in waiting.items():
+            if host := self._scheduler.place(profile):
+                self._evicted[key] = profile, host
+                return self.still_waiting()
+        return {key: self._scheduler.explain(profile) for key, profile in waiting.items()}
+
+    def undo(self) -> None:
+        for profile, host in self._evicted.values():
+            if host:
+                self._cluster.evict(profile, host)
+            self._cluster.bind(profile, self._host)
+        self._evicted.clear()

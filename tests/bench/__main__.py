@@ -23,6 +23,7 @@ TARGETS = [
         for figure, noise in NOISE.items()
         for count in (200, 5000)
     ),
+    ((BUSY, "pdbctl"), 1.1, (BUSY, "release")),
     (("upgrade: drains that failed", "advised"), 0, None),
     (("upgrade: outages not foreseen", "advised"), 0, None),
     ((COLD_START_CPU.format(5000), "pdbctl"), 10, (COLD_START_CPU.format(500), "pdbctl")),
@@ -100,10 +101,9 @@ for (measure, who), value in sorted(medians.items()):
 print("\nTargets")
 for figure, limit, other in TARGETS:
     if figure in medians and other in (None, *medians):
-        value, against = (
-            medians[figure] / medians.get(other, 1),
-            f" of {other[1]}'s" if other else "",
-        )
+        # What must never happen is judged by the worst run.
+        value = medians[figure] / medians.get(other, 1) if limit else max(samples[figure])
+        against = f" of {other[1]}'s" if other else ""
         verdict = "met" if value <= limit else "MISSED"
         print(f"  {figure[0]:<55}{figure[1]:<8}{value:7.2f}{against}, at most {limit}: {verdict}")
 for (measure, who), value in medians.items():

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shlex
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.bench import full_pool
@@ -91,11 +92,12 @@ class _Installed:
 
 
 def _workloads(entries):
-    return {
+    """How many of the entries name each."""
+    return Counter(
         (each["namespace"], name.rpartition("/")[2])
         for each in entries
         for name in each.get("workloads") or [each["workload"]]
-    }
+    )
 
 
 def _foreseen_by_check(installed):
@@ -112,7 +114,8 @@ def _foreseen_by_check(installed):
 def _upgrade(who, program):
     with ControlPlane() as plane, contextlib.ExitStack() as stack:
         yield "the pool's CPU that is requested, %", 100 * full_pool.fill(plane)
-        installed, extra_nodes = program and _Installed(plane, program, stack), 0
+        yield "workloads", len(plane.api.list("Deployment") + plane.api.list("StatefulSet"))
+        installed, extra_nodes = program and _Installed(plane, program, stack), int(who == "spare")
         if who == "advised":
             yield "extra nodes", (extra_nodes := installed.follow_the_advice())
         if who == "release":
@@ -122,32 +125,32 @@ def _upgrade(who, program):
             may_stick, may_go_dark = _workloads(report["stuck"]), _workloads(report["dark"])
         darkness, platform = Darkness(plane.api), _Platform(plane)
         platform.upgrade(POOL, extra_nodes)
-        dark, blocks = darkness.seconds(), platform.blocks
+        yield "workload-seconds dark", sum(darkness.seconds().values())
+        dark, blocks = darkness.times, platform.blocks
         yield "drains that failed", len(platform.stuck)
-        yield "workload-seconds dark", sum(dark.values())
         yield "blocks", len(blocks)
-        yield "outages", len(dark)
+        yield "outages", dark.total()
         if installed:
             yield "blocks foreseen", sum(workload in may_stick for _, workload in blocks)
-            yield "outages foreseen", len(dark.keys() & may_go_dark)
-            yield "outages not foreseen", len(dark.keys() - may_go_dark)
-            yield "false alarms of a block", len(may_stick - {workload for _, workload in blocks})
-            yield "false alarms of an outage", len(may_go_dark - dark.keys())
-            yield from _told(installed.controller, blocks, dark)
+            yield "outages foreseen", (foreseen := sum(dark[each] for each in may_go_dark))
+            yield "outages not foreseen", dark.total() - foreseen
+            yield "false alarms of a block", len(may_stick.keys() - {it for _, it in blocks})
+            yield "false alarms of an outage", len(may_go_dark.keys() - dark.keys())
+            yield from _told(installed.controller, blocks, dark, is_this_release=program == PDBCTL)
         if program == PDBCTL:
             yield from _recorded(installed, blocks, dark)
-            if missed := {it for _, it in blocks} - may_stick | dark.keys() - may_go_dark:
+            if missed := {it for _, it in blocks} - set(may_stick) | set(dark) - set(may_go_dark):
                 print(f"  {who}: not foreseen: {sorted(missed)}")
 
 
-def _told(controller, blocks, dark):
-    """A failed surge counts as telling of an outage, since 0.2.0 has no other way."""
+def _told(controller, blocks, dark, is_this_release):
+    """For 0.2.0 a failed surge counts as telling of an outage, since it has no other way."""
     lines = controller.logs("drain_blocked")
     pods = {(it["node"], it["namespace"], pod) for it in lines for pod in it["pods"]}
     yield "blocks told", _count_among(blocks, pods)
-    events = ("workload_dark", "surge_failed", "surge_skipped")
+    events = ["workload_dark"] if is_this_release else ["surge_failed", "surge_skipped"]
     told = _workloads(each for event in events for each in controller.logs(event))
-    yield "outages told", len(dark.keys() & told)
+    yield "outages told", (dark & told).total()
 
 
 def _recorded(installed, blocks, dark):
@@ -160,7 +163,7 @@ def _recorded(installed, blocks, dark):
     held = {(it["node"], each["namespace"], each["pdb"]) for it in drains for each in it["blocks"]}
     yield "blocks recorded", _count_among(blocks, held)
     outages = [each for it in drains for each in it["dark"]]
-    yield "outages recorded", len(dark.keys() & _workloads(outages))
+    yield "outages recorded", (dark & _workloads(outages)).total()
     yield "workload-seconds dark, as recorded", sum(each["seconds"] for each in outages)
 
 
@@ -172,8 +175,11 @@ def _count_among(blocks, named):
 
 
 def upgrade(options):
-    """They run side by side, each on its own control plane, since they mostly wait."""
-    programs = {"without": None, "pdbctl": PDBCTL, "advised": PDBCTL}
+    """They run side by side, each on its own control plane, since they mostly wait.
+
+    `spare` has no pdbctl but an extra node, to show how much of the advice's gain is mere room.
+    """
+    programs = {"without": None, "spare": None, "pdbctl": PDBCTL, "advised": PDBCTL}
     programs |= {"release": options.release} if options.release else {}
     for _ in range(options.runs):
         with ThreadPoolExecutor(len(programs)) as threads:

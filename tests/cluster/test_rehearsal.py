@@ -98,6 +98,15 @@ def test_a_surge_may_lose_the_race_for_room_but_karpenter_adds_some(plane, space
     assert dark in check_node(cli, pool.node, *flags, "--no-autoscaled")
 
 
+def test_each_of_three_surges_may_be_the_one_that_finds_no_room(plane, space, pool, cli):
+    pool.kubectl("cordon", pool.nodes[1])
+    space.start(*(pool.app(name, pod=needing("1")) for name in "abc"))
+    pool.kubectl("uncordon", pool.nodes[1])
+    space.start(pool.app("other", pod=needing("2")))
+    found = check_node(cli, pool.node, *surge_flags(plane, free_port()))
+    assert all("(NoRoom)" in found["GoesDark", f"Deployment/{it}"]["message"] for it in "abc")
+
+
 @pytest.mark.parametrize("cause", ["topology spread", "too little cpu"])
 def test_a_nodes_pods_are_placed_together(plane, space, pool, cli, cause):
     """Either pod would fit on its own."""

@@ -104,3 +104,4 @@ def test_a_drain_whose_end_no_controller_saw_is_shown_with_its_outages(capsys):
 def test_a_kind_of_another_api_group_is_not_taken_for_its_namesake(api, name):
     owner = Owner(api_version=api, kind="StatefulSet", name="db", uid="u")
     assert outages.workload_name(Pod("data", "db-0", {}, owner, "v")) == name
+    assert report(Snapshot(NIGHT + 3600, {}, {}, {}, nodes=[]), [drain], NIGHT + 60).draining == []

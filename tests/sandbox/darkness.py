@@ -29,6 +29,7 @@ class Darkness:
         self._api, self._namespace = api, namespace
         self._ready, self._since, self._seconds = defaultdict(set), {}, Counter()
         self._has_ended = False
+        self.times = Counter()  # how often each went dark, by namespace and name
         self.outages = []  # each that has ended: the workload's name, and the seconds
         self.fewest = {}  # the lowest count of ready pods that each has had since the start
         listed = api.call("GET", path_of("Pod", namespace))
@@ -75,6 +76,7 @@ class Darkness:
             self.fewest[maker] = min(self.fewest[maker], len(ready))
         if was_lit and not ready:
             self._since[maker] = time.monotonic()
+            self.times[maker] += 1
         elif ready and maker in self._since:
             self.outages.append((maker[1], seconds := time.monotonic() - self._since.pop(maker)))
             self._seconds[maker] += seconds
