@@ -95,6 +95,7 @@ def test_a_drain_whose_end_no_controller_saw_is_shown_with_its_outages(capsys):
     said = " ".join(capsys.readouterr().out.split())
     assert "the controller has yet to record that" in said
     assert "data/StatefulSet/mysql since 2026-12-25T22:00:01Z, and still is" in said
+    assert report(Snapshot(NIGHT + 3600, {}, {}, {}, nodes=[]), [drain], NIGHT + 60).draining == []
 
 
 @pytest.mark.parametrize(
@@ -104,4 +105,3 @@ def test_a_drain_whose_end_no_controller_saw_is_shown_with_its_outages(capsys):
 def test_a_kind_of_another_api_group_is_not_taken_for_its_namesake(api, name):
     owner = Owner(api_version=api, kind="StatefulSet", name="db", uid="u")
     assert outages.workload_name(Pod("data", "db-0", {}, owner, "v")) == name
-    assert report(Snapshot(NIGHT + 3600, {}, {}, {}, nodes=[]), [drain], NIGHT + 60).draining == []
