@@ -54,6 +54,7 @@ class Report(Struct, frozen=True):
     advice: str | None  # the one change that helps most
     extra_nodes_needed: int | None
     trials: int
+    trials_stuck: int  # it tells a long shot from a near certainty
     stuck: list[Entry]
     dark: list[Dark]
     notices: list[Entry]
@@ -86,6 +87,7 @@ def summarise(
         advice=_advice(upgrade, results, stuck, dark),
         extra_nodes_needed=results.enough_nodes if room_is_enough else None,
         trials=len(trials),
+        trials_stuck=sum(bool(sticks or it.blocks or it.late) for it in trials),
         stuck=stuck,
         dark=dark,
         notices=notices,

@@ -117,6 +117,10 @@ def rehearsals(options):
     yield "of those, stuck for want of room", "-l", sum(any(it.stuck.values()) for it in again)
 
 
+def _percent_stuck(pool):
+    return 100 * pool.report["trials_stuck"] / pool.report["trials"]
+
+
 def _figures(pools):
     count = tally(pools)
 
@@ -129,6 +133,11 @@ def _figures(pools):
     yield "pools that stuck, but were called finishes", count["stuck", "finishes"]
     yield "pools that stuck, called sticks, %", share(("stuck", "sticks"), "stuck")
     yield "pools that finished, called finishes, %", share(("finished", "finishes"), "finished")
+    unsure = [each for each in pools if each.report["verdict"] == "may_stick"]
+    for least, most in ((0, 25), (25, 75), (75, 100)):
+        band = [it for it in unsure if least < _percent_stuck(it) <= most]
+        yield f"pools that stuck in {least} to {most}% of trials", len(band)
+        yield f"of those ({least} to {most}%), really stuck", sum(bool(it.stuck) for it in band)
     yield "blocks and outages called will", count["will"]
     yield "of those, happened, %", share("will, and did", "will")
     yield "workloads listed in dark", count["listed"]

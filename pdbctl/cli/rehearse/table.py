@@ -19,6 +19,8 @@ _MOST_NAMED = 12
 def show(report: Report) -> None:
     with terminal.Page() as page:
         verdict, colour = _VERDICTS[report.verdict]
+        if report.verdict == "may_stick":
+            verdict += f" (it did in {report.trials_stuck:,} of {report.trials:,} trials)"
         checked = ", as far as it was checked" * bool(report.not_checked)
         upgrade = f"The upgrade of {counted(len(report.nodes), 'node')}"
         page.paragraph(f"{upgrade} {verdict}{checked}. {_outages(report)}", style=f"bold {colour}")
