@@ -12,8 +12,8 @@ COLD_START, BESIDE_USERS = "cold start of 5000, s", "cold start beside 1000 user
 COLD_START_CPU = "CPU of a cold start of {} with its Events, s"
 SCALE_DOWN, BUSY = "scale-down to deletion, median, ms", "CPU over a busy minute, s"
 MEMORY = "peak memory with 5000, MiB"
-# How far the runs of one program differ from their median.
-NOISE = {"cold start of {}, s": 0.1, COLD_START_CPU: 0.1, "peak memory with {}, MiB": 0.01}
+# How far the runs of one program differed from their median; see docs/performance.md.
+NOISE = {"cold start of {}, s": 0.08, COLD_START_CPU: 0.05, "peak memory with {}, MiB": 0.01}
 # A figure, and the most that it may be: so many times another figure, or with none, that number.
 TARGETS = [
     ((COLD_START, "pdbctl"), 1.3, (COLD_START, "bare")),

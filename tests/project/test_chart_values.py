@@ -32,6 +32,7 @@ def test_the_published_settings_are_the_pods_policy_and_no_more(render, environm
     values = {name: field.default for name, field in Settings.model_fields.items()}
     rule = {"name": 'it\'s "<large>"', "min_replicas": 8, "kinds": ["Rollout"], "non_ready_ttl": 0}
     values |= {"max_unavailable": 2, "namespaces": "a,b*", "rules": [rule, rule | {"name": "b"}]}
+    values["drain_history"] = "nights"
     rendered = render(replicas=1, settings=values, surge={"enabled": True})
     text = rendered["ConfigMap"]["data"]["config.toml"]
     assert tomllib.loads(text).keys() == {*PUBLISHED, "webhook_address"}
@@ -39,6 +40,7 @@ def test_the_published_settings_are_the_pods_policy_and_no_more(render, environm
     environment(**environment_of(rendered["Deployment"]))
     assert adopted.config(now=0) == load({}).config(now=0)
     assert "ConfigMap" not in render(publishSettings=False)
+    assert "drain_history" not in render()["ConfigMap"]["data"]["config.toml"]  # for 0.2.0
 
 
 def test_a_namespaced_release_has_no_cluster_scoped_object(render):
