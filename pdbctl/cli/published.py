@@ -31,7 +31,7 @@ def laid_under(own: Settings, config_map: Json) -> tuple[Settings, str | None]:
         settings = loading.with_published(own, text, f"ConfigMap {source}")
     except UserError as error:
         raise UserError(f"{error}; to go on without it, give --settings-from=''") from None
-    terminal.note(f"note: using the settings in ConfigMap {source}, below any of your own")
+    terminal.note(f"note: using the settings in ConfigMap {source}; your own override them")
     return settings, source
 
 

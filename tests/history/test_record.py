@@ -75,7 +75,7 @@ def test_the_timeline_fits_80_columns_and_names_stay_text(capsys):
     assert capsys.readouterr().out.splitlines() == [
         "No node is draining.",
         "",
-        "2026-12-25, over 3m20s (= draining, ! dark)",
+        "2026-12-25, over 3m20s ('=' is draining, '!' is dark)",
         "UTC                               TOOK    OUTCOME    MOVED  NODE",
         "22:00:00  |!!!!!=              |  1m1s    drained    14     a",
         "  Held  30s by PDB web/api (NoHeadroom)",

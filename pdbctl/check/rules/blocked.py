@@ -152,7 +152,7 @@ def _way_to_headroom(facts: Facts, blocked: Blocked, unready: list[Pod]) -> Reme
         fix = f"Wait for {', '.join(names)} to be ready, or find out why not."
         return Remedy(fix, (("describe", f"pod/{names[0]}"),))
     if facts.view.budgets[name].status.being_evicted:
-        return Remedy("Wait: Kubernetes counts a pod as evicted, for two minutes at most.")
+        return Remedy("Wait. Kubernetes counts a pod as evicted, for two minutes at most.")
     fix = "Wait for the missing pods, or find out why they don't come, before any change."
     if facts.selected[name].of_unknown_scale:
         fix += " If their controller was scaled down for good, none will, and the PDB must follow."

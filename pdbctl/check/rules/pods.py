@@ -75,7 +75,7 @@ def surging(facts: Facts, pod: Pod) -> Finding | None:
         waits_for = f"{starting[0].name} to be ready"
     until = f" until {pod.detachment.deadline} at the latest" if pod.detachment else ""
     message = f"Surge is holding {pod.name}{until}. It waits for {waits_for}."
-    fix = "Add a node that the replacement fits." if stuck else "Wait: pdbctl then evicts the pod."
+    fix = "Add a node that the replacement fits." if stuck else "Wait for pdbctl to evict it."
     return Finding(Code.SURGING, message, fix)
 
 

@@ -5,6 +5,7 @@ from pdbctl.history.report import Draining, Finished, Outage, PodLeft, Report
 from pdbctl.model.values import counted, format_duration, parse_time
 
 _BAR = 20
+_LEGEND = "'=' is draining, '!' is dark"
 _MOST_NAMED = 6
 _OF_ANOTHER_NIGHT = 4 * 3600  # a drain that starts this long after the last gets a new timeline
 
@@ -61,7 +62,7 @@ def _show_timeline(page: Page, drains: list[Finished]) -> None:
     first = _start(drains[0])
     span = max(max(map(_end, drains)) - first, 1)
     day, _, _ = drains[0].started.partition("T")
-    page.paragraph(f"{day}, over {format_duration(round(span))} (= draining, ! dark)", style="bold")
+    page.paragraph(f"{day}, over {format_duration(round(span))} ({_LEGEND})", style="bold")
     rows = [["UTC", "", "TOOK", "OUTCOME", "MOVED"]]
     for each in drains:
         took = "~" * each.approximate + format_duration(each.seconds)

@@ -12,7 +12,7 @@ _STEPS = {
     Reason.OPTED_OUT: f'Annotate the workload with {ENABLED}: "true"',
     Reason.USER_BUDGET: "Nothing, if that PDB is wanted. Delete it",
     Reason.POSSIBLE_USER_BUDGET: "If that PDB is not meant for these pods, correct or delete it",
-    Reason.TOO_FEW_REPLICAS: "A lone replica can be left to surge. Or scale it to 2",
+    Reason.TOO_FEW_REPLICAS: "Nothing, if surge moves it. Scale it to 2",
     Reason.WAITING_FOR_READY: "Get its pods ready",
 }
 _UNTRIED = {

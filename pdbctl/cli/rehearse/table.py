@@ -51,6 +51,7 @@ def show(report: Report) -> None:
         page.gap()
         needed = report.extra_nodes_needed
         room = "no number of them is enough" if needed is None else f"{needed:,}"
+        room += " in all, each like the node it replaces" * bool(needed)
         page.paragraph(f"Extra nodes needed: {room}. Played {counted(report.trials, 'time')}.")
 
 
