@@ -8,7 +8,7 @@ from pdbctl.kube.decoding import placement
 from pdbctl.placement.objects import Layout
 from pdbctl.placement.profiles import Profiles
 from pdbctl.placement.scheduler import Scheduler
-from tests.sandbox import objects
+from tests.sandbox import binaries, objects
 from tests.sandbox.objects import manifest, selector
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
@@ -22,6 +22,8 @@ CAUSES = (
     *("its volume's node affinity", "topology spread", "pod affinity", "anti-affinity"),
 )
 PODS_IN_A_SCENE = 30
+# Older schedulers overlook a sidecar's host port (kubernetes/kubernetes#132037).
+SCHEDULER_SEES_SIDECAR_PORTS = int(binaries.VERSION.split(".")[1]) >= 34
 
 
 def decoded(codec, body):
@@ -179,6 +181,8 @@ class Scene:
         port |= self._some(0.5, {"hostIP": pick(["127.0.0.1", "127.0.0.2"])})
         # The API server refuses a port that two of a pod's containers ask for.
         ports = [port] * (name in ("c-0", "i-0") and self._maybe(0.2))
+        if name == "i-0" and not SCHEDULER_SEES_SIDECAR_PORTS:
+            ports = []
         resources = {"requests": requests, "limits": limits}
         return {"name": name, "image": "example", "resources": resources, "ports": ports}
 
