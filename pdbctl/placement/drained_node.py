@@ -65,7 +65,7 @@ class _Drain:
 
     def evict(self, pod: PlacedPod) -> None:
         self._cluster.evict(profile := self._profiles.of(pod), self._host)
-        self._evicted[pod.key] = profile, self._scheduler.place(profile)
+        self._place(pod.key, profile)
 
     def no_room_beside_itself(self, pod: PlacedPod) -> Unplaced:
         profile, detached = self._profiles.of(pod), self._profiles.of(as_detached(pod))
@@ -80,10 +80,8 @@ class _Drain:
     def still_waiting(self) -> Unplaced:
         """They are tried again first, since one may have waited for another to come or to go."""
         waiting = {key: profile for key, (profile, host) in self._evicted.items() if not host}
-        for key, profile in waiting.items():
-            if host := self._scheduler.place(profile):
-                self._evicted[key] = profile, host
-                return self.still_waiting()
+        while placed := next((it for it in waiting if self._place(it, waiting[it])), None):
+            del waiting[placed]
         return {key: self._scheduler.explain(profile) for key, profile in waiting.items()}
 
     def undo(self) -> None:
@@ -92,3 +90,8 @@ class _Drain:
                 self._cluster.evict(profile, host)
             self._cluster.bind(profile, self._host)
         self._evicted.clear()
+
+    def _place(self, key: ObjectKey, profile: Profile) -> Host | None:
+        host = self._scheduler.place(profile)
+        self._evicted[key] = profile, host
+        return host

@@ -180,8 +180,10 @@ def _advice(upgrade: Upgrade, results: Results, stuck: list[Entry], dark: list[D
     blocks, outages, stranded = (len(own - left) for own, left in zip(now, remaining, strict=True))
     commonest = Counter(each.fix for each in dark).most_common(1)
     outweighs_the_rest = not stuck and commonest and outages + stranded >= commonest[0][1]
-    is_not_room = stuck and stuck[0].certainty == "will" and stuck[0].code is not Code.NOWHERE_TO_GO
-    room_helps_most = (blocks and not is_not_room) or outweighs_the_rest
+    sticks_even_with_room = (
+        stuck and stuck[0].certainty == "will" and stuck[0].code is not Code.NOWHERE_TO_GO
+    )
+    room_helps_most = (blocks and not sticks_even_with_room) or outweighs_the_rest
     if results.enough_nodes > upgrade.extra_nodes and room_helps_most:
         return wording.add_nodes(results.enough_nodes, blocks, outages, stranded)
     if stuck:

@@ -6,7 +6,7 @@ from tests.sandbox.control_plane import free_port
 from tests.sandbox.darkness import Darkness
 from tests.sandbox.objects import manifest, pdb, selector
 from tests.sandbox.pool import Pool
-from tests.sandbox.scenes import HOST
+from tests.sandbox.scenes import HOST, REQUIRED
 from tests.sandbox.upgrader import Upgrader
 from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, surge_flags, wait_until_called
@@ -126,6 +126,17 @@ def test_a_nodes_pods_are_placed_together(plane, space, pool, cli, cause):
     assert (warned["severity"], f"by {cause}" in warned["message"]) == ("warning", True)
     pool.drain(pool.node)
     until(lambda: "Unschedulable" in str(space.list("Pod")))
+
+
+def test_a_pod_fits_once_the_one_that_it_needs_beside_it_has_moved(space, pool, cli):
+    beside_cache = {"topologyKey": HOST, "labelSelector": selector({"app": "cache"})}
+    pod = {"affinity": {"podAffinity": {REQUIRED: [beside_cache]}}}
+    pool.kubectl("cordon", pool.nodes[1])
+    space.start(pool.app("cache"), pool.app("api", pod=pod))
+    pool.kubectl("uncordon", pool.nodes[1])
+    assert ("NowhereToGo", "Deployment/api") not in check_node(cli, pool.node)
+    pool.drain(pool.node)
+    until(lambda: [it["spec"].get("nodeName") for it in space.list("Pod")] == [pool.nodes[1]] * 2)
 
 
 def test_a_missing_right_is_named(plane, space, cli):
