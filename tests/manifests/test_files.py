@@ -287,7 +287,7 @@ def test_a_list_is_read_item_by_item_even_to_find_a_typo(write, dump):
         findings(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4 * path.stat().st_size + 3 * 2**20
+    assert peak < 4 * path.stat().st_size + 2**21
 
 
 @pytest.mark.parametrize("escaped", [True, False])

@@ -137,6 +137,11 @@ def test_surge_adds_its_objects_and_only_then(render):
     assert "secrets" not in str(rendered["ClusterRole"])
 
 
+def test_the_webhooks_configuration_takes_the_users_annotations(render):
+    rendered = render(surge={"enabled": True, "annotations": {"team": "ops"}})
+    assert rendered["ValidatingWebhookConfiguration"]["metadata"]["annotations"]["team"] == "ops"
+
+
 def test_the_certificate_can_come_from_elsewhere(render):
     issued = render(surge={"enabled": True, "certManager": {"enabled": True}})
     configuration, certificate = issued["ValidatingWebhookConfiguration"], issued["Certificate"]

@@ -23,6 +23,7 @@ def test_the_table_leads_with_the_verdict_and_the_change_that_helps_most(rehears
     assert advice.startswith("Do first: Upgrade with 1 extra node (--extra-nodes 1), which frees 1")
     assert "Will stick: shop/Deployment/web (NowhereToGo)" in rest
     assert "Will go dark: shop/Deployment/cart\\x1b[31m[bold]" in rest
+    assert rest[-1].startswith("Extra nodes needed: 1 in all, each like the node it replaces.")
 
 
 def test_a_pdb_that_never_allows_an_eviction_comes_before_room(rehearse):

@@ -72,7 +72,8 @@ def test_what_depends_on_a_race_may_happen(rehearse):
     done = rehearse(dump, "--node=a1")
     assert (done.code, done.json["verdict"]) == (1, "may_stick")
     assert done.of(*STUCK) == [("may", "NowhereToGo", ["Deployment/web"])]
-    assert 25 <= done.json["trials_stuck"] <= 75
+    assert 25 <= (stuck := done.json["trials_stuck"]) <= 75
+    assert f"(it did in {stuck} of 100 trials)" in rehearse(dump, "--node=a1", output="table").out
 
 
 def test_the_same_input_gives_the_same_output(rehearse):

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import threading
+import time
 from itertools import pairwise
 
 import pytest
@@ -123,6 +124,20 @@ def test_the_chart_grants_the_record_and_its_readers_find_it(
     for verb, answer in (("get", "yes"), ("update", "no")):
         asked = ("auth", "can-i", verb, "configmap/ops-pdbctl-drains", "--as=anyone")
         assert night.kubectl(*asked, check=False).stdout.strip() == answer
+
+
+def test_since_chooses_the_drains_that_are_shown(space, night):
+    def ended(hours_ago):
+        started = time.time() - hours_ago * 3600
+        return {"node": f"n{hours_ago}", "node_uid": "u", "started": started, "outcome": "drained"}
+
+    def shown(*flags):
+        return [each["node"] for each in night.drains("-o", "json", *flags).json["finished"]]
+
+    put_record(space, json.dumps({"version": 1, "drains": [ended(30), ended(20), ended(1)]}))
+    assert shown() == ["n20", "n1"]
+    assert shown("--since=2h") == ["n1"]
+    assert shown("--since=7d") == ["n30", "n20", "n1"]
 
 
 def test_the_present_names_what_each_pod_waits_for(plane, space, night):
