@@ -76,7 +76,9 @@ class Settings(BaseSettings):
         "", "The folder that holds the webhook's tls.crt and tls.key."
     )
 
-    watch_drains: Switch = _setting(True, "Watch nodes, and tell when a PDB holds up a drain.")
+    watch_drains: Switch = _setting(
+        True, "Watch nodes, follow drains and report what holds one up."
+    )
     drain_taints: Annotated[tuple[str, ...], NoDecode, PlainValidator(parsers.globs)] = _setting(
         list(Config().drain_taints), "Taint keys that mean a drain, as a cordon does."
     )
@@ -96,7 +98,7 @@ class Settings(BaseSettings):
     settings_from: Annotated[tuple[str, str] | None, NoDecode, parsed(parsers.object_name)] = (
         _setting(
             "pdbctl/pdbctl",
-            "The ConfigMap of a release, whose policy plan and check take. Empty is none.",
+            "The ConfigMap of a release, whose policy read-only commands take. Empty is none.",
         )
     )
 
