@@ -7,6 +7,9 @@ PDBs and tries them on a copy, and remedies.py puts those in words and commands.
 All of it is worked out from a snapshot, so every command and the controller give the same answer.
 A namespace that cannot be judged is reported as not checked, and never as free of findings.
 
+A *block* is a finding that holds up a drain. A PDB is *shut* while it allows no eviction. A *pin*
+is what keeps a node's drain from ever beginning or ending, as pins.py finds.
+
 To add a finding:
 
 1. Name it with a row of `Code`, in codes.py. Its place there is its place in a report.

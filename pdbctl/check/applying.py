@@ -19,18 +19,18 @@ class NotCheckedError(Exception):
 def apply(
     rule: Callable[[Facts, *Subject], Finding | None], facts: Facts, *about: *Subject, size: int = 1
 ) -> list[Finding]:
-    """The more groups of pods the subject has, which is its `size`, the more work is allowed."""
+    """The rule's finding, if any. The subject's `size`, in groups of pods, bounds the work."""
     try:
         with facts.view.limit.apart(size):
-            found = rule(facts, *about)
+            finding = rule(facts, *about)
     except TooComplexError as error:
         raise NotCheckedError(f"for some PDB, {error}") from None
-    return [with_context(facts, found)] if found else []
+    return [with_context(facts, finding)] if finding else []
 
 
 def with_context(facts: Facts, finding: Finding) -> Finding:
     """Adds what no rule need say: the namespace, and who manages the finding's PDBs."""
-    managers = list(filter(None, map(facts.manager_of, finding.pdbs)))
+    managers = [manager for manager in map(facts.manager_of, finding.pdbs) if manager]
     # An operator may hold its PDB shut on purpose, so nothing is offered to paste.
     is_an_operators = len(finding.pdbs) == 1 and facts.is_an_operators(finding.pdbs[0])
     return replace(

@@ -63,14 +63,14 @@ def patch(name: str, spec: dict[str, Any]) -> Command:
 
 def budgets_sharing_pods(facts: Facts, name: str) -> list[str]:
     """That PDB, and all that are linked to it by a chain of shared pods."""
-    found = {name}
+    linked = {name}
     waiting = [name]
     while waiting:
         for group in facts.selected[waiting.pop()].groups:
-            new = set(group.budgets) - found if _is_drainable(group) else set()
-            found |= new
+            new = set(group.budgets) - linked if _is_drainable(group) else set()
+            linked |= new
             waiting += new
-    return sorted(found)
+    return sorted(linked)
 
 
 class Plan:
@@ -146,7 +146,7 @@ class Plan:
         return manager is None or manager.tolerates_a_patch
 
     def _precedence_of(self, pdb: SelectedPods) -> _Precedence:
-        """One that allows nothing ranks as allowing one, as `_let_one_go` will make it do."""
+        """The PDB's precedence. If shut, it ranks as allowing one, as it will once edited."""
         name = pdb.budget.name
         allowed = pdb.steady_count().allowed
         return _Precedence(
@@ -206,11 +206,12 @@ class Plan:
             self._facts.view.limit.spend(len(pdb.groups))
             drainable = filter(_is_drainable, pdb.groups)
             touched = (group for group in drainable if _excludes_any(group, term))
-            if all(
-                _excludes_all(group, term) and self._must_release(pdb, group) for group in touched
-            ):
+            if all(self._is_rightly_dropped(pdb, group, term) for group in touched):
                 return term
         return None
+
+    def _is_rightly_dropped(self, pdb: SelectedPods, group: PodGroup, term: Requirement) -> bool:
+        return _excludes_all(group, term) and self._must_release(pdb, group)
 
     def _narrow(self, pdb: SelectedPods, term: Requirement, dropped: list[PodGroup]) -> None:
         spec = pdb.budget.spec
@@ -287,6 +288,7 @@ def _terms_that_exclude(group: PodGroup) -> list[Requirement]:
     lasting = workload.selector.required_labels() if workload and workload.selector else {}
     generated = pods.SET_BY_CONTROLLERS - {pods.POD_NAME}
     labels = group.labels_on_all
+    # The selector's labels come first, and a pod's own name comes after the other labels.
     keys = sorted(
         labels.keys() - generated, key=lambda key: (key not in lasting, key == pods.POD_NAME, key)
     )

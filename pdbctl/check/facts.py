@@ -31,7 +31,7 @@ class Blocked(NamedTuple):
 
 
 class Facts:
-    """`node` is the one to be drained. With None, the rules ask about a drain of any node.
+    """One namespace, under a drain of `node`, or with None, of any node.
 
     An `autoscaler` first looks at the PDBs, and tries no eviction while one allows none.
     """
@@ -84,13 +84,13 @@ class Facts:
 
     @cached_property
     def blocked(self) -> list[Blocked]:
-        found: dict[tuple[str, ...], Blocked] = {}
+        by_budgets: dict[tuple[str, ...], Blocked] = {}
         for group in self.groups:
             if refused := self._blocked_in(group):
-                blocked = found.setdefault(group.budgets, Blocked(group.budgets, [], []))
+                blocked = by_budgets.setdefault(group.budgets, Blocked(group.budgets, [], []))
                 blocked.groups.append(group)
                 blocked.pods.extend(refused)
-        return list(found.values())
+        return list(by_budgets.values())
 
     def _blocked_in(self, group: PodGroup) -> list[Pod]:
         if self.autoscaler is None:
@@ -121,7 +121,7 @@ class Facts:
         snapshot = self.snapshot
         if not (snapshot.no_room or snapshot.no_room_to_surge):
             return {}
-        found: dict[str | None, tuple[Pod, NoRoom]] = {}
+        by_controller: dict[str | None, tuple[Pod, NoRoom]] = {}
         for group in self.groups:
             if group.workload and group.workload.sets_node_name:
                 continue  # its pods never meet the scheduler
@@ -129,8 +129,8 @@ class Facts:
                 stays_until_replaced = isinstance(outcome, Surges) and bool(outcome.blocked_by)
                 no_room = snapshot.no_room_to_surge if stays_until_replaced else snapshot.no_room
                 if why := no_room.get(outcome.pod.key):
-                    found.setdefault(group.controller, (outcome.pod, why))
-        return found
+                    by_controller.setdefault(group.controller, (outcome.pod, why))
+        return by_controller
 
     def has_no_room_to_surge(self, group: PodGroup) -> bool:
         return any(pod.key in self.snapshot.no_room_to_surge for pod in group.pods)
@@ -139,12 +139,13 @@ class Facts:
     def budgets_over_idle_workloads(self) -> set[frozenset[str]]:
         """For each workload that has no pod now, the PDBs that its next pod would have."""
         running = {group.controller for group in self.groups if group.active}
-        found = set()
+        budget_sets = set()
         for name, workload in self.workloads.items():
             if name not in running:
                 labels = pods.pod_labels(workload, workload.pod_labels)
-                found.add(frozenset(budget.name for budget in self.view.budgets_selecting(labels)))
-        return found
+                budgets = self.view.budgets_selecting(labels)
+                budget_sets.add(frozenset(budget.name for budget in budgets))
+        return budget_sets
 
     @cached_property
     def may_have_missed_a_budget(self) -> bool:
@@ -186,12 +187,11 @@ class Facts:
         return self._quota_refusals[name]
 
     def quota_lacks_room_for_one_more(self, workload: Workload | None) -> bool:
-        """Then neither surge nor a restart may be advised, whether or not surge is on."""
+        """Whether a quota is full, so that neither surge nor a restart may be advised."""
         if workload is None:
             return False
-        return workload.key in (self.snapshot.full_quotas or ()) or bool(
-            self.quota_refusal(workload)
-        )
+        is_full = workload.key in (self.snapshot.full_quotas or ())
+        return is_full or bool(self.quota_refusal(workload))
 
     def is_expendable(self, group: PodGroup) -> bool:
         return group.workload is not None and self.view.is_expendable(group.workload)
@@ -209,7 +209,7 @@ class Facts:
         return [outcome for group in groups for outcome in self.evictions[group]]
 
     def groups_under(self, budgets: Iterable[str]) -> int:
-        """How much there is to work through for these PDBs."""
+        """The number of groups that these PDBs select, as a measure of the work on them."""
         return sum(len(self.selected[name].groups) for name in budgets)
 
     def is_ours(self, budget: str) -> bool:

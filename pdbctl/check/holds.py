@@ -19,12 +19,12 @@ from pdbctl.platforms.rows import Platform
 def holds(
     snapshot: Snapshot, namespace: str, node: str | None, autoscaler: Platform | None = None
 ) -> "Holds":
-    """For one namespace's pods on that node. With no node, PDBs are asked about all its pods."""
+    """What holds one namespace's pods on that node. With no node, PDBs are asked about all pods."""
     return Holds(Facts(snapshot, namespace, node, autoscaler))
 
 
 def why_not_judged(snapshot: Snapshot, namespace: str) -> str | None:
-    """None if it is known which PDBs each of its pods is under."""
+    """Why it is unknown which PDBs the namespace's pods are under, or None if it is known."""
     for budget in snapshot.stores[namespace].budgets.values():
         if budget.unreadable:
             return f"PDB {budget.name} may select any pod, but {budget.unreadable}"
@@ -58,20 +58,20 @@ class Holds:
     @cached_property
     def by_pods(self) -> list[Finding]:
         """What the rules about single pods find: the blocks that no PDB causes, and notices."""
-        found = []
+        findings = []
         for group in self.facts.groups:
             for pod in group.pods:
                 if pod.node == self.facts.node and pod.is_drainable:
-                    found += self._about(pod, group)
-        return found
+                    findings += self._about(pod, group)
+        return findings
 
     def _explain(self, refused: Blocked) -> list[Finding]:
         size = self.facts.groups_under(refused.budgets)
-        found = apply(blocked.explain, self.facts, self.remedies, refused, size=size)
+        findings = apply(blocked.explain, self.facts, self.remedies, refused, size=size)
         if all(map(self.waits_its_turn, refused.pods)):
             # A temporary block may well have ended by the time that the drainer gets to them.
-            return [finding for finding in found if finding.severity is Severity.PERMANENT]
-        return found
+            return [finding for finding in findings if finding.severity is Severity.PERMANENT]
+        return findings
 
     def _about(self, pod: Pod, group: PodGroup) -> list[Finding]:
         rules = list(stalls.RULES)

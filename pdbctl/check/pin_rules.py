@@ -70,13 +70,13 @@ def node_pool_allows_no_disruption(candidate: Candidate) -> Pin | None:
     ]
     if not shut:
         return None
+    # A budget with no schedule never ends, so it is the one to report.
     budget = min(shut, key=lambda budget: budget.window is not None)
     which = f" for {', '.join(budget.reasons)}" if budget.reasons else ""
     message = f"The NodePool {pool.name} has a disruption budget of no nodes{which}"
     if budget.window is None:
-        return _pinned(
-            f"{message}.", f"Raise that budget in nodepool/{pool.name}, or give it a schedule."
-        )
+        fix = f"Raise that budget in nodepool/{pool.name}, or give it a schedule."
+        return _pinned(f"{message}.", fix)
     until = format_time(budget.window.next_edge(candidate.now))
     fix = phrases.either(
         "Wait until then.", f"Change that budget's schedule in nodepool/{pool.name}."
@@ -85,7 +85,7 @@ def node_pool_allows_no_disruption(candidate: Candidate) -> Pin | None:
 
 
 def node_pool_is_over_its_limits(candidate: Candidate) -> Pin | None:
-    """Karpenter plays the move beforehand, and gives up if it finds no node for some pod."""
+    """A pin if the node's pods fit nowhere else, and its NodePool may add no node for them."""
     stuck = candidate.autoscalers.immovable.get(candidate.node.name)
     if stuck is None or not stuck.full_limit:
         return None
@@ -107,7 +107,7 @@ def pod_fits_no_other_node(candidate: Candidate, group: PodGroup, pod: Pod) -> P
 
 
 def pod_is_not_to_be_disrupted(candidate: Candidate, group: PodGroup, pod: Pod) -> Pin | None:
-    """A DaemonSet's pod counts too. The annotation that surge itself sets does not."""
+    """A pin for do-not-disrupt on any pod, even a DaemonSet's, unless surge itself set it."""
     until = pod.holds_karpenter_until(candidate.now)
     if until <= candidate.now:
         return None
@@ -162,13 +162,13 @@ def system_pod_has_no_pdb(candidate: Candidate, group: PodGroup, pod: Pod) -> Pi
 
 
 def _has_its_defaults(candidate: Candidate) -> bool:
-    """Hosted platforms turn some rules off, so those count only where the user names it."""
+    """Whether the user names cluster-autoscaler. Hosted platforms turn some of its rules off."""
     autoscalers = candidate.autoscalers
     return autoscalers.has_its_default_rules or autoscalers.given is CLUSTER_AUTOSCALER
 
 
 def _subject(group: PodGroup, pod: Pod) -> str:
-    """Replicas get the same words, so that one cause on many nodes is told once."""
+    """Words for the pod. Replicas get the same, so that one cause is reported only once."""
     return f"a pod of {group.controller}" if group.controller else f"pod/{pod.name}"
 
 

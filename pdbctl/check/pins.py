@@ -6,6 +6,7 @@ A PDB's finding is worked out once, however many nodes it pins.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,6 +25,16 @@ from pdbctl.platforms.rows import Platform
 NodePins = dict[str, list[Pin]]  # by the name of the node
 
 
+class _Cause(NamedTuple):
+    """What makes the pins of several pods or nodes one."""
+
+    code: Code
+    namespace: str
+    pdbs: tuple[str, ...]
+    workloads: tuple[str, ...]
+    message: str
+
+
 class Pins:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -37,14 +48,14 @@ class Pins:
         self._blocks: dict[tuple[str, Platform | None], dict[str, Finding]] = {}
 
     def by_its_autoscalers_rules(self, node: Node) -> list[Pin]:
-        """All but those about PDBs. The pods of one controller that share a cause share a pin."""
+        """The node's pins, but for PDBs'. One controller's pods with one cause share a pin."""
         autoscaler = self._autoscalers.of(node)
         if autoscaler is None:
             return []
         candidate = Candidate(node, self._autoscalers, self._snapshot.now)
         about_the_node = (rule(candidate) for rule in pin_rules.NODE_RULES[autoscaler.name])
         about_pods = by_cause({node.name: list(self._about_each_pod(candidate, autoscaler))})
-        return [*filter(None, about_the_node), *(pin for pin, _ in about_pods)]
+        return [pin for pin in about_the_node if pin] + [pin for pin, _ in about_pods]
 
     def by_budgets(self, node: Node) -> list[Pin]:
         """The PDBs that put its autoscaler off, or with none, that would refuse an eviction."""
@@ -69,7 +80,8 @@ class Pins:
         for group, pod in self._pods_on[candidate.node.name]:
             if not pin_rules.looks_at(autoscaler, pod):
                 continue
-            if pin := next(filter(None, (rule(candidate, group, pod) for rule in rules)), None):
+            pins = (rule(candidate, group, pod) for rule in rules)
+            if pin := next((pin for pin in pins if pin), None):
                 owners = (group.controller,) if group.controller else ()
                 finding = replace(
                     pin.finding,
@@ -81,14 +93,14 @@ class Pins:
                 yield pin._replace(finding=finding)
 
     def _has_a_shut_budget(self, namespace: str, group: PodGroup) -> bool:
-        """Most pods have none, and their namespaces need no findings worked out."""
+        """Whether the group's PDBs may block. Most do not, which spares working out findings."""
         budgets = (self._snapshot.stores[namespace].budgets[name] for name in group.budgets)
-        return len(group.budgets) > 1 or any(
-            budget.status.disruptions_allowed <= 0 for budget in budgets
-        )
+        if len(group.budgets) > 1:
+            return True
+        return any(budget.status.disruptions_allowed <= 0 for budget in budgets)
 
     def _blocks_in(self, namespace: str, autoscaler: Platform | None) -> dict[str, Finding]:
-        """By the name of each pod."""
+        """The block on each pod of the namespace, by the pod's name."""
         key = namespace, autoscaler
         if key not in self._blocks:
             self._blocks[key] = {}
@@ -114,16 +126,19 @@ class Pins:
 
 def by_cause(pins: NodePins) -> list[tuple[Pin, list[str]]]:
     """Each cause once, with all of its pods and commands, and with the nodes that it pins."""
-    alike: dict[object, list[tuple[str, Pin]]] = {}
-    for node, found in pins.items():
-        for pin in found:
+    alike: dict[_Cause, list[tuple[str, Pin]]] = {}
+    for node, its_pins in pins.items():
+        for pin in its_pins:
             finding = pin.finding
-            key = finding.code, finding.namespace, finding.pdbs, finding.workloads, finding.message
-            alike.setdefault(key, []).append((node, pin))
-    return [
-        (_joined([pin for _, pin in pairs]), list(dict.fromkeys(node for node, _ in pairs)))
-        for pairs in alike.values()
-    ]
+            cause = _Cause(
+                finding.code, finding.namespace, finding.pdbs, finding.workloads, finding.message
+            )
+            alike.setdefault(cause, []).append((node, pin))
+    causes = []
+    for pairs in alike.values():
+        nodes = list(dict.fromkeys(node for node, _ in pairs))
+        causes.append((_joined([pin for _, pin in pairs]), nodes))
+    return causes
 
 
 def _joined(pins: list[Pin]) -> Pin:

@@ -54,7 +54,7 @@ class Remedies:
     def finding(
         self, code: Code, message: str, blocked: Blocked, offer_of_surge: str | None
     ) -> Finding:
-        """With the best two ways to free the pods. The change to the PDBs leads if it is safe."""
+        """A finding with the best two ways to free the pods. A safe change to the PDBs leads."""
         facts = self._facts
         change = self._change_for(blocked)
         surge = None
@@ -136,9 +136,8 @@ def _in_words(facts: Facts, plan: Plan) -> Remedy:
     for edit in plan.edits:
         manager = facts.manager_of(edit.name)
         if manager and manager.tolerates_a_patch:
-            sentences.append(
-                f"Change the source of pdb/{edit.name} too, or `{manager.name}` puts it back."
-            )
+            step = f"Change the source of pdb/{edit.name} too, or `{manager.name}` puts it back."
+            sentences.append(step)
     return Remedy(" ".join(sentences), tuple(edit.command for edit in plan.edits))
 
 
@@ -187,15 +186,19 @@ def _with_what_is_left(facts: Facts, planned: _Planned, blocked: Blocked) -> _Ch
         )
         last_pods = [group for group in lone if not facts.surge_moves([group])]
     sentences = [planned.remedy.fix, *by_hand, *_before_the_last_pod_goes(facts, plan, last_pods)]
+    fix = " ".join(sentence for sentence in sentences if sentence)
     return _Change(
-        Remedy(" ".join(filter(None, sentences)), planned.remedy.commands),
+        Remedy(fix, planned.remedy.commands),
         lets_a_last_pod_go=bool(last_pods or plan.last_pods),
         is_partly_by_hand=bool(left),
     )
 
 
 def _by_a_restart(facts: Facts, groups: list[PodGroup], change: _Change) -> Remedy | None:
-    """A restart moves pods only off a cordoned node, so there are commands only for a named one."""
+    """The remedy of restarting the Deployments that can do so with no outage, if there are any.
+
+    A restart moves pods only off a cordoned node, so there are commands only for a named one.
+    """
     with_room = (group for group in groups if not facts.has_no_room_to_surge(group))
     workloads = (
         group.workload

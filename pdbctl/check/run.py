@@ -53,13 +53,13 @@ def check(snapshot: Snapshot, node: str | None, ignored: Collection[Code]) -> Re
         held = holds(snapshot, namespace, node, autoscaler)
         facts = held.facts
         try:
-            found = _with_pins(list(_all_findings(held)), pins.get(namespace, []))
+            in_namespace = _with_pins(list(_all_findings(held)), pins.get(namespace, []))
         except NotCheckedError as error:
             not_checked.append(f"namespace {namespace}: {error}")
         else:
-            kept = [finding for finding in found if not is_waived(facts, finding, ignored)]
+            kept = [finding for finding in in_namespace if not is_waived(facts, finding, ignored)]
             findings += held.remedies.each_plan_once(sorted(kept, key=ORDER))
-            waived += len(found) - len(kept)
+            waived += len(in_namespace) - len(kept)
             if node:
                 paced += _paced(facts)
         not_checked += snapshot.unreadable(namespace)
@@ -69,9 +69,9 @@ def check(snapshot: Snapshot, node: str | None, ignored: Collection[Code]) -> Re
 def _as_its_autoscaler_sees(
     snapshot: Snapshot, name: str | None
 ) -> tuple[Platform | None, dict[str, list[Finding]]]:
-    """The autoscaler that PDBs put off, and its other causes by namespace.
+    """The autoscaler that heeds the node's PDBs, if any, and the node's other pins by namespace.
 
-    A node's own have none.
+    The pins that are about the node itself are under the empty namespace.
     """
     node = next((node for node in snapshot.nodes or () if node.name == name), None)
     if node is None or snapshot.autoscalers is None:
@@ -82,14 +82,14 @@ def _as_its_autoscaler_sees(
     return snapshot.autoscalers.heeding_pods_of(node), by_namespace
 
 
-def _with_pins(found: list[Finding], pins: list[Finding]) -> list[Finding]:
-    """A pin takes the place of the notice about the same pod's annotation."""
+def _with_pins(findings: list[Finding], pins: list[Finding]) -> list[Finding]:
+    """The findings and the pins. A pin replaces the notice about the same pod's annotation."""
     pinning = {pod for pin in pins for pod in pin.pods}
 
     def is_superseded(finding: Finding) -> bool:
         return finding.code is Code.DO_NOT_DISRUPT and pinning.issuperset(finding.pods)
 
-    return [*(finding for finding in found if not is_superseded(finding)), *pins]
+    return [*(finding for finding in findings if not is_superseded(finding)), *pins]
 
 
 def _all_findings(held: Holds) -> Iterator[Finding]:
@@ -110,7 +110,7 @@ def _all_findings(held: Holds) -> Iterator[Finding]:
 
 
 def _one_for_each_workload(findings: Iterable[Finding]) -> Iterable[Finding]:
-    """A warning names no pod, so a workload's replicas would all give the same one."""
+    """The findings without repeats. A warning names no pod, so all replicas give the same one."""
     distinct = {}
     for finding in findings:
         shown = replace(finding, pods=(), pod_count=0) if finding.severity is WARNING else finding
@@ -131,7 +131,7 @@ def _paced(facts: Facts) -> Iterator[Paced]:
 
 
 def is_waived(facts: Facts, finding: Finding, ignored: Collection[Code]) -> bool:
-    """By `--ignore`, or by `pdbctl/ignore` on one of its PDBs or on all of its workloads."""
+    """Whether `--ignore`, or `pdbctl/ignore` on one of its PDBs or all its workloads, waives it."""
     codes = finding.code.waived_by
     words = {code.lower() for code in codes}
 

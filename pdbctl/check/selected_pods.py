@@ -30,17 +30,17 @@ class SelectedPods:
 
     @property
     def of_unknown_scale(self) -> list[PodGroup]:
-        """Those whose controller pdbctl doesn't read, such as an operator's custom resource."""
+        """The groups whose controller pdbctl doesn't read, such as an operator's resource."""
         return [group for group in self.replicas if group.controller and not group.workload]
 
     @property
     def workloads(self) -> list[Workload]:
-        """Those whose template it selects, or that still have an active pod under it."""
-        found = {group.workload.key: group.workload for group in self.groups if group.workload}
+        """The workloads whose template it selects, or that still have an active pod under it."""
+        by_key = {group.workload.key: group.workload for group in self.groups if group.workload}
         running = {group.workload.key for group in self.groups if group.workload and group.active}
         return [
             workload
-            for key, workload in found.items()
+            for key, workload in by_key.items()
             if key in running or self.has_all_of(workload)
         ]
 
@@ -51,8 +51,8 @@ class SelectedPods:
 
     @property
     def are_whole_workloads(self) -> bool:
-        known = all(group.workload for group in self.replicas if group.active)
-        return known and all(map(self.has_all_of, self.workloads))
+        all_were_read = all(group.workload for group in self.replicas if group.active)
+        return all_were_read and all(map(self.has_all_of, self.workloads))
 
     @property
     def are_one_deployment(self) -> bool:
@@ -61,7 +61,7 @@ class SelectedPods:
 
     @property
     def sync_failure_will_clear(self) -> bool:
-        """A sync fails over pods whose controller has no scale. Here all of those are going."""
+        """Whether the pods that fail a sync, whose controller has no scale, are all going."""
         unscalable = (group for group in self.groups if group.controller and not group.workload)
         lasting = [group for group in unscalable if group.active or not group.terminating]
         return not lasting and any(group.terminating for group in self.groups)
@@ -99,8 +99,8 @@ class SelectedPods:
             others += sum(group.active for group in self.groups if group.is_a_daemon_set)
         elif others and can_trust_status:
             # Kubernetes has read the scale that pdbctl can't, so the status gives it away.
-            known = sum(workload.pod_count for workload in workloads)
-            others = max(others, self.budget.status.expected_pods - known)
+            of_workloads = sum(workload.pod_count for workload in workloads)
+            others = max(others, self.budget.status.expected_pods - of_workloads)
         return self.budget.spec.count(healthy + others, scale + others)
 
     def has_all_of(self, workload: Workload) -> bool:
@@ -114,7 +114,7 @@ class SelectedPods:
         return by_template and (not has_others or self._is_rolling(name))
 
     def _pods_of(self, workload: Workload) -> int:
-        """A StatefulSet's terminating pod counts, since it comes back with the same labels."""
+        """The workload's selected pods, with a StatefulSet's terminating ones, which come back."""
         own = self.everything.by_controller[str(workload.key)]
         selected = [group for group in own if group in self.groups]
         count = sum(group.active for group in selected)
@@ -138,7 +138,7 @@ class SelectedPods:
         return self.status_is_real and bool(self.of_unknown_scale) and self._seems_to_lack_a_pod()
 
     def _seems_to_lack_a_pod(self) -> bool:
-        """With no replica count to compare with, this goes by signs that a pod has gone."""
+        """Whether there are signs that a pod has gone, where no replica count shows it."""
         spec = self.budget.spec
         status = self.budget.status
         if status.being_evicted or any(group.terminating for group in self.of_unknown_scale):

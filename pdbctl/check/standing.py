@@ -1,8 +1,8 @@
 """The pins that stand with no drain under way, as `nodes` and the controller report them.
 
 A PDB that is shut only for a moment, as during a rollout, must raise nothing. So one that lacks
-healthy pods, or whose status is behind, counts only once nothing has stirred under it for
-`drain_patience`.
+healthy pods, or whose status is behind, counts only after `drain_patience` has passed with no
+*stir*: no pod under it has started, turned ready or begun to terminate.
 """
 
 import math
@@ -31,12 +31,12 @@ def standing_pins(
     snapshot: Snapshot, nodes: Iterable[Node], ignored: Collection[Code] = ()
 ) -> Standing:
     judge = _Judge(snapshot, ignored)
-    pins = {node.name: found for node in nodes if (found := judge.pins_of(node))}
+    pins = {node.name: its_pins for node in nodes if (its_pins := judge.pins_of(node))}
     return Standing(pins, len(judge.waived), judge.pins.not_checked(), judge.may_change_at)
 
 
 def cause_of(finding: Finding) -> Hashable:
-    """A PDB is one cause, though its finding is worded for each autoscaler that meets it."""
+    """A key for the finding's cause. A PDB is one cause, however each autoscaler words it."""
     if finding.pdbs:
         return finding.code, finding.namespace, finding.pdbs
     return finding.code, finding.namespace, finding.workloads, finding.message
@@ -49,7 +49,7 @@ class _Judge:
         self.pins = Pins(snapshot)
         self._facts = {namespace: Facts(snapshot, namespace, None) for namespace in snapshot.stores}
         self._stirred_at: dict[tuple[str, str], float] = {}  # by the namespace and name of a PDB
-        self.waived: set[Hashable] = set()
+        self.waived: set[Hashable] = set()  # the causes, as `cause_of` gives them
         self.may_change_at = math.inf
 
     def pins_of(self, node: Node) -> list[Pin]:
@@ -60,8 +60,8 @@ class _Judge:
             for pin in self.pins.by_budgets(node)
             if self._stands(pin, has_an_autoscaler=has_an_autoscaler)
         )
-        found = (*self.pins.by_its_autoscalers_rules(node), *by_budgets)
-        return [pin for pin in found if not self._is_waived(pin.finding)]
+        pins = (*self.pins.by_its_autoscalers_rules(node), *by_budgets)
+        return [pin for pin in pins if not self._is_waived(pin.finding)]
 
     def _stands(self, pin: Pin, *, has_an_autoscaler: bool) -> bool:
         block = pin.finding
@@ -103,7 +103,7 @@ class _Judge:
 
 
 def _last_stir_of(pod: Pod) -> float:
-    """When it turned ready. A rollout's first steps show only as a pod that goes or is starting."""
+    """When the pod last began to terminate, turned ready or started. 0 for one that is stuck."""
     if pod.deleting:
         return pod.terminating_since or 0
     if pod.ready:

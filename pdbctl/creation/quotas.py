@@ -41,7 +41,7 @@ class Quota:
         return all(scope.matches(scopes) for scope in self.scopes)
 
     def must_be_stated(self, usage: QuotaUsage) -> list[str]:
-        """A quota on CPU or memory refuses a pod with a container that does not state it."""
+        """The limits that refuse the pod, since one of its containers does not state them."""
         return [limit.name for limit in self.limits if limit.resource in usage.unstated]
 
 
@@ -74,7 +74,7 @@ class Ledger:
             self._used[resource] -= amount
 
     def exceeded_by(self, usage: QuotaUsage) -> list[Limit]:
-        """A limit counts only against a pod that asks for some of its resource."""
+        """The limits that one more such pod would exceed, among the resources that it asks for."""
         asked = dict(usage.amounts)
         return [
             limit

@@ -45,7 +45,7 @@ def by_a_dry_run(message: str, *, rolled_out: bool) -> Refusal:
 
 
 def by_its_last_try(message: str, *, rolled_out: bool) -> Refusal:
-    """`message` is that of the Deployment's condition ReplicaFailure."""
+    """The refusal that a Deployment's condition ReplicaFailure shows in its `message`."""
     return _by_the_server("The API server refused its last pod", message, rolled_out=rolled_out)
 
 
@@ -78,7 +78,7 @@ def by_a_full_quota(quota: Quota, words: str, needed: str, *, for_a_surge: bool)
 
 
 def by_a_strict_quota(quota: Quota, unstated: list[str]) -> Refusal:
-    """A LimitRange might fill in what is missing, which only asking the API server would show."""
+    """A doubtful refusal, since a LimitRange might fill in what the pod does not state."""
     return Refusal(
         f"The ResourceQuota {quota.name} needs each container to state {', '.join(unstated)}.",
         "Give each of its containers the requests and limits that the quota asks for.",

@@ -43,7 +43,7 @@ def controller_of(pod: Pod) -> tuple[str, str]:
 
 
 def _foreign_group(owner: Owner) -> str:
-    """Its API group if its kind is a namesake, and otherwise nothing."""
+    """The owner's API group if its kind is a namesake of a known one, or else nothing."""
     group, _, _ = owner.api_version.rpartition("/")
     if owner.kind in _GROUPS_OF_KIND and group not in _GROUPS_OF_KIND[owner.kind]:
         return group
@@ -67,12 +67,12 @@ class PodGroup:
 
     @property
     def runs_to_completion(self) -> bool:
-        """Another API group's Job, such as Volcano's, ends too."""
+        """Whether it is a Helm hook or a Job, even of another API group such as Volcano's."""
         return self.kind == _HELM_HOOK or self.kind.partition(".")[0] in ("CronJob", "Job")
 
     @property
     def is_a_daemon_set(self) -> bool:
-        """Of any API group, since `Pod.is_drainable` goes by the kind alone."""
+        """Whether it is one of any API group, since `Pod.is_drainable` goes by the kind alone."""
         return self.kind.partition(".")[0] == "DaemonSet"
 
     @property
@@ -102,7 +102,7 @@ class PodGroup:
 
 
 class PodGroups:
-    """A loader adds every pod before anything reads the groups."""
+    """One namespace's groups. A loader adds every pod before anything reads them."""
 
     def __init__(self, view: NamespaceView) -> None:
         self.view = view
@@ -139,7 +139,7 @@ class PodGroups:
         return group.budgets if group else self._budgets_selecting(pod)
 
     def _budgets_of_a_new(self, pod: Pod) -> tuple[str, ...]:
-        """Replicas share one mapping of labels, so a large workload is matched only once."""
+        """The pod's PDBs. Replicas share one mapping of labels, so they are matched only once."""
         if id(pod.labels) not in self._budgets_by_labels:
             self._budgets_by_labels[id(pod.labels)] = self._budgets_selecting(pod)
         return self._budgets_by_labels[id(pod.labels)]

@@ -52,9 +52,9 @@ class Unknown(Outcome, frozen=True):
 
 
 def outcome_of(pod: Pod, snapshot: Snapshot, *, by_a_drain: bool = True) -> Outcome:
-    """The admission webhook comes before the PDBs, as in the API server.
+    """What evicting the pod would do. The webhook comes before the PDBs, as in the API server.
 
-    It takes the pod's node to be draining. The webhook also meets evictions where it is not.
+    The pod's node is taken to be draining, unless `by_a_drain` is off, as for a descheduler.
     """
     if not pod.is_drainable:
         return Stays(pod=pod)

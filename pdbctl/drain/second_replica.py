@@ -6,7 +6,7 @@ from pdbctl.surge.eligibility import Claims, Obstacle
 
 
 def why_no_second_replica(workload: Workload | None, shared: Claims) -> str | None:
-    """A clause, or None if it may be told to run one. No advice says so without asking here.
+    """A clause that says why not, or None if advice may call for a second replica.
 
     A second copy of a database can corrupt its data, so what was not read counts against it.
     """

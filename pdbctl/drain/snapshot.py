@@ -63,7 +63,7 @@ class Snapshot(Struct, frozen=True):
 
     @classmethod
     def of(cls, config: Config, now: float, namespaces: list[Namespace], objects: Objects) -> Self:
-        """It has each namespace that holds one of these workloads or PDBs, and no pods yet."""
+        """A snapshot of each namespace that holds one of these workloads or PDBs, with no pods."""
         described = {namespace.name: namespace for namespace in namespaces}
         names = sorted({item.key.namespace for item in objects})
         stores = {name: NamespaceStore(config) for name in names}
@@ -126,10 +126,10 @@ class Snapshot(Struct, frozen=True):
 
     def unreadable(self, namespace: str) -> list[str]:
         """The workloads and pods there that could not be decoded, each with the cause."""
-        found = [
+        workloads = [
             f"{workload.key} in {namespace}: {workload.unreadable}"
             for workload in self.stores[namespace].workloads.values()
             if workload.unreadable
         ]
         pods = self.pods[namespace].unreadable
-        return found + [f"pod {namespace}/{pod.name}: {pod.unreadable}" for pod in pods]
+        return workloads + [f"pod {namespace}/{pod.name}: {pod.unreadable}" for pod in pods]

@@ -18,33 +18,32 @@ Quotas = dict[str, list[Quota]]  # by namespace
 
 
 async def read(reads: Reads, snapshot: Snapshot, moving: Sequence[Pod], *, asks: bool) -> Admission:
-    found = None
-    with reads.if_permitted(
-        "resourcequotas were not read, so none is taken to refuse a pod", KubeError
-    ):
-        found = await _quotas(reads)
+    quotas = None
+    note = "resourcequotas were not read, so none is taken to refuse a pod"
+    with reads.if_permitted(note, KubeError):
+        quotas = await _quotas(reads)
     webhooks = await _webhooks(reads, snapshot.all_pods())
-    return Admission(found, webhooks, await dry_runs.answers(reads, snapshot, moving, asks=asks))
+    return Admission(quotas, webhooks, await dry_runs.answers(reads, snapshot, moving, asks=asks))
 
 
 async def quotas_quietly(reads: Reads) -> Quotas | None:
-    """For a command that needs no right on them. None if they cannot be read."""
+    """The quotas, or None and no note if they cannot be read."""
     with suppress(ForbiddenError, UnreadableError):
         return await _quotas(reads)
     return None
 
 
 async def _quotas(reads: Reads) -> Quotas:
-    found: Quotas = {}
+    by_namespace: Quotas = {}
     async for quota in reads.each(creation.QUOTAS):
-        found.setdefault(quota.namespace, []).append(quota)
-    return found
+        by_namespace.setdefault(quota.namespace, []).append(quota)
+    return by_namespace
 
 
 async def _webhooks(reads: Reads, pods: list[Pod]) -> list[PodWebhook]:
-    """Those that these pods serve, and those that are down. No drain can harm any other."""
+    """The webhooks that these pods serve, and those that are down. No drain can harm another."""
     without = "no webhook is taken to refuse new pods"
-    found = []
+    webhooks = []
     for codec in creation.POD_WEBHOOKS:
         for configured in await reads.all_if_permitted(codec, without, KubeError) or ():
             for listed in configured or ():
@@ -53,8 +52,8 @@ async def _webhooks(reads: Reads, pods: list[Pod]) -> list[PodWebhook]:
                     pod.ready and pod.is_active and webhook.is_served_by(pod) for pod in pods
                 )
                 if is_served or await stalls.has_no_endpoint(reads, webhook.service):
-                    found.append(webhook)
-    return found
+                    webhooks.append(webhook)
+    return webhooks
 
 
 async def _with_backends(reads: Reads, webhook: PodWebhook) -> PodWebhook:

@@ -43,7 +43,7 @@ _READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}
 
 
 class Amender:
-    """It adds to and takes from the dump's pods, as workloads gain and lose replicas."""
+    """Adds to and takes from the dump's pods, as workloads gain and lose replicas."""
 
     def __init__(self, encoded_pods: dict[ObjectKey, bytes], namespaces: Collection[str]) -> None:
         self._encoded_pods = encoded_pods
@@ -73,7 +73,7 @@ class Amender:
         return msgspec.json.encode(body)
 
     def add_other_pods(self, name: Name, api_version: str, number: int, template: _Body) -> None:
-        """For a Job, a DaemonSet or the like, unless the dump has its pods."""
+        """Adds the pods of a Job, a DaemonSet or the like, unless the dump has them."""
         if name in self._controllers_with_pods:
             return
         self._require_within_the_limit(number, name)
@@ -84,7 +84,7 @@ class Amender:
             self._add_pod(key, labels, owner, template)
 
     def start_added_pods(self, encoded_nodes: Iterable[bytes], priorities: dict[str, int]) -> None:
-        """Each turns ready on the node that the scheduler would prefer, or waits for room."""
+        """Makes each added pod ready on the node that the scheduler prefers, or else pending."""
         if not self._added:
             return
         nodes = [topology.NODES.decode(encoded).item for encoded in encoded_nodes]
@@ -143,7 +143,8 @@ class Amender:
             "updatedReplicas": max(status.updated_replicas + change, 0),
         }
         if change < 0:
-            for pod in sorted(self._replicas.get(key, []), key=_kept_first)[wanted:]:
+            in_order = sorted(self._replicas.get(key, []), key=_kept_first)
+            for pod in in_order[wanted:]:
                 del self._encoded_pods[pod.key]
         elif change > 0:
             self._add_pods(key, new, body["spec"], change)
@@ -207,7 +208,7 @@ def _kept_first(pod: Pod) -> tuple[bool, int, str]:
 
 
 def without_displaced_budgets(snapshot: Snapshot, amended: Collection[Name]) -> Snapshot:
-    """The controller deletes its own PDB when a user's takes over, or a workload has no need."""
+    """The snapshot without pdbctl's own PDBs that the controller would delete for the manifests."""
     groups = dict(snapshot.pods)
     deleted = []
     for namespace in {name.namespace for name in amended} & snapshot.stores.keys():
@@ -227,7 +228,10 @@ def without_displaced_budgets(snapshot: Snapshot, amended: Collection[Name]) -> 
 
 
 def _displaced(store: NamespaceStore, amended: Collection[Name], now: float) -> list[str]:
-    """A delete that no manifest causes is left out: the dump shows that it did not happen."""
+    """The names of the PDBs that the controller would delete because of a manifest.
+
+    A delete that no manifest causes is left out: the dump shows that it did not happen.
+    """
     names = []
     for key in store.workloads:
         decision = decide(store, key, now)

@@ -9,13 +9,15 @@ Minimum = tuple[WorkloadKey, int]
 
 
 def hpa_name(kind: str, name: str) -> str:
-    """KEDA makes an HPA of each ScaledObject, so the two are one autoscaler."""
+    """The name of the autoscaler's HPA. KEDA makes one for each ScaledObject."""
     return f"keda-hpa-{name}" if kind == SCALED_OBJECT else name
 
 
 def lowest(minimums: Iterable[Minimum | None]) -> dict[WorkloadKey, int]:
-    """Where a workload has several autoscalers, any of them may scale it down."""
-    found: dict[WorkloadKey, int] = {}
-    for key, minimum in filter(None, minimums):
-        found[key] = min(minimum, found.get(key, minimum))
-    return found
+    """Each workload's lowest minimum, since any of its autoscalers may scale it down."""
+    by_workload: dict[WorkloadKey, int] = {}
+    for pair in minimums:
+        if pair:
+            key, minimum = pair
+            by_workload[key] = min(minimum, by_workload.get(key, minimum))
+    return by_workload

@@ -13,7 +13,7 @@ from pdbctl.model.objects import Kind
 def with_the_controllers_budgets(
     snapshot: Snapshot, managed: Collection[Kind]
 ) -> tuple[Snapshot, int]:
-    """Also gives the number of PDBs that it adds."""
+    """The snapshot with the PDBs that the controller would keep, and how many of them are new."""
     groups = dict(snapshot.pods)
     added = 0
     for namespace, store in snapshot.stores.items():

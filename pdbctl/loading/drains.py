@@ -16,7 +16,7 @@ _WORTH_NARROWING = 20  # with more nodes or namespaces, one list of each kind co
 
 
 async def present(client: Client, reads: Reads, now: float) -> Snapshot:
-    """It has only the draining nodes, and reads only the namespaces that have a pod on one."""
+    """A snapshot of the draining nodes, and of the namespaces that have a pod on one."""
     all_nodes = reads.each(codecs.NODES, within=WHOLE_CLUSTER)
     nodes = [node async for node in all_nodes if node.is_draining(reads.config.drain_taints)]
     if len(nodes) <= _WORTH_NARROWING:
@@ -38,7 +38,7 @@ async def _namespaces_with_pods_on(client: Client, nodes: list[Node]) -> set[str
 
 
 async def recorded(client: Client, reads: Reads, config_map: ObjectKey) -> record.Record:
-    """If there is none to read, a note says why."""
+    """The record of earlier drains. If there is none to read, it is empty and a note says why."""
     if not config_map.name:
         reads.note("only the present is shown: drain_history is empty, so no record is kept")
         return record.empty()

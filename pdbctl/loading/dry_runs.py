@@ -27,7 +27,7 @@ from pdbctl.model.selectors import Operator, Requirement, Selector
 from pdbctl.policy.scope import WHOLE_CLUSTER
 
 _AT_ONCE = 4
-_SECONDS_BETWEEN_ASKS = 0.1  # for each of those, so there are at most 40 in a second
+_SECONDS_BETWEEN_ASKS = 0.1  # for each worker, so there are at most 40 in a second
 _MOST_FAILURES_IN_A_ROW = 8  # after which the API server is left in peace
 _MOST_NAMESPACES_NAMED = 10
 _POD_SECURITY = "pod-security.kubernetes.io/enforce"
@@ -51,7 +51,7 @@ class _Question(NamedTuple):
 async def answers(
     reads: Reads, snapshot: Snapshot, moving: Iterable[Pod], *, asks: bool
 ) -> Answers:
-    """One question for each workload that has a template, and one of these pods."""
+    """The API server's answer for each workload that has a template and a `moving` pod."""
     examples = _one_pod_of_each_workload(snapshot, moving)
     if not examples:
         return {}
@@ -91,14 +91,13 @@ async def _questions(
             key = template.workload
             workload = snapshot.stores[key.namespace].workloads.get(key)
             if body := _next_pod(template, examples[key]):
-                questions.append(
-                    _Question(key, body, rolled_out=bool(workload and workload.rolled_out))
-                )
+                rolled_out = bool(workload and workload.rolled_out)
+                questions.append(_Question(key, body, rolled_out))
     return questions
 
 
 def _next_pod(template: WholeTemplate, running: Pod) -> dict[str, Any] | None:
-    """As its controller would send it. The running pod has been through admission, so won't do."""
+    """The pod as its controller would send it, unlike `running`, which admission has changed."""
     body = msgspec.json.decode(template.encoded)
     if not (isinstance(body, dict) and body.get("spec") and running.controller):
         return None
@@ -118,9 +117,8 @@ def _next_pod(template: WholeTemplate, running: Pod) -> dict[str, Any] | None:
         volume for volume in spec.get("volumes") or () if volume.get("name") not in template.claims
     ]
     for name in template.claims:
-        volumes.append(
-            {"name": name, "persistentVolumeClaim": {"claimName": f"{name}-{running.name}"}}
-        )
+        claim = {"claimName": f"{name}-{running.name}"}
+        volumes.append({"name": name, "persistentVolumeClaim": claim})
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -191,14 +189,12 @@ async def _note_not_asked(reads: Reads, why: str, namespaces: set[str]) -> None:
     note = f"admission was not asked whether it would accept the new pods, since {why}"
     has_a_level = Selector().plus(Requirement(_POD_SECURITY, Operator.EXISTS))
     enforcing = []
-    with suppress(ForbiddenError):  # The loader has already noted that.
-        async for name, labels in reads.each(
-            topology.NAMESPACE_LABELS, has_a_level, within=WHOLE_CLUSTER
-        ):
+    with suppress(ForbiddenError):  # The loader has noted that namespaces may not be listed.
+        labelled = reads.each(topology.NAMESPACE_LABELS, has_a_level, within=WHOLE_CLUSTER)
+        async for name, labels in labelled:
             if name in namespaces and labels.get(_POD_SECURITY) != "privileged":
                 enforcing.append(name)
     if enforcing:
-        note += (
-            f"; Pod Security is enforced in {first_few(sorted(enforcing), _MOST_NAMESPACES_NAMED)}"
-        )
+        names = first_few(sorted(enforcing), _MOST_NAMESPACES_NAMED)
+        note += f"; Pod Security is enforced in {names}"
     reads.note(note)

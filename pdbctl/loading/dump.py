@@ -53,7 +53,7 @@ _PAST_TIME = re.compile(rb'"(?:creationTimestamp|last(?:Transition|Heartbeat)Tim
 
 
 class Dump:
-    """Each object waits as JSON, so that it is decoded just as the API server's answer is.
+    """A dump's objects, kept as JSON so that they are decoded just as the API server's are.
 
     Manifests that come with it count as applied. `namespace` is for those that name none.
     """
@@ -73,8 +73,8 @@ class Dump:
         self.skipped: Counter[str] = Counter()  # manifests, by kind
         for text in texts:
             for document in documents.parse(text):
-                for found in objects_in(document):
-                    self._add(found)
+                for item in objects_in(document):
+                    self._add(item)
                 self._read_heading(document)
         for name, definition in self.definitions.winners().items():
             self._put(name, definition.value)
@@ -94,7 +94,7 @@ class Dump:
 
     @property
     def made_at(self) -> float | None:
-        """Taken to be its latest time, since a kubelet reports at least every 5 minutes."""
+        """The latest time in the dump, which is close since a kubelet reports every 5 minutes."""
         return parse_time(self._latest_time.decode())
 
     def of(self, resource: Resource) -> dict[ObjectKey, bytes]:
@@ -116,7 +116,7 @@ class Dump:
                 )
 
     def _read_heading(self, document: Document) -> None:
-        """What `pdbctl dump` says of its List."""
+        """Reads what `pdbctl dump` says of its List, in the List's annotations."""
         metadata = document.value.get("metadata")
         try:
             heading = msgspec.convert({"metadata": metadata}, MetadataOnly).metadata
@@ -169,10 +169,10 @@ class Dump:
 
     def _add_priority_class(self, document: Document) -> None:
         try:
-            found = msgspec.convert(document.value, PriorityClass)
+            priority_class = msgspec.convert(document.value, PriorityClass)
         except msgspec.ValidationError as error:
             raise document.error((), str(error)) from None
-        self.priorities[found.metadata.name] = found.value
+        self.priorities[priority_class.metadata.name] = priority_class.value
 
     def _encoded(self, document: Document, resource: Resource) -> tuple[ObjectKey, bytes]:
         """The object's key and JSON. It first fills in the namespace, in the document itself."""

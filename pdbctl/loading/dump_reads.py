@@ -30,7 +30,7 @@ _WORTH_A_NOTE = {
 }
 
 
-# Their absence would mean something, such as that a webhook is down, so it is not supposed.
+# Having none of these would mean something, such as that a webhook is down, so it is never assumed.
 _UNKNOWN_IF_LEFT_OUT = (
     resources.ENDPOINT_SLICES,
     resources.QUOTAS,
@@ -46,11 +46,8 @@ class DumpSource:
 
     async def get(self, codec: Codec[T], key: ObjectKey) -> T | None:
         encoded = self._objects_of(codec.resource).get(key)
-        if (
-            encoded is None
-            and codec.resource is resources.CONFIG_MAPS
-            and not self._dump.lists(codec.resource)
-        ):
+        is_a_config_map = codec.resource is resources.CONFIG_MAPS
+        if encoded is None and is_a_config_map and not self._dump.lists(codec.resource):
             raise UnreadableError("the dump does not show whether there is such a ConfigMap")
         return codec.decode(encoded).item if encoded else None
 
@@ -73,7 +70,7 @@ class DumpSource:
 
 
 class DumpReads(Reads):
-    """Its notes begin with what the dump lacks, and what the manifests change."""
+    """Reads from a dump. Its notes begin with what the dump lacks and the manifests change."""
 
     def __init__(self, dump: Dump, config: Config, namespace: str | None = None) -> None:
         dump.require_nodes_and_pods()
@@ -87,18 +84,20 @@ class DumpReads(Reads):
         ]
 
     def finished(self, snapshot: Snapshot) -> Snapshot:
-        """It gets the effects of the manifests."""
+        """The snapshot with the effects of the manifests."""
         amended = self._dump.amended
         snapshot.saw_priorities(self._dump.priorities)
         snapshot = amendments.without_displaced_budgets(snapshot, amended)
         self.notes = list(snapshot.notes)
         amendments.recount(snapshot, {*amended, *self._dump.other_controllers})
-        places = {(name.namespace, str(name)): found[0].place for name, found in amended.items()}
+        places = {
+            (name.namespace, str(name)): manifests[0].place for name, manifests in amended.items()
+        }
         snapshot = replace(snapshot, places=places, skipped_kinds=self._dump.skipped)
         return without_namespaces(snapshot, self.conflicts)
 
     async def namespaces(self) -> list[Namespace]:
-        """Where the dump has no Namespaces, the one that -n names may exist, so it is no error."""
+        """The dump's Namespaces. If it has none, the one that -n names is taken to exist."""
         if not self._dump.covers(resources.NAMESPACES):
             return []
         return await super().namespaces()
@@ -142,5 +141,5 @@ def _notes_on_amendments(dump: Dump) -> list[str]:
     return notes
 
 
-def _matches(selector: Selector | None, found: bytes) -> bool:
-    return selector is None or selector.matches(parse(found, MetadataOnly).metadata.labels or {})
+def _matches(selector: Selector | None, encoded: bytes) -> bool:
+    return selector is None or selector.matches(parse(encoded, MetadataOnly).metadata.labels or {})

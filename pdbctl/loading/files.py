@@ -26,7 +26,7 @@ def for_plan(manifests: Manifests, now: float, *, at_minimum: bool = False) -> S
     if rollouts := len(everything) - len(workloads):
         notes.append(f"skipped {counted(rollouts, 'Rollout')}; see --enable-rollouts")
     objects: Objects = [*workloads, *manifests.budgets.values()]
-    names = {found.key.namespace for found in objects}
+    names = {item.key.namespace for item in objects}
     left_out = {name for name in names if not manifests.is_in_scope(name)}
     if left_out:
         notes.append(f"left out, as out of scope: {', '.join(sorted(left_out))}; see -A")
@@ -34,7 +34,7 @@ def for_plan(manifests: Manifests, now: float, *, at_minimum: bool = False) -> S
     if undescribed and asked_by(config.rules).namespace_labels - {NAME_LABEL}:
         listed = ", ".join(undescribed[:_MOST_NAMED])
         notes.append(f"no Namespace in these files for {listed}, so rules see no labels on it")
-    objects = [found for found in objects if found.key.namespace not in left_out]
+    objects = [item for item in objects if item.key.namespace not in left_out]
     snapshot = replace(
         Snapshot.of(config, now, [*manifests.namespaces.values()], objects),
         shared_claims={key for key, is_shared in manifests.claim_is_shared.items() if is_shared},
@@ -49,19 +49,23 @@ def for_plan(manifests: Manifests, now: float, *, at_minimum: bool = False) -> S
 
 
 def without_namespaces(snapshot: Snapshot, conflicts: list[Conflict]) -> Snapshot:
-    """Where an object has two definitions, what is said of its neighbours may be wrong too."""
+    """The snapshot without each namespace where an object has two conflicting definitions."""
     unknown = {conflict.name.namespace for conflict in conflicts}
-    deployments = snapshot.deployments.items()
+    deployments = {
+        key: workload
+        for key, workload in snapshot.deployments.items()
+        if key.namespace not in unknown
+    }
     return replace(
         snapshot,
         stores={name: store for name, store in snapshot.stores.items() if name not in unknown},
         pods={name: groups for name, groups in snapshot.pods.items() if name not in unknown},
-        deployments={key: found for key, found in deployments if key.namespace not in unknown},
+        deployments=deployments,
     )
 
 
 def for_check(manifests: Manifests, managed: tuple[Kind, ...], now: float) -> Snapshot:
-    """Workloads of the `managed` kinds first get the PDBs that pdbctl would give them."""
+    """The snapshot with simulated pods, and with pdbctl's own PDBs for the `managed` kinds."""
     snapshot = for_plan(manifests, now, at_minimum=True)
     others: defaultdict[str, list[Pod]] = defaultdict(list)
     for pod in manifests.other_pods():

@@ -27,7 +27,7 @@ async def added_to(
     *,
     may_grow: bool,
 ) -> Autoscalers:
-    """Without `may_grow`, the user has said that no node is added, so none is looked for."""
+    """Adds the NodePools and NodeClaims, and if the pools `may_grow`, the pods that fit nowhere."""
     own = [node for node in layout.nodes if pool_of(node, autoscalers.given).platform is KARPENTER]
     if not own:
         return autoscalers
@@ -38,9 +38,8 @@ async def added_to(
     )
     if autoscalers.node_pools and autoscalers.is_for_an_upgrade:
         with reads.if_permitted(note, KubeError):
-            claims = {
-                claim.node: claim async for claim in reads.each(NODE_CLAIMS, within=WHOLE_CLUSTER)
-            }
+            listed = reads.each(NODE_CLAIMS, within=WHOLE_CLUSTER)
+            claims = {claim.node: claim async for claim in listed}
             autoscalers = replace(autoscalers, node_claims=claims)
     if not may_grow:
         return autoscalers
@@ -51,9 +50,8 @@ async def added_to(
 async def _with_node_pools(
     autoscalers: Autoscalers, reads: Reads, nodes: Sequence[SizedNode]
 ) -> Autoscalers:
-    with reads.if_permitted(
-        f"nodepools were not read, so each is taken to have {_DEFAULTS}", KubeError
-    ):
+    note = f"nodepools were not read, so each is taken to have {_DEFAULTS}"
+    with reads.if_permitted(note, KubeError):
         listed = [pool async for pool in reads.each(NODE_POOLS, within=WHOLE_CLUSTER)]
         pools = {pool.name: pool for pool in listed if not pool.is_unreadable}
         if missing := sorted({pool_of(node).name for node in nodes} - pools.keys()):

@@ -23,7 +23,7 @@ async def completed(
     needs_volumes: bool,
     needs_labels: bool,
 ) -> Layout:
-    """With whatever else the scheduler would read to place those pods."""
+    """The layout with whatever else the scheduler would read to place the `moving` pods."""
     note = "claims or volumes may not be listed, so any node is taken to suit a volume"
     with nullcontext() if needs_volumes else reads.if_permitted(note):
         layout = replace(layout, volumes=await _volumes_for(reads, moving))
@@ -46,9 +46,8 @@ async def _volumes_for(reads: Reads, pods: Collection[PlacedPod]) -> dict[Object
     claims = _claims_of(pods)
     if not claims:
         return {}
-    by_name = {
-        volume.name: volume async for volume in reads.each(topology.VOLUMES, within=WHOLE_CLUSTER)
-    }
+    volumes = reads.each(topology.VOLUMES, within=WHOLE_CLUSTER)
+    by_name = {volume.name: volume async for volume in volumes}
     by_claim = {}
     async for binding in reads.each(topology.VOLUME_NAMES, within=WHOLE_CLUSTER):
         if binding is None:
@@ -66,19 +65,17 @@ async def _volumes_for(reads: Reads, pods: Collection[PlacedPod]) -> dict[Object
 async def _with_attach_limits(
     reads: Reads, layout: Layout, moving: Collection[PlacedPod]
 ) -> list[SizedNode]:
-    """They are read only if a pod that moves has a volume of some CSI driver."""
+    """The nodes with their attach limits, which are read only if a moving pod has a CSI volume."""
     volumes = (layout.volumes.get(claim) for claim in _claims_of(moving))
     limits: dict[str, dict[str, int] | None] = {}
     if any(volume and volume.driver for volume in volumes):
         note = "csinodes were not read, so each node is taken to attach any number of volumes"
         with reads.if_permitted(note, KubeError):
-            limits = dict(
-                [pair async for pair in reads.each(topology.ATTACH_LIMITS, within=WHOLE_CLUSTER)]
-            )
-    if unreadable := sorted(name for name, found in limits.items() if found is None):
-        reads.note(
-            f"the csinode {first_few(unreadable, 1)} could not be decoded, so it sets no limit"
-        )
+            csi_nodes = reads.each(topology.ATTACH_LIMITS, within=WHOLE_CLUSTER)
+            limits = {name: by_driver async for name, by_driver in csi_nodes}
+    if unreadable := sorted(name for name, by_driver in limits.items() if by_driver is None):
+        names = first_few(unreadable, 1)
+        reads.note(f"the csinode {names} could not be decoded, so it sets no limit")
     return [replace(node, attach_limits=limits.get(node.name) or {}) for node in layout.nodes]
 
 

@@ -19,7 +19,7 @@ from pdbctl.surge.eligibility import asks_for_surge
 
 
 class Needs(NamedTuple):
-    """By default, what `check` needs to judge every pod in scope."""
+    """What a command needs read. The default is enough for `check` to judge every pod in scope."""
 
     pods: Codec[Any] = codecs.PODS  # how much of each pod is decoded
     nodes: Sequence[Node] = ()  # the caller has read these, to choose among them
@@ -35,7 +35,7 @@ FOR_PLAN = Needs(pods=codecs.POD_METADATA)
 
 
 async def load(reads: Reads, needs: Needs, now: float) -> Snapshot:
-    """It must be able to list PDBs, workloads, and any pods that it judges. All else may fail."""
+    """The snapshot. It raises unless it can list PDBs, workloads and any pods that it judges."""
     namespaces = await reads.namespaces()
     kinds, workloads = await _workloads(reads, needs)
     budgets = [budget async for budget in reads.each(codecs.BUDGETS)]
@@ -82,7 +82,7 @@ async def _with_pods(snapshot: Snapshot, reads: Reads, needs: Needs) -> Snapshot
 
 
 async def _with_labels_of_pods(snapshot: Snapshot, reads: Reads) -> Snapshot:
-    """It keeps only the pods that surge might move, since those may carry its marks."""
+    """Scans the pods' labels, and keeps only those that surge might move and so might mark."""
     scans = {name: PodScan(store) for name, store in snapshot.stores.items()}
     surging = set()
     for key, deployment in snapshot.deployments.items():

@@ -35,9 +35,8 @@ async def load(
 ) -> Snapshot:
     snapshot = await loader.load(reads, loader.Needs(pods=placement.PODS), now)
     pods = [pod for pod in snapshot.all_pods() if isinstance(pod, PlacedPod)]
-    layout = Layout(
-        nodes, sorted(pods, key=lambda pod: pod.key), drain_taints=reads.config.drain_taints
-    )
+    pods.sort(key=lambda pod: pod.key)
+    layout = Layout(nodes, pods, drain_taints=reads.config.drain_taints)
     of_karpenter = {
         node.name
         for node in nodes
@@ -47,9 +46,8 @@ async def load(
     if platform is CLUSTER_AUTOSCALER:
         autoscalers = replace(autoscalers, cluster_autoscaler_runs=True, has_its_default_rules=True)
     elif platform is not KUBECTL and len(of_karpenter) < len(chosen):
-        autoscalers = replace(
-            autoscalers, cluster_autoscaler_runs=await _cluster_autoscaler_runs(reads)
-        )
+        is_running = await _cluster_autoscaler_runs(reads)
+        autoscalers = replace(autoscalers, cluster_autoscaler_runs=is_running)
     if of_karpenter:
         moving = to_be_replaced(layout, of_karpenter)
         layout = await layouts.completed(
@@ -64,7 +62,7 @@ async def load(
 
 
 def _for_pools(platform: Platform | None) -> Platform | None:
-    """cluster-autoscaler runs beside the other platforms, and leaves Karpenter's nodes alone."""
+    """The platform that decides the pools. cluster-autoscaler does not: it runs beside one."""
     return None if platform is CLUSTER_AUTOSCALER else platform
 
 

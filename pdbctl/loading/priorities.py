@@ -7,7 +7,7 @@ from pdbctl.model.objects import Workload
 
 
 async def of_workload(reads: Reads, workload: Workload) -> int | None:
-    """None while it has no pod of the class that its template names."""
+    """The value of the class that the workload's template names, or None if no pod shows it."""
     if workload.selector is None:
         return None
     async for pod in reads.each(codecs.PODS, workload.selector, within=workload.key.namespace):
@@ -17,13 +17,13 @@ async def of_workload(reads: Reads, workload: Workload) -> int | None:
 
 
 async def add_to(snapshot: Snapshot, reads: Reads) -> None:
-    """For a snapshot that has no pods. For each class, workloads are tried until a pod shows it."""
-    found: dict[str, int] = {}
+    """Gives the values to a snapshot with no pods, trying workloads until a pod shows each."""
+    values: dict[str, int] = {}
     for store in snapshot.stores.values():
         for workload in store.workloads.values():
             name = workload.placeholder_class
-            if workload.replicas and store.lacks_priority_of(workload) and name not in found:
+            if workload.replicas and store.lacks_priority_of(workload) and name not in values:
                 value = await of_workload(reads, workload)
                 if value is not None:
-                    found[name] = value
-    snapshot.saw_priorities(found)
+                    values[name] = value
+    snapshot.saw_priorities(values)

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Reads:
-    """A command's subclass shows the notes and the progress on the terminal."""
+    """Reads within a scope. A command's subclass shows the notes and progress on the terminal."""
 
     def __init__(self, source: ObjectSource, config: Config, namespace: str | None) -> None:
         """It reads in that one namespace, or with None, in all that the config's scope covers."""
@@ -32,7 +32,7 @@ class Reads:
         self.was_refused = False  # it went on without something, for want of a right
 
     def note(self, message: str, level: str = "note") -> None:
-        """`level` is for the subclass that shows the note."""
+        """Keeps a note for the user. `level` is for the subclass that shows it."""
         self.notes.append(message)
 
     def progress(self, doing: str) -> AbstractContextManager[Callable[[], None]]:
@@ -47,7 +47,7 @@ class Reads:
     def if_permitted(
         self, otherwise: str, tolerating: type[KubeError] = ForbiddenError
     ) -> Iterator[None]:
-        """On that error, it leaves the block and notes `otherwise`."""
+        """On an error of the kind `tolerating`, leaves the block and notes `otherwise`."""
         try:
             yield
         except tolerating as error:
@@ -93,16 +93,16 @@ class Reads:
         without = "labels and annotations are left out"
         if self.read_in == [WHOLE_CLUSTER]:
             return await self.all_if_permitted(codec, f"their {without}") or []
-        found = []
+        namespaces = []
         for name in self.read_in:
             namespace: Namespace | None = Namespace(name, is_forbidden=True)
             with self.if_permitted(f"namespace {name} may not be read, so its {without}"):
                 namespace = await self.get(codec, "", name)
             if namespace:
-                found.append(namespace)
+                namespaces.append(namespace)
             elif self.namespace:
                 raise UserError(f"there is no namespace {name}")
-        return found
+        return namespaces
 
     async def shared_claims(
         self, claims: Iterable[ObjectKey], *, quietly: bool = False
@@ -124,7 +124,8 @@ class Reads:
     ) -> MinReplicas:
         note = f"horizontalpodautoscalers may not be listed, so {without}"
         with self.if_permitted(note, tolerating):
-            return autoscalers.lowest([found async for found in self.each(codecs.MIN_REPLICAS)])
+            minimums = [minimum async for minimum in self.each(codecs.MIN_REPLICAS)]
+            return autoscalers.lowest(minimums)
         return {}
 
     def _is_in_scope(self, key: ObjectKey, item: object) -> bool:

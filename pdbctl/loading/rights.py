@@ -60,7 +60,7 @@ def to_list(needed: Iterable[Resource]) -> frozenset[Right]:
 async def lacking(
     client: Client, needed: frozenset[Right], kinds: Iterable[Kind], read_in: list[str]
 ) -> list[Right]:
-    """Tries a request for each right, which needs no further right and suits any authorizer."""
+    """The rights that are refused. It tries a request for each, which suits any authorizer."""
     needed |= to_list(resources.WORKLOADS[kind] for kind in kinds)
     if read_in != [WHOLE_CLUSTER]:  # named namespaces are read one by one
         needed -= _to("list", resources.NAMESPACES)
@@ -94,7 +94,10 @@ class _Discovery(wire.Wire, frozen=True):
 
 
 async def is_served(client: Client, resource: Resource) -> bool:
-    """Someone without the right gets 403 for a custom resource, even where it is not installed."""
+    """Whether the cluster has a custom resource, by discovery.
+
+    Someone without the right gets 403 for a custom resource, even where it is not installed.
+    """
     try:
         # With no plural, the path is the API group's, which answers with its list of resources.
         reply = await client.request("get", resource._replace(plural=""))

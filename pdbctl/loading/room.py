@@ -37,7 +37,10 @@ class WithLayout(NamedTuple):
 
 
 async def for_any_node(reads: Reads, now: float) -> Snapshot:
-    """Pods' requests are slow to decode, so they are read only where a quota may defeat a surge."""
+    """A snapshot that says which surges a quota would defeat.
+
+    Pods' requests are slow to decode, so they are read only where a quota may defeat a surge.
+    """
     quotas = await admission.quotas_quietly(reads)
     needs = loader.Needs(pods=placement.PODS) if quotas else loader.Needs()
     snapshot = reads.finished(await loader.load(reads, needs, now))
@@ -86,7 +89,10 @@ async def with_layout(
     *,
     for_rehearsal: bool,
 ) -> WithLayout:
-    """A rehearsal can't do without the volumes, and also places the pods that have no node yet."""
+    """A snapshot, with all that decides where the drained nodes' pods would go.
+
+    A rehearsal can't do without the volumes, and also places the pods that have no node yet.
+    """
     needs = loader.Needs(pods=placement.PODS, nodes=nodes, drained=drained)
     snapshot = await loader.load(reads, needs, now)
     pods = [pod for pod in snapshot.all_pods() if isinstance(pod, PlacedPod)]

@@ -12,7 +12,7 @@ from pdbctl.surge.eligibility import asks_for_surge
 
 
 async def added_to(snapshot: Snapshot, reads: Reads) -> Snapshot:
-    """Services are listed only if some Deployment would be surged."""
+    """The snapshot with its Services, which are listed only if some Deployment would be surged."""
     if not (reads.config.has_webhook and _any_asks_for_surge(snapshot)):
         return snapshot
     by_namespace = defaultdict[str, list[Service]](list)

@@ -20,7 +20,7 @@ _WITHOUT_SCALE = ("CronJob", "DaemonSet", "Job")
 
 
 def pods_of(view: NamespaceView, workload: Workload, stateful_sets: int = 1) -> Iterator[Pod]:
-    """NAME-* stands for all of the replicas, except that a StatefulSet's pods have known names.
+    """The workload's pods. One named NAME-* stands for all, but a StatefulSet's have their names.
 
     The more `stateful_sets` there are, the fewer pods of each are named, to bound the total.
     """

@@ -26,7 +26,7 @@ class ObjectSource(Protocol):
     def each(
         self, codec: Codec[T], namespace: str, selector: Selector | None, keep: Keep[T]
     ) -> AsyncIterator[T]:
-        """An empty namespace is the whole cluster."""
+        """Lists the objects of one namespace, or with an empty one, of the whole cluster."""
 
     async def is_served(self, resource: Resource) -> bool:
         """Whether the cluster has that custom resource at all."""

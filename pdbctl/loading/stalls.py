@@ -30,19 +30,19 @@ async def added_to(
 
 async def eviction_webhooks(reads: Reads) -> list[EvictionWebhook]:
     without = "WebhookDown and EvictionWebhook are not checked"
-    found: list[EvictionWebhook] = []
+    webhooks: list[EvictionWebhook] = []
     for codec in codecs.EVICTION_WEBHOOKS:
         for configured in await reads.all_if_permitted(codec, without, KubeError) or ():
             for webhook in configured or ():
                 is_down = webhook.fails_closed and await has_no_endpoint(reads, webhook.service)
-                found.append(replace(webhook, is_down=is_down))
-    return found
+                webhooks.append(replace(webhook, is_down=is_down))
+    return webhooks
 
 
 async def asked_about(
     reads: Reads, webhooks: list[EvictionWebhook], namespace: str
 ) -> list[EvictionWebhook]:
-    """Those that are asked about evictions in that namespace."""
+    """The webhooks that are asked about evictions in that namespace."""
     labels: Labels = {"kubernetes.io/metadata.name": namespace}
     keys_selected_on = {
         term.key for webhook in webhooks for term in webhook.namespaces.requirements
@@ -71,14 +71,13 @@ async def on_last_try(reads: Reads, jobs: Iterable[ObjectKey]) -> set[ObjectKey]
 
 
 async def has_no_endpoint(reads: Reads, service: ObjectKey | None) -> bool:
-    """False when in doubt. A webhook at a URL or an ExternalName has no endpoints to look at."""
+    """Whether the Service has no ready endpoint. False for a URL, an ExternalName or any doubt."""
     if service is None:
         return False
     its_own = Selector.of({"kubernetes.io/service-name": service.name})
     about = f"the Service {'/'.join(service)} or its endpoints"
-    with reads.if_permitted(
-        f"{about} may not be read, so its webhook is taken to be up", KubeError
-    ):
+    note = f"{about} may not be read, so its webhook is taken to be up"
+    with reads.if_permitted(note, KubeError):
         slices = reads.each(codecs.HAS_READY_ENDPOINT, its_own, within=service.namespace)
         if not any([has_one async for has_one in slices]):
             return not await reads.get(codecs.IS_EXTERNAL_NAME, *service)

@@ -14,16 +14,16 @@ from pdbctl.platforms.karpenter import NodeClaim
 from pdbctl.surge.states import Surge
 
 
-async def read(reads: Reads, known: Pod) -> Surge | None:
-    """None if the pod has gone. The pod and its replacements come from one list, so they agree."""
+async def read(reads: Reads, cached: Pod) -> Surge | None:
+    """The pod's surge, or None if it has gone. One list gives the pod and its replacements."""
     owner = None
-    key = pods.workload_of(known)
-    if known.is_detached and key and key.kind is Kind.DEPLOYMENT:
+    key = pods.workload_of(cached)
+    if cached.is_detached and key and key.kind is Kind.DEPLOYMENT:
         owner = await reads.workload(key)
     selected = await pods_of(reads, owner) if owner else []
-    listed = next((pod for pod in selected if pod.name == known.name), None)
-    pod = listed or await reads.get(codecs.PODS, *known.key)
-    if pod is None or pod.uid != known.uid:
+    listed = next((pod for pod in selected if pod.name == cached.name), None)
+    pod = listed or await reads.get(codecs.PODS, *cached.key)
+    if pod is None or pod.uid != cached.uid:
         return None
     is_owned = owner and pod.controller and pod.controller.uid == owner.uid
     if owner and owner.paused:
@@ -41,7 +41,7 @@ async def with_node(reads: Reads, surge: Surge) -> Surge:
 
 
 async def claim_of(reads: Reads, node: Node) -> NodeClaim:
-    """Surge does without it where there is no such kind, no right, or no answer."""
+    """The node's NodeClaim, or an empty one where there is no such kind, no right or no answer."""
     if node.node_claim:
         with suppress(KubeError):
             return await reads.get(NODE_CLAIMS, "", node.node_claim) or NodeClaim()
@@ -56,12 +56,12 @@ async def _replica_set_of(reads: Reads, pod: Pod) -> ReplicaSet:
     record = pod.detachment
     if record is None or not record.owner:
         return ReplicaSet()
-    found = await reads.get(codecs.REPLICA_SETS, pod.namespace, record.owner)
-    if found is None:
+    replica_set = await reads.get(codecs.REPLICA_SETS, pod.namespace, record.owner)
+    if replica_set is None:
         return ReplicaSet()
-    if found.uid != record.owner_uid:  # it was made anew, and would not take the pod back
-        return ReplicaSet(revision=found.revision)
-    return found
+    if replica_set.uid != record.owner_uid:  # it was made anew, and would not take the pod back
+        return ReplicaSet(revision=replica_set.revision)
+    return replica_set
 
 
 async def pods_of(reads: Reads, deployment: Workload) -> list[Pod]:

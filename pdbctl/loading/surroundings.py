@@ -1,8 +1,8 @@
 """What a look at a draining node needs and no cache has: webhooks, autoscalers, claims and Jobs.
 
-A look makes no request, so nothing is read during one. `with_answers` names each read as a `Need`,
-and the caller's `ask` gives the answer that it has kept, or None. The caller then makes the missing
-reads and looks again. One answer may lead to further needs.
+A *look* is one pass of the controller over a node, and makes no request. `with_answers` names each
+read as a `Need`, and the caller's `ask` gives the answer that it has kept, or None. The caller then
+makes the missing reads and looks again. One answer may lead to further needs.
 """
 
 from collections.abc import Awaitable, Callable, Hashable
@@ -74,7 +74,10 @@ async def _minimums(reads: Reads, _: None) -> MinReplicas:
 
 
 async def _is_shared(reads: Reads, claim: ObjectKey) -> bool:
-    """Without surge the chart grants no right on claims, which then bear only on advice."""
+    """Whether two nodes can mount the claim.
+
+    Without surge the chart grants no right on claims, which then bear only on advice.
+    """
     return bool(await reads.shared_claims([claim], quietly=not reads.config.has_webhook))
 
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from pdbctl.model.taints import CORDON, Taint
 from pdbctl.placement.objects import HOSTNAME, HostPort, SizedNode
-from pdbctl.placement.profiles import Profile
+from pdbctl.placement.profiles import CountKey, Profile
 
 _KEEPS_PODS_OFF = ("NoSchedule", "NoExecute")
 _OF_A_NODES_STATE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
@@ -68,34 +68,36 @@ class Moment(NamedTuple):
 
 
 class Cluster:
+    """The nodes, and the counts of their pods that the scheduler's rules go by."""
+
     def __init__(self, drain_taints: tuple[str, ...]) -> None:
         self._drain_taints = drain_taints
         self._serial = 0
         self.ranked: list[Host] = []
         self.cordons = frozenset([CORDON])  # every cordoned node has one of these taints
-        # The keys are queries that find the pods, their controllers, and their anti-affinity terms.
-        self.present = defaultdict[Hashable, Counts](dict)
-        self.running = defaultdict[Hashable, Counts](dict)  # without those that are terminating
+        self.present = defaultdict[CountKey, Counts](dict)
+        self.running = defaultdict[CountKey, Counts](dict)  # without those that are terminating
         self.by_priority = defaultdict[int, Counts](dict)  # where to look for pods to preempt
         # These two are worked out when first asked for, and forgotten when the nodes change.
-        self.topologies: dict[Hashable, Topology] = {}
-        self._by_domain: dict[Hashable, dict[Topology, CountsByDomain]] = {}
+        self.topologies: dict[Hashable, Topology] = {}  # by whatever key the asking rule chooses
+        self._by_domain: dict[CountKey, dict[Topology, CountsByDomain]] = {}
         # A pod that fits no node need not be tried again until one of these has grown.
         self.room_made: list[Host] = []  # a host is listed each time that it gains room
-        self.changes = defaultdict[Hashable, int](int)  # to each of those counts, and to `NODES`
+        self.changes = defaultdict[CountKey | str, int](int)  # to each count, and to `NODES`
 
-    def running_by_domain(self, key: Hashable, topology: Topology) -> CountsByDomain:
-        """It is summed once, and then kept up to date."""
-        known = self._by_domain.setdefault(key, {})
-        if topology not in known:
-            known[topology] = {}
+    def running_by_domain(self, key: CountKey, topology: Topology) -> CountsByDomain:
+        """The running pods under `key` in each domain, summed once and then kept up to date."""
+        by_topology = self._by_domain.setdefault(key, {})
+        if topology not in by_topology:
+            by_topology[topology] = {}
             for host, count in self.running[key].items():
                 if host in topology.domain_of:
-                    _add(known[topology], topology.domain_of[host], count)
-        return known[topology]
+                    _add(by_topology[topology], topology.domain_of[host], count)
+        return by_topology[topology]
 
     def uncordoned(self) -> list[Host]:
-        """The emptiest comes first."""
+        """The hosts that are not cordoned, with the emptiest first."""
+        # A rank begins with whether the host is cordoned.
         first_cordoned = bisect_left(self.ranked, (True,), key=_RANK)
         return self.ranked[:first_cordoned]
 
@@ -103,7 +105,7 @@ class Cluster:
         return Moment(len(self.room_made), self.changes_around(pod))
 
     def changes_around(self, pod: Profile) -> int:
-        """It grows whenever the nodes change, or the pods that this pod's rules count."""
+        """A count that grows whenever the nodes change, or the pods that this pod's rules count."""
         if not pod.neighbours:
             return 0
         return self.changes[NODES] + sum(map(self.changes.__getitem__, pod.neighbours))
@@ -136,7 +138,7 @@ class Cluster:
 
     @contextmanager
     def experiment(self) -> Iterator[None]:
-        """The block must undo what it does, which then counts as no change to the cluster.
+        """Keeps what the block does from counting as a change. The block must undo all of it.
 
         Otherwise, trying something for one pending pod would make the others due for another try,
         and so on for ever.
@@ -162,14 +164,14 @@ class Cluster:
         self._by_domain = by_domain
 
     def remove_node(self, host: Host) -> None:
-        """Its pods must have been unbound, but for its DaemonSets'."""
+        """Removes a host whose pods have all been unbound, but for those of DaemonSets."""
         for daemon in host.daemons:
             self.evict(daemon, host)
         self._unrank(host)
         self._nodes_changed()
 
     def cordon(self, host: Host, taint: Taint = CORDON) -> None:
-        """An autoscaler gives its own taint instead."""
+        """Keeps new pods off the host. An autoscaler passes its own taint."""
         if not host.node.cordoned:
             self._unrank(host)
             host.node = replace(host.node, cordoned=True)
@@ -179,7 +181,7 @@ class Cluster:
             self._nodes_changed()
 
     def restore(self, host: Host, node: SizedNode) -> None:
-        """Gives it the cordon and the taints of that earlier state."""
+        """Gives the host the cordon and the taints of `node`, which is an earlier state of it."""
         self._unrank(host)
         host.node = node
         host.taints = [taint for taint in node.taints if taint.effect in _KEEPS_PODS_OFF]
@@ -188,7 +190,7 @@ class Cluster:
         self._nodes_changed()
 
     def uncordon(self, host: Host) -> None:
-        """It is in good health too, as after a reboot."""
+        """Lifts the cordon, and the taints of ill health too, as a reboot does."""
         self.restore(
             host, replace(host.node, taints=self._lasting_taints(host.node), cordoned=False)
         )
@@ -207,7 +209,7 @@ class Cluster:
             host.daemons.append(pod)
 
     def terminate(self, pod: Profile, host: Host) -> None:
-        """It keeps its room until `unbind`, but topology spread no longer counts it."""
+        """Stops counting the pod for topology spread. It keeps its room until `unbind`."""
         self._count_as_running(pod, host, -1)
 
     def unbind(self, pod: Profile, host: Host) -> None:
@@ -247,7 +249,8 @@ class Cluster:
                 host.ports.remove(port)
         for volume in pod.volumes:
             _add(host.attached.setdefault(volume.driver, {}), volume.name, sign)
-        for key in (*pod.found_by, *placement.anti_affinity):
+        keys: tuple[CountKey, ...] = (*pod.found_by, *placement.anti_affinity)
+        for key in keys:
             self.changes[key] += 1
             _add(self.present[key], host, sign)
 
@@ -273,6 +276,6 @@ class Cluster:
 
 
 def _add(counts: dict[_Key, int], key: _Key, change: int) -> None:
-    """A count of zero is not kept."""
+    """Changes a count, and drops it if it reaches zero."""
     if count := counts.pop(key, 0) + change:
         counts[key] = count

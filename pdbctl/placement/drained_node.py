@@ -1,4 +1,8 @@
-"""Whether the replacements of one node's pods would fit the other nodes, all together."""
+"""Whether the replacements of one node's pods would fit the other nodes, all together.
+
+It plays the drain once on the model. Each replacement is tried twice: while the old pod still runs,
+as in a surge, and once the old pod has gone.
+"""
 
 import math
 from collections import defaultdict
@@ -27,13 +31,13 @@ class WithoutRoom(NamedTuple):
 
 
 def to_be_replaced(layout: Layout, nodes: set[str]) -> list[PlacedPod]:
-    """A detached pod has its replacement already."""
+    """The pods on these nodes that would need a replacement. A detached pod has one already."""
     here = (pod for pod in layout.pods if pod.node in nodes and pod.is_active and pod.is_drainable)
     return [pod for pod in here if pod.controller and not pod.is_detached]
 
 
 def as_detached(pod: PlacedPod) -> PlacedPod:
-    """A topology spread with `matchLabelKeys` may no longer count it."""
+    """The pod with surge's hash, so that a spread with `matchLabelKeys` may not count it."""
     return replace(pod, labels={**pod.labels, TEMPLATE_HASH: DETACHED_HASH})
 
 
@@ -44,8 +48,9 @@ def without_room(
     surging: Container[ObjectKey],
     autoscaled: Collection[str],
 ) -> WithoutRoom:
-    """Replacements race for room, so those with the most to lose are taken to come last."""
+    """Plays the node's drain. Replacements race for room, so those under a PDB come last."""
     leaving = to_be_replaced(layout, {node})
+    # The pods with no PDB go first, and within each kind the smaller ones.
     leaving.sort(key=lambda pod: (pod.key in protected, pod.placement.requests, pod.key))
     drain = _Drain(layout, node, autoscaled)
     beside_itself: Unplaced = {}
@@ -102,19 +107,19 @@ class _Drain:
         self._place(replacement)
 
     def no_room_beside_itself(self, pod: PlacedPod) -> Unplaced:
-        """Tries its replacement while it still runs, detached, and then puts it back."""
+        """The pod with the reason, if its replacement fits no node while it still runs."""
         profile = self._profiles.of(pod)
         detached = self._profiles.of(as_detached(pod))
         self._cluster.evict(profile, self._host)
         self._cluster.bind(detached, self._host)
         fits = self._scheduler.has_room_for(profile, self._occupancy)
-        found = {} if fits else {pod.key: self._scheduler.explain(profile)}
+        unplaced = {} if fits else {pod.key: self._scheduler.explain(profile)}
         self._cluster.evict(detached, self._host)
         self._cluster.bind(profile, self._host)
-        return found
+        return unplaced
 
     def still_waiting(self) -> Unplaced:
-        """They are tried again first, since one may have waited for another to come or to go."""
+        """The replacements that have no node, after a retry: one may have awaited another."""
         replacements = self._replacements
         while any(self._place(pod) for pod in replacements.values() if not pod.host):
             pass

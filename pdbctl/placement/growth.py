@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pdbctl.model.taints import KARPENTER_TAINT, Taint
 from pdbctl.placement.cluster import Host
 from pdbctl.placement.drained_node import to_be_replaced
-from pdbctl.placement.objects import Layout, PlacedPod, SizedNode
+from pdbctl.placement.objects import Layout, PlacedPod, Requests, SizedNode
 from pdbctl.placement.profiles import Profile, Profiles
 from pdbctl.placement.quantities import ONE
 from pdbctl.placement.scheduler import Scheduler
@@ -21,7 +21,7 @@ _TAINT = Taint(KARPENTER_TAINT, effect="NoSchedule")
 def autoscaled_nodes(
     nodes: Sequence[SizedNode], autoscalers: Autoscalers, *, given: bool | None = None
 ) -> frozenset[str]:
-    """Those of which a copy can be added: all or none if the user says, or else Karpenter's."""
+    """The nodes that may be copied: all or none if the user says, or else Karpenter's."""
     if given is not None:
         return frozenset(node.name for node in nodes if given)
     full = _exceeded_limits(_members(nodes, autoscalers), autoscalers, with_one_more=True)
@@ -35,7 +35,7 @@ def autoscaled_nodes(
 def immovable(
     layout: Layout, autoscalers: Autoscalers, nodes: Sequence[SizedNode]
 ) -> dict[str, Immovable]:
-    """By node, as Karpenter would find if it played each one's drain by itself."""
+    """For each node that Karpenter could not drain by itself, the pod that fits nowhere else."""
     if not nodes:
         return {}
     leaving = defaultdict[str, list[PlacedPod]](list)
@@ -46,7 +46,7 @@ def immovable(
     members = _members(layout.nodes, autoscalers)
     exceeded = _exceeded_limits(members, autoscalers, with_one_more=False)
     schedulers: dict[frozenset[str], Scheduler] = {}  # by the nodes that each may copy
-    found = {}
+    by_node = {}
     for node in nodes:
         pool = autoscalers.node_pool(node)
         # Karpenter counts the node as gone, so a NodePool that is only full can still replace it.
@@ -59,14 +59,17 @@ def immovable(
         scheduler = schedulers[copied]
         pods = [(pod, profiles.of(pod)) for pod in leaving[node.name]]
         if stuck := _first_without_a_node(scheduler, scheduler.hosts[node.name], pods, full_limit):
-            found[node.name] = stuck
-    return found
+            by_node[node.name] = stuck
+    return by_node
 
 
 def _first_without_a_node(
     scheduler: Scheduler, host: Host, pods: list[tuple[PlacedPod, Profile]], full_limit: str
 ) -> Immovable | None:
-    """The largest are placed first, and none preempts. The cluster is left as it was."""
+    """The first of the pods that would fit no other node, if any.
+
+    The largest are placed first, and none preempts. The cluster is left as it was.
+    """
     cluster = scheduler.cluster
     node = host.node
     cluster.cordon(host, _TAINT)
@@ -74,7 +77,12 @@ def _first_without_a_node(
         cluster.evict(profile, host)
     placed: list[tuple[Profile, Host]] = []
     stuck = None
-    for pod, profile in sorted(pods, key=lambda pair: pair[1].placement.requests, reverse=True):
+
+    def requests_of(pair: tuple[PlacedPod, Profile]) -> Requests:
+        _, profile = pair
+        return profile.placement.requests
+
+    for pod, profile in sorted(pods, key=requests_of, reverse=True):
         if target := scheduler.place(profile):
             placed.append((profile, target))
         elif not scheduler.has_room_for(profile):
@@ -89,12 +97,12 @@ def _first_without_a_node(
 
 
 def _of_karpenter(nodes: Sequence[SizedNode], autoscalers: Autoscalers) -> list[SizedNode]:
-    """Karpenter adds nodes for pending pods whichever platform the user drains them with."""
+    """Karpenter's nodes. It adds nodes for pending pods, whichever platform does the drain."""
     return [node for node in nodes if KARPENTER in (pool_of(node).platform, autoscalers.given)]
 
 
 def _members(nodes: Sequence[SizedNode], autoscalers: Autoscalers) -> dict[str, list[SizedNode]]:
-    """By the name of each NodePool."""
+    """The nodes of each NodePool, by its name."""
     members = defaultdict[str, list[SizedNode]](list)
     for node in _of_karpenter(nodes, autoscalers):
         members[autoscalers.node_pool(node).name].append(node)
@@ -104,13 +112,13 @@ def _members(nodes: Sequence[SizedNode], autoscalers: Autoscalers) -> dict[str, 
 def _exceeded_limits(
     members: dict[str, list[SizedNode]], autoscalers: Autoscalers, *, with_one_more: bool
 ) -> dict[str, str]:
-    """For each NodePool that is over a limit, as it is or with its smallest node, the resource."""
-    found = {}
+    """By NodePool, a resource that is over its limit. `with_one_more` adds its smallest node."""
+    exceeded = {}
     for name, own in members.items():
         pool = autoscalers.node_pool(own[0])
         if resource := _exceeded_limit(pool, own, with_one_more=with_one_more):
-            found[name] = resource
-    return found
+            exceeded[name] = resource
+    return exceeded
 
 
 def _exceeded_limit(pool: NodePool, nodes: list[SizedNode], *, with_one_more: bool) -> str | None:

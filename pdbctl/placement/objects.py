@@ -90,9 +90,12 @@ class NodeChoice(Struct, frozen=True, gc=False, cache_hash=True):
     tolerations: tuple[Toleration, ...] = ()
 
 
+Requests = tuple[tuple[str, int], ...]  # in thousandths, with the pod itself as "pods"
+
+
 class Placement(Struct, frozen=True, gc=False, cache_hash=True):
     nodes: NodeChoice = NodeChoice()
-    requests: tuple[tuple[str, int], ...] = ()  # in thousandths, with the pod itself as "pods"
+    requests: Requests = ()
     host_ports: tuple[HostPort, ...] = ()
     affinity: tuple[AffinityTerm, ...] = ()
     anti_affinity: tuple[AffinityTerm, ...] = ()
@@ -106,9 +109,8 @@ class QuotaUsage(Struct, frozen=True, gc=False, cache_hash=True):
     """What a ResourceQuota sees of a pod. Resources have a quota's names, such as limits.cpu."""
 
     amounts: tuple[tuple[str, int], ...] = ()
-    scopes: tuple[
-        tuple[str, str], ...
-    ] = ()  # those that it is in; only a PriorityClass has a value
+    # These are the scopes that the pod is in, each with its value. Only PriorityClass has one.
+    scopes: tuple[tuple[str, str], ...] = ()
     unstated: frozenset[str] = frozenset()  # the CPU and memory that some container gives none of
 
 
@@ -119,7 +121,7 @@ class PlacedPod(Pod, frozen=True):
     ephemeral_claims: tuple[str, ...] = ()  # its replacement gets new ones, which may be anywhere
     start_up: float | None = None  # the seconds from getting its node to being ready, if they show
     has_restarted: bool = False
-    was_ready: bool = False  # it is not, but has been
+    was_ready: bool = False  # it is unready, but has been ready
 
 
 class SizedNode(Node, frozen=True):
@@ -147,7 +149,7 @@ class Layout(Struct, frozen=True):
     drain_taints: tuple[str, ...] = ()  # which a copy of a node does not have
 
     def labels_of(self, namespace: str) -> Labels:
-        """The API server gives every namespace its name as a label, so that one is always known."""
+        """A namespace's labels. The API server adds its name as one, so that is always known."""
         return {
             "kubernetes.io/metadata.name": namespace,
             **self.namespace_labels.get(namespace, {}),

@@ -20,7 +20,18 @@ _RULES_ABOUT_THE_NODE_ALONE = (taints, node_affinity, volumes)
 # The scheduler adds this to each priority in a sum, so that one more victim always makes it larger.
 _PRIORITY_OFFSET = 2**31
 
-_Harm = tuple[int, int, int, int, float]
+
+class _Harm(NamedTuple):
+    """What preempting on one node costs. The scheduler compares these fields in this order."""
+
+    breaches: int
+    top_priority: int
+    sum_of_priorities: int
+    victims: int
+    negated_first_start: float  # so that the victims which started last cost least
+
+
+BudgetKey = Hashable  # whatever the caller uses to tell one PDB from another
 
 
 class Occupant(Protocol):
@@ -36,7 +47,7 @@ class Occupant(Protocol):
     def deleted(self) -> bool: ...
 
     @property
-    def budgets(self) -> Sequence[Hashable]: ...
+    def budgets(self) -> Sequence[BudgetKey]: ...
 
 
 PodT = TypeVar("PodT", bound=Occupant)
@@ -46,7 +57,7 @@ class Occupancy(NamedTuple, Generic[PodT]):
     """What preemption must know of single pods, which a `Cluster` only counts."""
 
     pods_on: Callable[[Host], Iterable[PodT]]
-    disruptions_allowed: Callable[[Hashable], int]  # by one of a pod's `budgets`
+    disruptions_allowed: Callable[[BudgetKey], int]
 
 
 class Spot(NamedTuple, Generic[PodT]):
@@ -60,13 +71,17 @@ class Spot(NamedTuple, Generic[PodT]):
 def best_spot(
     cluster: Cluster, pod: Profile, occupancy: Occupancy[PodT], fits: Callable[[Host], bool]
 ) -> Spot[PodT] | None:
-    """`fits` says whether the pod fits a node by all but its requests, as the cluster then is."""
+    """The node where preemption does the least harm, or None if it helps nowhere.
+
+    `fits` says whether the pod fits a node by all but its requests, as the cluster then is.
+    """
     if not pod.placement.may_preempt:
         return None
     candidates: list[Spot[PodT]] = []
     harms: list[_Harm] = []
     for lowest_priority, host in _hosts_worth_trying(cluster, pod):
-        if harms and min(harms) < (0, lowest_priority):
+        least_possible = (0, lowest_priority)  # no breach of a PDB, and the lowest of victims
+        if harms and min(harms) < least_possible:
             break  # Any victim on the remaining nodes would matter more.
         if spot := _spot_on(host, cluster, pod, occupancy, fits):
             candidates.append(spot)
@@ -90,7 +105,10 @@ def _lower_on(host: Host, pod: Profile, occupancy: Occupancy[PodT]) -> list[PodT
 
 
 def _hosts_worth_trying(cluster: Cluster, pod: Profile) -> Iterator[tuple[int, Host]]:
-    """Each with the lowest priority on it. The lowest come first, since only a sample is tried."""
+    """The hosts with pods of lower priority, each with the lowest priority on it.
+
+    The lowest come first, since only a sample is tried.
+    """
     lower = sorted(value for value in cluster.by_priority if value < pod.placement.priority)
     if not lower:
         return
@@ -113,6 +131,7 @@ def _spot_on(
     lower = _lower_on(host, pod, occupancy)
     if not lower or _is_short(_left_over(host, pod, lower)):
         return None
+    # Pods are spared in this order: those that a PDB protects, then by priority, then by age.
     lower.sort(key=lambda other: (-_priority(other), other.started_at))
     protected = _against_a_budget(lower, occupancy)
     lower.sort(key=lambda other: other not in protected)
@@ -126,9 +145,10 @@ def _spot_on(
 def _victims_among(
     lower: list[PodT], host: Host, cluster: Cluster, pod: Profile, fits: Callable[[Host], bool]
 ) -> list[PodT]:
-    """It spares them in that order. There are none if the pod does not fit even without them all.
+    """The pods of `lower` that must go, or none if even removing them all would not help.
 
-    Sums settle whether there is room, so only the pods that other rules count are taken away.
+    It spares them in the order given. Sums settle whether there is room, so only the pods that
+    other rules count are taken out of the cluster.
     """
     left_over = _left_over(host, pod, lower)
     taken_away = [other for other in lower if _bears_on(other.profile, pod)]
@@ -138,7 +158,7 @@ def _victims_among(
             cluster.suppose(other.profile, host, sign, is_terminating=other.deleted)
 
     def spare(other: PodT) -> bool:
-        """It puts that one back, if the pod still fits then."""
+        """Puts `other` back if the pod still fits then, and gives whether it did."""
         requests = dict(other.profile.placement.requests)
         then_left = {name: amount - requests.get(name, 0) for name, amount in left_over.items()}
         if _is_short(then_left):
@@ -159,7 +179,7 @@ def _victims_among(
 
 
 def _bears_on(other: Profile, pod: Profile) -> bool:
-    """Whether it may decide where the pod fits by more than its requests."""
+    """Whether `other` may decide where the pod fits, other than by its requests."""
     if other.placement.host_ports or other.volumes:
         return True
     counted_as = (*other.found_by, *other.placement.anti_affinity)
@@ -167,7 +187,7 @@ def _bears_on(other: Profile, pod: Profile) -> bool:
 
 
 def _left_over(host: Host, pod: Profile, gone: list[PodT]) -> dict[str, int]:
-    """Of each resource that the pod requests, if it took the place of those."""
+    """What the host would have left of each requested resource, with the pod in place of `gone`."""
     left_over = {name: host.free.get(name, 0) - amount for name, amount in pod.placement.requests}
     for other in gone:
         for name, amount in other.profile.placement.requests:
@@ -182,23 +202,22 @@ def _is_short(left_over: dict[str, int]) -> bool:
 
 def _against_a_budget(pods: list[PodT], occupancy: Occupancy[PodT]) -> set[PodT]:
     """Those whose loss would break a PDB, if all of them went in this order."""
-    lost: dict[Hashable, int] = {}
-    found = set()
+    lost: dict[BudgetKey, int] = {}
+    breaching = set()
     for pod in pods:
         for budget in pod.budgets:
             lost[budget] = lost.get(budget, 0) + 1
             if lost[budget] > occupancy.disruptions_allowed(budget):
-                found.add(pod)
-    return found
+                breaching.add(pod)
+    return breaching
 
 
 def _harm(spot: Spot[PodT]) -> _Harm:
-    """Broken PDBs, the top priority, the sum of priorities, the number, and the time they ran."""
     priorities = [_priority(victim) for victim in spot.victims]
     top = max(priorities)
     total = sum(priority + _PRIORITY_OFFSET for priority in priorities)
     first_start = min(victim.started_at for victim in spot.victims if _priority(victim) == top)
-    return spot.breaches, top, total, len(priorities), -first_start
+    return _Harm(spot.breaches, top, total, len(priorities), -first_start)
 
 
 def _priority(pod: Occupant) -> int:

@@ -1,4 +1,8 @@
-"""A pod as the scheduler sees it, with each of its selectors matched once and for all."""
+"""A pod as the scheduler sees it, with each of its selectors matched once and for all.
+
+A *query* is the pod selectors of one affinity, anti-affinity or spread rule. Each profile lists the
+queries that find its pod, so the cluster can count pods by query without matching labels again.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -8,7 +12,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from pdbctl.model import pods
-from pdbctl.model.objects import ObjectKey
+from pdbctl.model.objects import ObjectKey, Owner, WorkloadKey
 from pdbctl.model.phrases import first_few
 from pdbctl.model.selectors import Labels
 from pdbctl.placement.objects import (
@@ -23,20 +27,25 @@ from pdbctl.placement.objects import (
 Query = tuple[PodSelector, ...]  # it finds the pods that match all of these
 
 
+ControllerKey = WorkloadKey | Owner | ObjectKey  # a bare pod is its own controller
+# A cluster counts a pod under the queries that find it, its anti-affinity terms and its controller.
+CountKey = Query | AffinityTerm | ControllerKey
+
+
 @dataclass(eq=False, slots=True)
 class Profile:
     """What decides where a pod fits. A pod's replacement has the same profile."""
 
     placement: Placement
     volumes: tuple[Volume, ...]
-    controller: Hashable
+    controller: ControllerKey
     found_by: list[Query]  # those of anyone's affinity, anti-affinity or spread
     repelled_by: list[AffinityTerm]  # anyone's anti-affinity
-    neighbours: list[Hashable]  # the queries and terms whose counts decide where it fits
+    neighbours: list[CountKey]  # the queries and terms whose counts decide where it fits
 
 
 def affinity_query(placement: Placement) -> Query:
-    """The scheduler counts a pod only if it matches every term of the affinity."""
+    """The query of the pod's affinity. The scheduler counts a pod only if every term matches."""
     return tuple(term.pods for term in placement.affinity)
 
 
@@ -51,7 +60,8 @@ class Profiles:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._allocatable = {node.name: node.allocatable for node in layout.nodes}
-        self._known: dict[Hashable, Profile] = {}  # Replicas share one, so it is matched once.
+        # The key is all that a profile is made from, so replicas share one and are matched once.
+        self._shared: dict[Hashable, Profile] = {}
         # By the one namespace that a query is about, or by None if it is about several.
         self._queries = defaultdict[str | None, dict[Query, None]](dict)
         self._repelling = defaultdict[Query, dict[AffinityTerm, None]](dict)
@@ -67,29 +77,32 @@ class Profiles:
         controller = pods.workload_of(pod) or pod.controller or pod.key
         placement = self._without_unlisted_resources(pod)
         key = controller, placement, pod.claims, pod.ephemeral_claims, tuple(pod.labels.items())
-        if key not in self._known:
+        if key not in self._shared:
             queries = chain(self._queries[pod.namespace], self._queries[None])
             found_by = [query for query in queries if self._finds(query, pod.namespace, pod.labels)]
             repelled_by = [term for query in found_by for term in self._repelling.get(query, ())]
-            neighbours = [*_queries_of(placement), *repelled_by]
-            self._known[key] = Profile(
+            neighbours: list[CountKey] = [*_queries_of(placement), *repelled_by]
+            self._shared[key] = Profile(
                 placement, self._volumes_of(pod), controller, found_by, repelled_by, neighbours
             )
-        return self._known[key]
+        return self._shared[key]
 
     def unmodelled_notes(self, moving: Iterable[PlacedPod]) -> list[str]:
-        """One for each thing that the model leaves out, and that one of these pods has."""
-        found: dict[str, list[str]] = {}
+        """A note for each thing that the model leaves out, and that one of these pods has."""
+        pods_with: dict[str, list[str]] = {}
         for pod in moving:
             for what in self._without_unlisted_resources(pod).unmodelled:
-                found.setdefault(what, []).append("/".join(pod.key))
+                pods_with.setdefault(what, []).append("/".join(pod.key))
         return [
             f"placement does not model {what}, which may bear on {first_few(sorted(names), 1)}"
-            for what, names in sorted(found.items())
+            for what, names in sorted(pods_with.items())
         ]
 
     def _without_unlisted_resources(self, pod: PlacedPod) -> Placement:
-        """A pod may run on a node that lacks its extended resource, as an extender allows."""
+        """The pod's placement, without the extended resources that its own node does not list.
+
+        An extender may allow a pod to run there, so each such resource counts as unmodelled.
+        """
         placement = pod.placement
         listed = self._allocatable.get(pod.node)
         if not listed:

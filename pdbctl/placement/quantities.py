@@ -25,15 +25,15 @@ ONE = 1000  # a whole unit, in thousandths
 
 @lru_cache(maxsize=256)
 def parse_quantity(text: str) -> int:
-    found = _QUANTITY.fullmatch(text)
-    if not found or found["unit"] not in _UNITS:
+    match = _QUANTITY.fullmatch(text)
+    if not match or match["unit"] not in _UNITS:
         raise ValueError(f"expected a quantity such as 500m or 2Gi, and not {text[:40]!r}")
-    number = Fraction(found["digits"] + (found["exponent"] or ""))
-    return math.ceil(number * _UNITS[found["unit"]] * ONE)
+    number = Fraction(match["digits"] + (match["exponent"] or ""))
+    return math.ceil(number * _UNITS[match["unit"]] * ONE)
 
 
 def describe(resource: str, amount: int) -> str:
-    """Such as "2 CPU" or "512Mi of memory"."""
+    """The amount in words, such as "2 CPU" or "512Mi of memory"."""
     if not resource.startswith(_IN_BYTES):
         return f"{amount / ONE:g} {'CPU' if resource == 'cpu' else resource}"
     mebibytes = math.ceil(amount / ONE / _BYTES_IN_A_MEBIBYTE)

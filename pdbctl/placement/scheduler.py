@@ -1,13 +1,18 @@
-"""Finding a node for a pod, or the reason that there is none."""
+"""Finding a node for a pod, or the reason that there is none.
+
+A pod takes a node that it fits, or else preempts, or else gets a node from an autoscaler. The
+scheduler remembers each failure, and skips a new try until the cluster has changed in a way that
+might help.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 
 from pdbctl.model.objects import NoRoom
 from pdbctl.placement import preemption, quantities
 from pdbctl.placement.cluster import Cluster, Filter, Host, Moment, Topology
-from pdbctl.placement.objects import HOSTNAME, ZONE, Layout
+from pdbctl.placement.objects import HOSTNAME, ZONE, Layout, Requests
 from pdbctl.placement.preemption import Occupancy, PodT, Spot
 from pdbctl.placement.profiles import Profile, Profiles
 from pdbctl.placement.rules import (
@@ -21,7 +26,7 @@ from pdbctl.placement.rules import (
     volumes,
 )
 
-# In the scheduler's order, since a node is said to be ruled out by the first that applies.
+# These are in the scheduler's order, since the first that applies is given as the reason.
 _RULES = (
     taints,
     node_affinity,
@@ -47,7 +52,7 @@ Preference = Callable[[Cluster, Profile, list[Host]], Host]
 
 
 def as_the_scheduler_prefers(cluster: Cluster, pod: Profile, fitting: list[Host]) -> Host:
-    """An empty node, and one whose zone and host have few of the pod's siblings."""
+    """Picks an empty node, in a zone and on a host with few of the pod's siblings."""
     if len(fitting) == 1:
         return fitting[0]
     siblings = cluster.running[pod.controller]
@@ -71,7 +76,7 @@ def as_the_scheduler_prefers(cluster: Cluster, pod: Profile, fitting: list[Host]
 
 
 class Scheduler:
-    """It starts with every pod of the layout on its node."""
+    """Places pods in a cluster that begins with every pod of the layout on its node."""
 
     def __init__(
         self, layout: Layout, profiles: Profiles, autoscaled: Collection[str] = ()
@@ -80,7 +85,8 @@ class Scheduler:
         self._layout = layout
         self._autoscaled = autoscaled
         self._failed_at: dict[Profile, Moment] = {}
-        self._too_full_since: dict[Hashable, int] = {}  # by requests, as a place in `room_made`
+        # For requests that fitted no node, this has the length of `room_made` at the last look.
+        self._too_full_since: dict[Requests, int] = {}
         self.cluster = Cluster(layout.drain_taints)
         nodes = sorted(layout.nodes, key=lambda node: node.name)
         self.hosts = {node.name: self.cluster.add_node(node) for node in nodes}
@@ -94,20 +100,20 @@ class Scheduler:
                     self.cluster.terminate(profile, host)
 
     def fitting(self, pod: Profile, sample: float = _SAMPLE) -> list[Host]:
-        """The emptiest comes first."""
+        """A sample of the hosts that the pod fits, with the emptiest first."""
         if self._all_are_too_full_for(pod):
             return []
         filters = self._filters(pod)
-        found: list[Host] = []
+        hosts: list[Host] = []
         for looked_at, host in enumerate(self._open_to(pod)):
-            if found and looked_at >= sample:
+            if hosts and looked_at >= sample:
                 break
             for why_not in filters:
                 if why_not(host):
                     break
             else:
-                found.append(host)
-        return found
+                hosts.append(host)
+        return hosts
 
     def spot_for(
         self,
@@ -127,7 +133,7 @@ class Scheduler:
         return None
 
     def place(self, pod: Profile) -> Host | None:
-        """Binds it to a node that it fits as things are."""
+        """Binds the pod to a node that it fits as things are, if there is one."""
         fitting = self.fitting(pod)
         if not fitting:
             return None
@@ -136,13 +142,13 @@ class Scheduler:
         return host
 
     def has_room_for(self, pod: Profile, occupancy: Occupancy[PodT] | None = None) -> bool:
-        """With an `occupancy`, the room that preemption would make counts too."""
+        """Whether the pod would get a node. With an `occupancy`, preemption counts too."""
         if self.fitting(pod, sample=1) or self._to_copy_for(pod):
             return True
         return occupancy is not None and self._by_preemption(pod, occupancy) is not None
 
     def explain(self, pod: Profile) -> NoRoom:
-        """For a pod that fits no node."""
+        """Why the pod fits no node, and what node to add."""
         filters = self._filters(pod)
         hosts = self._open_to(pod)
         causes = Counter(_first_cause(filters, host) for host in hosts)
@@ -158,7 +164,10 @@ class Scheduler:
         return self.cluster.uncordoned()
 
     def _all_are_too_full_for(self, pod: Profile) -> bool:
-        """Once that is so of some requests, only the nodes that gain room need another look."""
+        """Whether no node has room for the pod's requests.
+
+        Once that is so, only the nodes that have gained room since then need another look.
+        """
         if taints.tolerates_a_cordon(pod.placement.nodes, self.cluster.cordons):
             return False
         cluster = self.cluster
@@ -171,7 +180,7 @@ class Scheduler:
         return True
 
     def _would_fail_again(self, pod: Profile, occupancy: Occupancy[PodT]) -> bool:
-        """While its neighbours stay as they were, only a node that has gained room can take it."""
+        """Whether the pod has failed before, and nothing that might help has changed since."""
         failed_at = self._failed_at.pop(pod, None)
         if failed_at is None or failed_at.changes_around != self.cluster.changes_around(pod):
             return False
@@ -200,13 +209,15 @@ class Scheduler:
             return f"{lead}, because of {plainest}: change that, or add a node that does{room}."
         if good_zones == zones or None in good_zones:
             return f"Add a node{room}."
-        return f"Add a node in zone {' or '.join(sorted(filter(None, good_zones)))}{room}."
+        names = sorted(zone for zone in good_zones if zone)
+        return f"Add a node in zone {' or '.join(names)}{room}."
 
     def _by_preemption(self, pod: Profile, occupancy: Occupancy[PodT]) -> Spot[PodT] | None:
         def fits_but_for_resources(host: Host) -> bool:
             rules = (rule for rule in _RULES if rule is not resources)
-            filters = filter(None, (rule.filter_for(self.cluster, pod) for rule in rules))
-            return _first_cause(filters, host) is None
+            filters = (rule.filter_for(self.cluster, pod) for rule in rules)
+            applicable = (why_not for why_not in filters if why_not)
+            return _first_cause(applicable, host) is None
 
         return preemption.best_spot(self.cluster, pod, occupancy, fits_but_for_resources)
 
@@ -233,7 +244,7 @@ class Scheduler:
         return self._one_of_each_kind(hosts) if hosts else []
 
     def _one_of_each_kind(self, hosts: Iterable[Host]) -> list[Host]:
-        """Nodes are alike if they differ only in labels that no rule asks about."""
+        """One host for each set that differ only in labels that no rule asks about."""
         keys = _labels_that_rules_read(self._layout) - {HOSTNAME}
         kinds = {}
         for host in hosts:
@@ -248,7 +259,8 @@ class Scheduler:
         return list(kinds.values())
 
     def _filters(self, pod: Profile) -> list[Filter]:
-        return [found for rule in _RULES if (found := rule.filter_for(self.cluster, pod))]
+        filters = (rule.filter_for(self.cluster, pod) for rule in _RULES)
+        return [why_not for why_not in filters if why_not]
 
 
 def _labels_that_rules_read(layout: Layout) -> set[str]:
@@ -259,8 +271,9 @@ def _labels_that_rules_read(layout: Layout) -> set[str]:
         keys.update(key for key, _ in placement.nodes.selector)
         keys.update(term.topology_key for term in (*placement.affinity, *placement.anti_affinity))
         keys.update(constraint.topology_key for constraint in placement.spread)
-    for terms in filter(None, affinities):
-        keys.update(expression.key for term in terms for expression in term.match_expressions)
+    for terms in affinities:
+        for term in terms or ():
+            keys.update(expression.key for expression in term.match_expressions)
     return keys
 
 

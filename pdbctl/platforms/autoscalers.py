@@ -31,18 +31,18 @@ class Autoscalers(Struct, frozen=True):
     given: Platform | None = None  # the platform that the user names
     reasons: tuple[str, ...] = (DRIFTED,)  # for which Karpenter may want a node gone
     cluster_autoscaler_runs: bool = False  # over each node that is not Karpenter's
-    has_its_default_rules: bool = False  # and with all of them, some of which platforms turn off
+    has_its_default_rules: bool = False  # cluster-autoscaler has the rules that platforms turn off
     node_pools: Mapping[str, NodePool] = {}
     node_claims: Mapping[str, NodeClaim] = {}  # by the name of the node
-    immovable: Mapping[str, Immovable] = {}  # by that too
+    immovable: Mapping[str, Immovable] = {}  # by the name of the node
 
     @property
     def is_for_an_upgrade(self) -> bool:
-        """Otherwise a scale-down counts too, and no grace period forces that."""
+        """Whether only drift counts. No terminationGracePeriod forces a scale-down."""
         return self.reasons == (DRIFTED,)
 
     def of(self, node: Node) -> Platform | None:
-        """None if no autoscaler has a say, or if it has chosen the node already."""
+        """The autoscaler that decides on the node. None if there is none, or it has decided."""
         platform = pool_of(node, self.given).platform
         if self.cluster_autoscaler_runs and platform is not KARPENTER:
             platform = CLUSTER_AUTOSCALER
@@ -54,7 +54,7 @@ class Autoscalers(Struct, frozen=True):
         return self.of(node) if self.termination_grace(node) == math.inf else None
 
     def node_pool(self, node: Node) -> NodePool:
-        """One that was not read has Karpenter's defaults."""
+        """The node's NodePool. One that was not read has Karpenter's defaults."""
         name = node.labels.get(KARPENTER.pool_label, "")
         return self.node_pools.get(name) or NodePool(name)
 
@@ -68,7 +68,7 @@ class Autoscalers(Struct, frozen=True):
 
 
 def is_put_off_by(autoscaler: Platform, pod: Pod, budgets: Sequence[Budget]) -> bool:
-    """Whether it passes over the pod's node for these PDBs. It goes by their statuses alone.
+    """Whether the autoscaler passes over the pod's node, going by these PDBs' statuses alone.
 
     https://github.com/kubernetes-sigs/karpenter/blob/main/pkg/utils/pdb/pdb.go
     """

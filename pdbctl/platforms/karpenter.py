@@ -44,7 +44,7 @@ class NodePool(NamedTuple):
     is_unreadable: bool = False
 
     def at_a_time(self, size: int, now: float) -> int:
-        """During a drift. A budget of none is left out, since nothing happens while it lasts."""
+        """How many nodes may drift at once. A budget of none only pauses that, so is left out."""
         budgets = (budget for budget in self.budgets if budget.applies([DRIFTED], now))
         return min(
             (pods_in(budget.nodes, size) for budget in budgets if not budget.allows_none),
@@ -54,7 +54,7 @@ class NodePool(NamedTuple):
 
 class NodeClaim(NamedTuple):
     node: str = ""
-    # Its NodePool's, as that was when the node was made. A later change does not reach it.
+    # This is copied from the NodePool when the node is made, so a later change does not reach it.
     termination_grace: float = math.inf
     is_planned: bool = False  # Karpenter chose to disrupt it, so it is no spot interruption
     deadline: float = math.inf  # by then its pods will have been deleted

@@ -16,11 +16,11 @@ class Pool(NamedTuple):
 
 
 def pool_of(node: Node, given: Platform | None = None) -> Pool:
-    """`given` is the platform that the user names. To kubectl, all nodes are one pool."""
+    """The node's pool, under the platform that the user has `given`. To kubectl, all are one."""
     if given is KUBECTL:
         return Pool(KUBECTL)
-    found = _as_marked(node)
-    return found if given is None else Pool(given, found.name)
+    marked = _as_marked(node)
+    return marked if given is None else Pool(given, marked.name)
 
 
 def _as_marked(node: Node) -> Pool:

@@ -13,7 +13,11 @@ from pdbctl.rehearsal.upgrade import Upgrade
 def first_step(
     upgrade: Upgrade, results: Results, stuck: list[Entry], dark: list[Dark], pending: list[Entry]
 ) -> str | None:
-    """A certain block that room can't end comes first. Any block outweighs all outages."""
+    """The advice, or None if nothing goes wrong.
+
+    It is about the first block, or else the outages, or else the pending pods. It is to add nodes
+    where that helps more than the problem's own fix.
+    """
     as_asked = ForWantOfRoom.among(results.trials)
     freed = len(as_asked.blocks - results.remaining.blocks)
     prevented = len(as_asked.outages - results.remaining.outages)
@@ -21,14 +25,10 @@ def first_step(
     placed = len(as_asked.pending - results.remaining.pending)
     if stuck:
         first = stuck[0]
-        room_frees_it = (
-            first.namespace,
-            tuple(first.pdbs),
-            first.code,
-            first.then,
-        ) in as_asked.blocks
+        key = (first.namespace, tuple(first.pdbs), first.code, first.then)
+        room_frees_it = key in as_asked.blocks
         room_helps_most = freed > 0 and (room_frees_it or first.certainty == "may")
-        otherwise = _for(first)
+        otherwise = _fix_for(first)
     elif dark:
         lasting = [outage for outage in dark if outage.seconds is None] or dark
         ((commonest_fix, count),) = Counter(outage.fix for outage in lasting).most_common(1)
@@ -41,11 +41,11 @@ def first_step(
         otherwise = f"For {phrases.first_few(helped, 1)}: {commonest_fix}"
     elif pending:
         room_helps_most = placed > 0
-        otherwise = _for(pending[0])
+        otherwise = _fix_for(pending[0])
     else:
         return None
-    has_a_number = results.room_is_enough and results.enough_nodes > upgrade.extra_nodes
-    if room_helps_most and has_a_number:
+    more_nodes_suffice = results.room_is_enough and results.enough_nodes > upgrade.extra_nodes
+    if room_helps_most and more_nodes_suffice:
         effects = [
             wording.Effect("frees", freed, "stuck drain"),
             wording.Effect("prevents", prevented, "outage"),
@@ -56,7 +56,8 @@ def first_step(
     return otherwise
 
 
-def _for(entry: Entry) -> str:
+def _fix_for(entry: Entry) -> str:
+    """The entry's fix, led by the name of what it applies to."""
     if not entry.namespace:
         return f"For {phrases.first_few([f'node/{name}' for name in entry.nodes], 1)}: {entry.fix}"
     subject = phrases.named("pdb", entry.pdbs) or ", ".join(entry.workloads) or "a pod"

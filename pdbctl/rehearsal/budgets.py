@@ -16,14 +16,14 @@ from pdbctl.model.values import parse_time
 
 @dataclass(eq=False, slots=True)
 class BudgetTerms:
-    """No replica count changes in a rehearsal, so a PDB always requires the same number of pods."""
+    """A PDB with its counts of expected and required pods, which no trial changes."""
 
     budget: Budget
     expected: int
     required: int
     ttl: float = math.inf  # pdbctl removes its own PDB after this long with no pod to spare
-    without_headroom_for: float = 0  # how much of that has passed already
-    _counted: dict[int, Budget] = field(default_factory=dict)
+    without_headroom_for: float = 0  # the seconds of the TTL that have passed already
+    _by_healthy: dict[int, Budget] = field(default_factory=dict)
 
     def disruptions_allowed(self, healthy: int) -> int:
         return max(healthy - self.required, 0) if self.expected else 0
@@ -33,7 +33,7 @@ class BudgetTerms:
 
     def with_healthy(self, healthy: int) -> Budget:
         """The PDB with the status that it would then have."""
-        if healthy not in self._counted:
+        if healthy not in self._by_healthy:
             status = BudgetStatus(
                 observed_generation=self.budget.generation,
                 expected_pods=self.expected,
@@ -41,12 +41,12 @@ class BudgetTerms:
                 desired_healthy=self.required,
                 disruptions_allowed=self.disruptions_allowed(healthy),
             )
-            self._counted[healthy] = replace(self.budget, status=status)
-        return self._counted[healthy]
+            self._by_healthy[healthy] = replace(self.budget, status=status)
+        return self._by_healthy[healthy]
 
 
 def ends_by_itself(facts: Facts, block: Finding) -> bool:
-    """Whether a rehearsal takes this block of today's to end before it matters."""
+    """Whether a block that exists today is taken to end before the drain reaches its pods."""
     if len(block.pdbs) != 1:
         return False
     return (
@@ -56,17 +56,17 @@ def ends_by_itself(facts: Facts, block: Finding) -> bool:
 
 
 def terms_of(facts: Facts, name: str, block: Finding | None) -> BudgetTerms:
-    """`block` is why that PDB alone refuses pods today, if it does."""
+    """The terms of the named PDB. `block` is why it alone refuses pods today, if it does."""
     selected = facts.selected[name]
     budget = selected.budget
     status = budget.status
-    if block and selected.are_only_jobs:  # They are taken to have ended by their turn.
+    if block and selected.are_only_jobs:  # The Jobs are taken to end before the drain.
         return BudgetTerms(budget, expected=1, required=0)
-    if block and block.code is Code.HELD_BY_OPERATOR:  # It is taken to let one go at a time.
+    if block and block.code is Code.HELD_BY_OPERATOR:  # It is taken to free one pod at a time.
         ready = sum(group.ready for group in selected.groups)
         return BudgetTerms(budget, expected=1, required=max(ready - 1, 0))
     if status.sync_failure is not None:
-        return BudgetTerms(budget, expected=0, required=0)  # which allows no disruption
+        return BudgetTerms(budget, expected=0, required=0)  # These allow no disruption.
     if selected.status_is_stale:
         count = selected.steady_count()
         terms = BudgetTerms(budget, count.expected, count.required)

@@ -6,13 +6,13 @@ changes.
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from pdbctl.check.codes import Code
 from pdbctl.creation import refusals
 from pdbctl.creation.quotas import Quota
 from pdbctl.model.objects import Refusal
-from pdbctl.rehearsal.replicas import Refused, Replica
+from pdbctl.rehearsal.replicas import Awaited, Refused, Replica
 from pdbctl.rehearsal.templates import Controller, Counted, Template, Templates
 from pdbctl.rehearsal.upgrade import Luck, Upgrade
 
@@ -22,7 +22,10 @@ _UNMODELLED = (
 
 
 class Controllers:
-    """`ready` is the simulation's count of ready pods, and `on_made` gets each pod that is made."""
+    """Makes the pods of one trial, or holds them back while something refuses them.
+
+    `ready` is the simulation's count of ready pods, and `on_made` gets each pod that is made.
+    """
 
     def __init__(
         self,
@@ -40,16 +43,15 @@ class Controllers:
         self._on_made = on_made
         self._ledgers = {quota: ledger.copy() for quota, ledger in templates.ledgers.items()}
         self._ledgers_today = templates.ledgers
-        self._awaiting = defaultdict[Hashable, list[Replica]](list)
-        # Of each StatefulSet that makes its pods in order: the names of the unready ones, by
-        # ordinal.
+        self._awaiting = defaultdict[Awaited, list[Replica]](list)
+        # For each ordered StatefulSet, this has the names of its unready pods by ordinal.
         self._unready = defaultdict[Controller | None, dict[int, str]](dict)
         self.detached = defaultdict[Controller | None, dict[Replica, None]](dict)
         self.unmade = defaultdict[Counted, dict[Replica, None]](dict)
         self.waived: set[tuple[Controller | None, Code]] = set()
 
     def make(self, pod: Replica) -> None:
-        """It is made now, or as soon as nothing refuses it."""
+        """Makes the pod now, or as soon as nothing refuses it."""
         template = pod.template
         was_refused = pod.refused is not None
         pod.refused = self.why_not(template)
@@ -66,6 +68,7 @@ class Controllers:
         self._on_made(pod)
 
     def why_not(self, template: Template) -> Refused | None:
+        """The first refusal of a new pod that counts in this trial and is not waived."""
         for refused in self._causes(template):
             if not (refused.refusal.is_certain or self._luck.doubts_turn_out_badly):
                 continue
@@ -75,7 +78,7 @@ class Controllers:
         return None
 
     def pod_has_gone(self, template: Template) -> None:
-        """A quota counts a terminating pod until then."""
+        """Refunds the pod's quotas, which count it for as long as it is terminating."""
         for quota in template.quotas:
             self._ledgers[quota].refund(template.pod.usage)
         for quota in template.quotas:
@@ -98,15 +101,15 @@ class Controllers:
     def all_unmade(self) -> list[Replica]:
         return [pod for pods in self._awaiting.values() for pod in pods]
 
-    def _try_again(self, changed: Hashable) -> None:
-        """Each controller backs off by itself, so any of them may be the first to try."""
+    def _try_again(self, changed: Awaited) -> None:
+        """Retries the pods that await `changed`, shuffled since each controller backs off alone."""
         if pods := self._awaiting.pop(changed, None):
             self._dice.shuffle(pods)
             for pod in pods:
                 self.make(pod)
 
     def _causes(self, template: Template) -> Iterator[Refused]:
-        """In the order in which a new pod would meet them."""
+        """Every refusal of a new pod, in the order in which the pod would meet them."""
         if template.ordinal is not None:
             unready = self._unready[template.controller]
             lowest = min(unready, default=template.ordinal)

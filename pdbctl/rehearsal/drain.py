@@ -1,6 +1,8 @@
 """The drain of one batch of nodes in a trial.
 
-Like kubectl, it asks for all pods at once, and only for those that are there at first.
+Like kubectl, it asks for all pods at once, and only for those that are there at first. Until it is
+deleted, each pod is in one of two lists: `_refused`, whose evictions are asked for again after
+every event, or `_left_for_last`, which Karpenter has not turned to yet.
 """
 
 import math
@@ -43,7 +45,7 @@ class Drain:
         }
 
     def go_on(self) -> bool:
-        """Until all pods have gone, which gives True, or until nothing more moves."""
+        """Evicts until all pods have gone, which gives True, or until nothing more moves."""
         simulation = self._simulation
         while not self._is_over():
             self._turn_to_the_last()
@@ -59,14 +61,14 @@ class Drain:
         return not any(pod.host is host for pod in self._refused + self._left_for_last)
 
     def give_up(self) -> None:
-        """A platform that forces waits until its limit. Otherwise the pods go as if by hand."""
+        """Waits for the limit where the platform forces, or else deletes the pods as if by hand."""
         if self._next_forcing() < math.inf:
             self._simulation.advance(self._next_forcing())
             return
         self._delete(self._refused)
 
     def seconds_by_node(self) -> dict[str, float]:
-        """It also tells the observer of each pod that was late, and not for being stuck."""
+        """How long each node took. It also reports each pod that was late but not stuck."""
         by_node: dict[str, float] = {}
         for pod in self._pods:
             node = _node_of(pod)
@@ -81,7 +83,7 @@ class Drain:
         return by_node
 
     def _goes_last(self, pod: Replica) -> bool:
-        """Karpenter evicts a node's critical pods once all of its others have gone."""
+        """Whether the pod is critical, so that Karpenter evicts it after its node's others."""
         is_critical = pod.profile.placement.priority >= _CRITICAL_PRIORITY
         return is_critical and self._upgrade.platform is KARPENTER
 
@@ -103,9 +105,9 @@ class Drain:
         return not self._is_never_evicted(pod) and self._evictions.evict(pod)
 
     def _is_never_evicted(self, pod: Replica) -> bool:
-        """Only a grace period gets Karpenter to a pod with do-not-disrupt.
+        """Whether do-not-disrupt keeps the pod until its node's terminationGracePeriod ends.
 
-        A Job is taken to end.
+        A Job's pod is taken to end before then.
         """
         if self._upgrade.platform is not KARPENTER or pod not in self._forced_at:
             return False
@@ -115,7 +117,7 @@ class Drain:
         )
 
     def _deadline_of(self, pod: Replica) -> float:
-        """Karpenter deletes a pod early enough that it gets all of its own grace period."""
+        """When the pod is forced. Karpenter does so early enough to leave it its grace period."""
         limit = self._upgrade.limit_on(_node_of(pod))
         if self._upgrade.platform is KARPENTER:
             limit -= pod.template.pod.grace_seconds
@@ -129,27 +131,29 @@ class Drain:
     def _force_those_overdue(self) -> None:
         now = self._simulation.now
         if self._next_forcing() <= now:
-            self._delete(
-                [pod for pod in self._refused if self._forced_at.get(pod, math.inf) <= now]
-            )
+            overdue = [pod for pod in self._refused if self._forced_at.get(pod, math.inf) <= now]
+            self._delete(overdue)
 
     def _delete(self, pods: list[Replica]) -> None:
-        """Every block is recorded before any pod goes, since a deletion changes the counts."""
+        """Deletes the pods. All blocks are recorded first, since a deletion changes the counts."""
         causes = {pod: self._cause_of_the_loss(pod) for pod in pods}
         self._refused = [pod for pod in self._refused if pod not in causes]
         for pod, cause in causes.items():
             self._simulation.delete(pod, Loss(cause))
 
     def _cause_of_the_loss(self, pod: Replica) -> OutageCause:
+        """The cause of any outage from deleting the pod. It also records the pod's block."""
         ending = self._upgrade.ending_on(_node_of(pod))
-        if self._is_never_evicted(pod):  # Its pin tells of the block.
+        if self._is_never_evicted(pod):  # The block is reported as a pin of its node.
             self._stuck.add(pod)
             return OutageCause.FORCED
         if pod in self._forced_at and self._observer.is_only_slow(pod):
             return OutageCause.FORCED
         self._stuck.add(pod)
-        is_told = self._observer.stuck(pod, ending)
-        return OutageCause.FORCED if is_told and ending is Ending.FORCED else OutageCause.UNTOLD
+        is_reported = self._observer.stuck(pod, ending)
+        if is_reported and ending is Ending.FORCED:
+            return OutageCause.FORCED
+        return OutageCause.UNTOLD
 
 
 def _node_of(pod: Replica) -> str:

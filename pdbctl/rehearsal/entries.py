@@ -15,6 +15,8 @@ Certainty = Literal["will", "may"]  # in every trial, or in some
 
 
 class Entry(Struct, frozen=True):
+    """A block, a pod that is left pending, or a notice."""
+
     certainty: Certainty
     pool: str
     nodes: list[str]
@@ -30,6 +32,8 @@ class Entry(Struct, frozen=True):
 
 
 class Dark(Struct, frozen=True):
+    """An outage: a workload that is left with no ready pod."""
+
     certainty: Certainty
     pool: str
     namespace: str
@@ -41,36 +45,37 @@ class Dark(Struct, frozen=True):
 
 
 class EntryMaker(NamedTuple):
+    """Turns findings into the entries of one pool."""
+
     upgrade: Upgrade
     kubectl: Sequence[str]  # the start of each command, with the flags that reach the cluster
 
     def entry(
         self,
-        found: Finding,
+        finding: Finding,
         nodes: Iterable[str],
         certainty: Certainty = "will",
         then: Ending | None = None,
     ) -> Entry:
         def in_full(commands: Iterable[Command]) -> list[str]:
-            return [shlex.join(found.in_full(self.kubectl, command)) for command in commands]
+            return [shlex.join(finding.in_full(self.kubectl, command)) for command in commands]
 
+        existing_nodes = set(nodes).intersection(self.upgrade.nodes)  # An extra node has no name.
         return Entry(
             certainty=certainty,
             pool=self.upgrade.pool.name,
-            nodes=sorted(
-                set(nodes).intersection(self.upgrade.nodes)
-            ),  # An extra node has no name yet.
-            namespace=found.namespace,
-            workloads=list(found.workloads),
-            pdbs=list(found.pdbs),
-            code=found.code,
+            nodes=sorted(existing_nodes),
+            namespace=finding.namespace,
+            workloads=list(finding.workloads),
+            pdbs=list(finding.pdbs),
+            code=finding.code,
             then=then,
-            message=found.message,
-            fix=found.fix,
-            commands=in_full(found.commands),
-            alternative_commands=in_full(found.alternative_commands),
+            message=finding.message,
+            fix=finding.fix,
+            commands=in_full(finding.commands),
+            alternative_commands=in_full(finding.alternative_commands),
         )
 
-    def block(self, found: Finding, nodes: set[str], certainty: Certainty = "will") -> Entry:
-        """Its drain ends as the platform ends any that is blocked."""
-        return self.entry(found, nodes, certainty, self.upgrade.ending_on(min(nodes)))
+    def block(self, finding: Finding, nodes: set[str], certainty: Certainty = "will") -> Entry:
+        """An entry for a finding that blocks a drain, with the platform's ending for that drain."""
+        return self.entry(finding, nodes, certainty, self.upgrade.ending_on(min(nodes)))

@@ -1,4 +1,8 @@
-"""The eviction API in a trial, with surge's webhook before it."""
+"""The eviction API in a trial, with surge's webhook before it.
+
+The PDBs answer first, and surge may overrule them. It *detaches* a pod from its ReplicaSet, which
+then makes a replacement, and *holds* the pod until the replacement is available or the time is up.
+"""
 
 import math
 from collections.abc import Iterable
@@ -25,7 +29,7 @@ class Evictions:
         simulation.on_available = self._remove_what_it_replaces
 
     def evict(self, pod: Replica) -> bool:
-        """Whether it goes. A drainer asks until it does."""
+        """Asks for the pod's eviction once, and gives whether the pod is now deleted."""
         if pod.deleted:
             return True
         goes = self._budgets_allow(pod)
@@ -51,12 +55,11 @@ class Evictions:
         ]
         if pod.deleted or not budgets:
             return False
-        return is_put_off_by(
-            autoscaler, replace(pod.template.pod, ready=pod.ready, deleting=False), budgets
-        )
+        as_it_is_now = replace(pod.template.pod, ready=pod.ready, deleting=False)
+        return is_put_off_by(autoscaler, as_it_is_now, budgets)
 
     def next_deadline(self, refused: Iterable[Replica]) -> float:
-        """When a hold or a TTL next ends, which may change the answer for one of these."""
+        """When a hold or a TTL next ends, which may change the answer for a refused pod."""
         now = self._simulation.now
         deadlines = []
         for pod in refused:
@@ -68,7 +71,10 @@ class Evictions:
         return min((deadline for deadline in deadlines if deadline > now), default=math.inf)
 
     def _budgets_allow(self, pod: Replica) -> bool:
-        """The eviction API asks no PDB about a pending pod, and refuses a pod under several."""
+        """Whether the PDBs let the pod go.
+
+        The eviction API asks no PDB about a pending pod, and refuses a pod that is under several.
+        """
         budgets = pod.budgets
         if not budgets:
             return True
@@ -78,11 +84,11 @@ class Evictions:
         if len(budgets) > 1:
             return False
         (budget,) = budgets
-        return budget.allows(self._simulation.ready[budget], ready=pod.ready) or self._is_removed(
-            budget
-        )
+        healthy = self._simulation.ready[budget]
+        return budget.allows(healthy, ready=pod.ready) or self._is_removed(budget)
 
     def _removed_at(self, budget: BudgetTerms) -> float:
+        """When pdbctl removes its own PDB, for having had no pod to spare throughout the TTL."""
         return self._simulation.without_headroom_since.get(budget, math.inf) + budget.ttl
 
     def _is_removed(self, budget: BudgetTerms) -> bool:
@@ -100,14 +106,13 @@ class Evictions:
         return surge.starts(situation)
 
     def _detach(self, pod: Replica, surge: SurgeTerms) -> None:
-        """The pod stays on its node under its new labels, and its ReplicaSet makes another."""
+        """Starts a surge: the pod stays under new labels, and its ReplicaSet makes another."""
         assert pod.host
         simulation = self._simulation
         simulation.cluster.evict(pod.profile, pod.host)
         pod.detached_at = simulation.now
-        pod.held_until = simulation.now + timeout_on(
-            pod.host.node, surge.policy, is_planned=self._is_planned
-        )
+        timeout = timeout_on(pod.host.node, surge.policy, is_planned=self._is_planned)
+        pod.held_until = simulation.now + timeout
         simulation.cluster.bind(pod.profile, pod.host)
         simulation.set_available(pod, available=False)
         self._detached[pod.template.controller][pod] = None
@@ -128,7 +133,7 @@ class Evictions:
         return pod.surge is not None and available >= pod.surge.deployment.replicas
 
     def _remove_what_it_replaces(self, replacement: Replica) -> None:
-        """pdbctl evicts a detached pod by itself, whether or not a drainer is asking."""
+        """Evicts the detached pods that are now replaced, as pdbctl does without any drainer."""
         for pod in list(self._detached[replacement.template.controller]):
             if pod.host and self._is_replaced(pod):
                 self.evict(pod)

@@ -1,4 +1,4 @@
-"""The entries for what the trials met: in all of them ("will"), or in some ("may")."""
+"""The entries for what went wrong in the trials: in all of them ("will"), or in some ("may")."""
 
 import statistics
 from collections.abc import Callable, Iterator, Mapping
@@ -29,8 +29,10 @@ class FromTrials:
         self._upgrade = maker.upgrade
 
     def blocks(self) -> Iterator[Entry]:
-        met = self._met(lambda trial: trial.blocks, lambda block: _is_a_doubt(block.missing))
-        for key, (certainty, blocks) in met.items():
+        problems = self._problems(
+            lambda trial: trial.blocks, lambda block: _is_a_doubt(block.missing)
+        )
+        for key, (certainty, blocks) in problems.items():
             workloads = sorted({workload for block in blocks for workload in block.workloads})
             finding = wording.block(self._block_today(key), key, blocks[0])
             finding = replace(
@@ -40,7 +42,10 @@ class FromTrials:
             yield self._maker.entry(finding, nodes, certainty, key.then)
 
     def _block_today(self, key: TrialBlockKey) -> Finding | None:
-        """Where an autoscaler tries no eviction, the fix must not count on surge."""
+        """Why these PDBs refuse pods today, if they do.
+
+        Where an autoscaler tries no eviction, the fix must not count on surge.
+        """
         today = self._templates.blocks.get((key.namespace, key.pdbs))
         if today is None or key.then is not Ending.SKIPPED:
             return today
@@ -55,9 +60,8 @@ class FromTrials:
             if not self._upgrade.forces_at_the_limit(min(nodes)):
                 longest = max(max(seconds_by_node.values()) for seconds_by_node in timings)
                 takes = format_duration(round(longest))
-            texts = wording.too_slow(
-                owner.name, takes, self._upgrade.limit_on(min(nodes)), self._upgrade.platform
-            )
+            limit = self._upgrade.limit_on(min(nodes))
+            texts = wording.too_slow(owner.name, takes, limit, self._upgrade.platform)
             finding = Finding(
                 Code.TOO_SLOW,
                 texts.message,
@@ -68,9 +72,8 @@ class FromTrials:
             yield self._maker.block(finding, nodes, "will" if len(timings) == len(timed) else "may")
 
     def pending(self) -> Iterator[Entry]:
-        for owner, (certainty, pods) in self._met(
-            lambda trial: trial.left_out, _may_be_refused
-        ).items():
+        problems = self._problems(lambda trial: trial.left_out, _may_be_refused)
+        for owner, (certainty, pods) in problems.items():
             first = pods[0]
             texts = wording.left_out(owner.name, first)
             finding = Finding(
@@ -81,16 +84,15 @@ class FromTrials:
                 workloads=(owner.name,),
                 namespace=owner.namespace,
             )
-            yield self._maker.entry(
-                finding, (missing.template.pod.node for missing in pods), certainty
-            )
+            nodes = (missing.template.pod.node for missing in pods)
+            yield self._maker.entry(finding, nodes, certainty)
 
     def dark(self) -> Iterator[Dark]:
-        met = self._met(
+        problems = self._problems(
             lambda trial: trial.outages, lambda outage: _may_be_refused(outage.stranded_by)
         )
         timed = _gathered(self._results.timed, lambda trial: trial.outages)
-        for owner, (certainty, outages) in met.items():
+        for owner, (certainty, outages) in problems.items():
             worst = max(outages, key=lambda outage: outage.stranded_by is not None)
             texts = wording.outage(
                 self._templates.facts[owner.namespace],
@@ -99,45 +101,49 @@ class FromTrials:
                 self._upgrade.platform,
                 is_always_stranded=all(outage.stranded_by for outage in outages),
             )
+            seconds = None
+            if worst.seconds is not None:
+                seconds = _usual_seconds(timed.get(owner, outages))
             yield Dark(
                 certainty=certainty,
                 pool=self._upgrade.pool.name,
                 namespace=owner.namespace,
                 workload=owner.name,
                 stranded=worst.stranded_by is not None,
-                seconds=None
-                if worst.seconds is None
-                else _usual_seconds(timed.get(owner, outages)),
+                seconds=seconds,
                 message=texts.message,
                 fix=texts.fix,
             )
 
-    def _met(
+    def _problems(
         self,
         problems_of: Callable[[Played], Mapping[_Key, _Value]],
         is_a_doubt: Callable[[_Value], bool],
     ) -> dict[_Key, tuple[Certainty, list[_Value]]]:
-        """Of the trials in which doubts turn out badly, only what a doubt has caused is taken."""
+        """Each problem with its certainty and its occurrences.
+
+        Of the trials in which doubts turn out badly, only what a doubt has caused is taken.
+        """
         trials = self._results.trials
-        met: dict[_Key, tuple[Certainty, list[_Value]]] = {
-            key: ("will" if len(found) == len(trials) else "may", found)
-            for key, found in _gathered(trials, problems_of).items()
+        problems: dict[_Key, tuple[Certainty, list[_Value]]] = {
+            key: ("will" if len(occurrences) == len(trials) else "may", occurrences)
+            for key, occurrences in _gathered(trials, problems_of).items()
         }
-        for key, found in _gathered(self._results.with_doubts, problems_of).items():
-            if doubts := list(filter(is_a_doubt, found)):
-                _, all_found = met.setdefault(key, ("may", []))
-                all_found += doubts
-        return met
+        for key, occurrences in _gathered(self._results.with_doubts, problems_of).items():
+            if doubts := list(filter(is_a_doubt, occurrences)):
+                _, all_occurrences = problems.setdefault(key, ("may", []))
+                all_occurrences += doubts
+        return problems
 
 
 def _gathered(
     trials: list[Played], problems_of: Callable[[Played], Mapping[_Key, _Value]]
 ) -> dict[_Key, list[_Value]]:
-    """For each problem, what every trial that met it found."""
+    """For each problem, its occurrence in each trial that had it."""
     gathered: dict[_Key, list[_Value]] = {}
     for trial in trials:
-        for key, found in problems_of(trial).items():
-            gathered.setdefault(key, []).append(found)
+        for key, occurrence in problems_of(trial).items():
+            gathered.setdefault(key, []).append(occurrence)
     return gathered
 
 
@@ -146,7 +152,10 @@ def _is_a_doubt(missing: Missing | None) -> bool:
 
 
 def _may_be_refused(missing: Missing | None) -> bool:
-    """A pod that the model cannot place lowers the verdict, but is never said to have no place."""
+    """Whether the pod is missing for a refusal that is in doubt.
+
+    A pod that the model cannot place lowers the verdict, but is never said to have no place.
+    """
     return missing is not None and missing.is_a_doubt and missing.code is Code.NOT_REPLACED
 
 

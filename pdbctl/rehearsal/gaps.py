@@ -1,4 +1,4 @@
-"""What a rehearsal could not know, or could not read. It is said, and never passed as clean."""
+"""What a rehearsal could not know or read, so that the report does not pass it as clean."""
 
 import math
 from collections import defaultdict
@@ -10,8 +10,9 @@ from pdbctl.rehearsal.upgrade import Upgrade
 
 
 def notes(templates: Templates, upgrades: list[Upgrade]) -> list[str]:
+    """A sentence for each kind of assumption that the trials had to make."""
     limits = {name: upgrade.limit_on(name) for upgrade in upgrades for name in upgrade.nodes}
-    known = {node.name for node in templates.layout.nodes}
+    read_nodes = {node.name for node in templates.layout.nodes}
     untimed: set[str] = set()
     ownerless: set[str] = set()
     unread_nodes: set[str] = set()
@@ -19,7 +20,7 @@ def notes(templates: Templates, upgrades: list[Upgrade]) -> list[str]:
         pod = template.pod
         if not pod.is_active:
             continue
-        if pod.node and pod.node not in known:
+        if pod.node and pod.node not in read_nodes:
             unread_nodes.add(pod.node)
         if pod.node not in limits:
             continue
@@ -40,7 +41,7 @@ def notes(templates: Templates, upgrades: list[Upgrade]) -> list[str]:
 
 
 def _namesakes(templates: Templates) -> set[str]:
-    """Operators' resources of one kind and name. No name tells these apart."""
+    """The operators' resources that share a kind and a name across API groups."""
     api_groups = defaultdict[str, set[str]](set)
     for template in templates.all:
         owner = template.pod.controller
@@ -53,6 +54,7 @@ def _namesakes(templates: Templates) -> set[str]:
 
 
 def not_checked(templates: Templates) -> list[str]:
+    """A line for each object that could not be read."""
     layout = templates.layout
     nodes = (node.name for node in layout.nodes if not node.allocatable)
     volumes = sorted(layout.volumes.items())

@@ -21,8 +21,9 @@ def by_zone(hosts: Iterable[Host]) -> list[list[Host]]:
 
 
 class NewNodes:
-    """Usually an extra node is some old node's replacement, come early. Each gets one at most.
+    """Adds the new nodes of one trial, each as a copy of an old node.
 
+    Usually an extra node is an old node's replacement, come early, so no node is copied twice.
     Where the old nodes are reused or removed, the extra ones are only added at the start.
     """
 
@@ -35,7 +36,7 @@ class NewNodes:
         self.temporary: list[Host] = []  # these are drained too, once the old ones are back
 
     def before_a_drain(self, remaining: list[Host]) -> None:
-        """`remaining` are the old nodes that are yet to go, in their order."""
+        """Adds the extra nodes. `remaining` are the old nodes that are yet to go, in order."""
         upgrade = self._upgrade
         only_at_the_start = upgrade.removes or upgrade.platform.reuses_nodes
         if only_at_the_start and self._has_begun:
@@ -55,12 +56,14 @@ class NewNodes:
         self._copied.update(gone)
 
     def _ahead(self, remaining: list[Host]) -> list[Host]:
+        """The old nodes whose copies are the extra nodes, by the platform's rule for zones."""
         upgrade = self._upgrade
         if not (upgrade.extra_nodes and remaining):
             return []
         if upgrade.platform.zones is Zones.OF_THE_NEXT_NODES:
             goes_by_zone = upgrade.platform.goes_zone_by_zone and not upgrade.is_in_order
-            return (by_zone(remaining)[0] if goes_by_zone else remaining)[: upgrade.extra_nodes]
+            next_nodes = by_zone(remaining)[0] if goes_by_zone else remaining
+            return next_nodes[: upgrade.extra_nodes]
         zones = by_zone(remaining)
         if upgrade.platform.zones is Zones.UNKNOWN:
             zones = by_zone(self._simulation.scheduler.hosts[name] for name in upgrade.nodes)

@@ -1,4 +1,8 @@
-"""Noting what goes wrong in one trial, each thing with its cause."""
+"""Noting what goes wrong in one trial, each thing with its cause.
+
+The cause is usually an *awaited* pod: a replacement that has no node or has not been made. The
+observer writes only to `Played`, and keeps the first cause of each block and outage.
+"""
 
 from collections import Counter
 
@@ -26,7 +30,7 @@ _BY_NODE_NAME = NoRoom(
 
 
 class Observer:
-    """`explains` is off where only the kind of each problem matters, which saves much time."""
+    """Records one trial's problems. Without `explains` it skips the slow "why no node fits"."""
 
     def __init__(
         self,
@@ -56,7 +60,7 @@ class Observer:
         return today is None or today.is_left_to_surge
 
     def stuck(self, pod: Replica, then: Ending) -> bool:
-        """Nothing more can move that pod. False if the user has waived the cause."""
+        """Records the block of a pod that nothing more can move. False if the cause is waived."""
         assert pod.host
         template = pod.template
         awaited = self._awaited_by(template.budgets[0]) if template.budgets else None
@@ -66,9 +70,8 @@ class Observer:
         key = TrialBlockKey(template.pod.namespace, template.group.budgets, code, then)
         if key not in self._played.blocks:
             is_the_cause = awaited is not None and code is _code_of(awaited)
-            self._played.blocks[key] = TrialBlock(
-                self._missing(awaited) if awaited and is_the_cause else None
-            )
+            missing = self._missing(awaited) if awaited and is_the_cause else None
+            self._played.blocks[key] = TrialBlock(missing)
         block = self._played.blocks[key]
         block.nodes.add(pod.host.node.name)
         if workload := template.group.controller:
@@ -83,7 +86,7 @@ class Observer:
             late[node] = max(late.get(node, 0), seconds)
 
     def look_for_the_stranded(self, *, is_the_end: bool = False) -> None:
-        """A dark workload is stranded if none of its pods is starting, and one has no place.
+        """Marks each dark workload that has no pod starting, and one pod with no place.
 
         A refusal may last only until some pod has stopped, so it counts only at the end.
         """
@@ -103,6 +106,7 @@ class Observer:
                 outage.stranded_by = self._missing(awaited)
 
     def finish(self, lacking_before: Counter[Controller | None]) -> None:
+        """Records how long each outage lasted, and which controllers lack more pods than before."""
         simulation = self._simulation
         played = self._played
         self.look_for_the_stranded(is_the_end=True)
@@ -122,7 +126,7 @@ class Observer:
         played.waived |= simulation.controllers.waived
 
     def _code_of_the_block(self, template: Template, awaited: Replica | None) -> Code:
-        """The pod that its PDB waits for is the cause, unless that PDB is shut in any case."""
+        """The awaited pod's code, unless the PDB would refuse the eviction in any case."""
         pdbs = template.group.budgets
         today = self._templates.blocks.get((template.pod.namespace, pdbs))
         if today is None:
@@ -136,7 +140,7 @@ class Observer:
         return today.code
 
     def _went_dark(self, pod: Replica, loss: Loss) -> None:
-        """That pod was the last ready one of its controller."""
+        """Records an outage, since `pod` was the last ready one of its controller."""
         template = pod.template
         controller = template.controller
         if controller is None or pod.host is None or controller in self._played.outages:
@@ -165,7 +169,7 @@ class Observer:
         return is_waived
 
     def _awaited_by(self, counted: Counted) -> Replica | None:
-        """One of its pods that has no node, or else one that has not been made."""
+        """A pod that `counted` waits for: one with no node, or else one that has not been made."""
         unmade = self._simulation.controllers.unmade[counted]
         return self._pending(counted) or next(iter(unmade), None)
 

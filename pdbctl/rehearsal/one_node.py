@@ -16,10 +16,9 @@ from pdbctl.rehearsal.upgrade import EvictionOrder, Upgrade
 def refusals(
     snapshot: Snapshot, layout: Layout, admission: Admission, node: str, autoscaled: frozenset[str]
 ) -> dict[ObjectKey, Refusal]:
-    """One pod stands for each controller."""
-    if not any(
-        _might_be_refused(pod, snapshot, admission) for pod in to_be_replaced(layout, {node})
-    ):
+    """Why replacements would be refused, by pod. One pod stands for each controller."""
+    pods = to_be_replaced(layout, {node})
+    if not any(_might_be_refused(pod, snapshot, admission) for pod in pods):
         return {}
     templates = Templates(snapshot, layout, admission)
     upgrade = Upgrade([node], removes=True, autoscaled=autoscaled, heeds_annotations=False)
@@ -30,15 +29,15 @@ def refusals(
         for missing in (*trial.left_out.values(), *awaited):
             if missing and missing.refusal and missing.code is Code.NOT_REPLACED:
                 by_controller.setdefault(missing.template.controller, missing.refusal)
-    found = {}
+    by_pod = {}
     for template in templates.all:
         if template.pod.node == node and template.controller in by_controller:
-            found[template.pod.key] = by_controller.pop(template.controller)
-    return found
+            by_pod[template.pod.key] = by_controller.pop(template.controller)
+    return by_pod
 
 
 def _might_be_refused(pod: Pod, snapshot: Snapshot, admission: Admission) -> bool:
-    """Trials take seconds in a large cluster, so none is played in vain."""
+    """Whether anything could refuse the pod's replacement. If not, the slow trials are skipped."""
     if admission.webhooks or admission.quotas_in(pod.namespace):
         return True
     key = workload_of(pod)

@@ -25,7 +25,7 @@ class Missing(NamedTuple):
 
 
 class TrialBlockKey(NamedTuple):
-    """What tells that two trials met the same block."""
+    """A block's identity, which is the same in every trial that has it."""
 
     namespace: str
     pdbs: tuple[str, ...]
@@ -45,7 +45,7 @@ class OutageCause(Enum):
 
     EVICTED = auto()  # nothing stood in the way
     FORCED = auto()  # its drain was stuck
-    UNTOLD = auto()  # the trial deleted it only to get on, so this is no outage
+    UNTOLD = auto()  # the trial deleted the pod only to go on, so no outage is reported
     NO_ROOM = auto()  # a replacement would have been serving, had it found a node in time
     NOT_MADE = auto()  # a replacement would have been serving, had it not been refused
     SLOW_START = auto()  # its surge ran out of time
@@ -82,11 +82,11 @@ class TrialOutage:
 class Played:
     """What one trial found."""
 
-    is_timed: bool  # A drain's length means something only if its pods use their grace periods.
-    is_a_scale_down: bool  # Only then would more nodes be there at the end, for what is left out.
+    is_timed: bool  # its pods use their grace periods, so the drains' lengths mean something
+    is_a_scale_down: bool  # only then would extra nodes remain at the end, for the pods left out
     blocks: dict[TrialBlockKey, TrialBlock] = field(default_factory=dict)
     outages: dict[Controller, TrialOutage] = field(default_factory=dict)
-    # The seconds that each took to leave each node.
+    # For each controller that was too slow, this has the seconds that it took to leave each node.
     late: dict[Controller, dict[str, float]] = field(default_factory=dict)
     left_out: dict[Controller, Missing] = field(default_factory=dict)  # after the last node
     waived: set[tuple[Controller | None, Code]] = field(default_factory=set)

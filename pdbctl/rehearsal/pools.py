@@ -1,5 +1,7 @@
-"""From the chosen nodes to an upgrade for each pool: its platform's row, with the user's flags on
-top.
+"""From the chosen nodes to an upgrade for each pool.
+
+The platform's row in `platforms.rows` gives the defaults, and the user's flags override them. A
+*pin* is a reason why an autoscaler leaves a node alone. A node that is pinned for good is skipped.
 """
 
 import math
@@ -21,7 +23,7 @@ from pdbctl.surge.marks import is_spot
 
 
 class Flags(NamedTuple):
-    """None leaves that part of the platform's row as it is."""
+    """The user's flags. None leaves that part of the platform's row as it is."""
 
     is_in_order: bool = False
     extra_nodes: Amount | None = None
@@ -51,14 +53,16 @@ class _Planner:
         self._pins = Pins(templates.snapshot)
 
     def pools_among(self, names: list[str]) -> list[tuple[Pool, list[SizedNode]]]:
-        """Nodes in a given order are one upgrade, and so are those that go for good."""
+        """The named nodes by pool. Nodes in a given order, or that are removed, make one pool."""
         by_name = {node.name: node for node in self._templates.layout.nodes}
         nodes = [by_name[name] for name in names]
         pools = self._by_pool(nodes)
         if len(pools) > 1 and (self._flags.is_in_order or self._flags.removes):
-            first, *others = {pool.platform for pool in pools}
-            return [(Pool(KUBECTL if others else first), nodes)]
-        return sorted(pools.items(), key=lambda pair: (pair[0].name, pair[0].platform.name))
+            platforms = {pool.platform for pool in pools}
+            platform = platforms.pop() if len(platforms) == 1 else KUBECTL
+            return [(Pool(platform), nodes)]
+        in_order = sorted(pools, key=lambda pool: (pool.name, pool.platform.name))
+        return [(pool, pools[pool]) for pool in in_order]
 
     def plan(self, pool: Pool, nodes: list[SizedNode]) -> Planned:
         flags = self._flags
@@ -91,7 +95,7 @@ class _Planner:
             ignored=flags.ignored,
         )
         skipped = (
-            name for name, found in pins.items() if any(_skips(upgrade, pin) for pin in found)
+            name for name, its_pins in pins.items() if any(_skips(upgrade, pin) for pin in its_pins)
         )
         return Planned(upgrade._replace(skipped=frozenset(skipped)), pins)
 
@@ -107,18 +111,18 @@ class _Planner:
             for node in nodes
         }
         one_can_go = any(
-            not any(pin.is_lasting and not pin.is_lifted for pin in found)
-            for found in pins.values()
+            not any(pin.is_lasting and not pin.is_lifted for pin in its_pins)
+            for its_pins in pins.values()
         )
-        if one_can_go:  # That leaves its NodePool room for a new node.
+        if one_can_go:  # The node that goes leaves room under the NodePool's limits.
             return {
-                name: [pin for pin in found if not pin.is_for_a_limit]
-                for name, found in pins.items()
+                name: [pin for pin in its_pins if not pin.is_for_a_limit]
+                for name, its_pins in pins.items()
             }
         return pins
 
     def _by_budgets(self, node: SizedNode) -> Iterator[Pin]:
-        """Whether any other block ends, as for a pod that is starting, the trials will show."""
+        """The PDBs' pins that last or wait for Jobs. The trials show whether others end."""
         if not self._autoscalers.heeding_pods_of(node):
             return
         for pin in self._pins.by_budgets(node):
@@ -153,17 +157,18 @@ class _Planner:
                 yield node.name, grace
 
     def _autoscaled(self, pool: Pool, nodes: list[SizedNode]) -> frozenset[str]:
+        """The names of the nodes of which an autoscaler would add copies."""
         given = self._flags.autoscaled
         is_a_scale_down = self._flags.removes or (
             pool.platform.removes and pool.platform is not KARPENTER
         )
-        if given is None and is_a_scale_down:  # An autoscaler would only undo it.
+        if given is None and is_a_scale_down:  # New nodes would only undo the scale-down.
             return frozenset()
-        found = autoscaled_nodes(self._templates.layout.nodes, self._autoscalers, given=given)
+        autoscaled = autoscaled_nodes(self._templates.layout.nodes, self._autoscalers, given=given)
         if given is None and pool.platform is KARPENTER:
             # Each node that goes makes room under the limits.
-            return found | {node.name for node in nodes}
-        return found
+            return autoscaled | {node.name for node in nodes}
+        return autoscaled
 
 
 def _skips(upgrade: Upgrade, pin: Pin) -> bool:

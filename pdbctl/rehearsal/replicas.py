@@ -1,32 +1,42 @@
-"""The pods of one trial, and the queue of those that wait for a node."""
+"""The pods of one trial, and the queue of those that wait for a node.
+
+Waiting pods that are alike stand in one *line*, and only the first of a line is tried. A line is
+tried again only when a node has gained room, or the pods that its rules count have changed.
+"""
 
 import heapq
 import itertools
 import math
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pdbctl.check.codes import Code
+from pdbctl.creation.quotas import Quota
 from pdbctl.model.objects import Refusal
 from pdbctl.placement.cluster import Cluster, Host
 from pdbctl.placement.profiles import Profile
 from pdbctl.rehearsal.budgets import BudgetTerms
 from pdbctl.rehearsal.surges import SurgeTerms
-from pdbctl.rehearsal.templates import Template
+from pdbctl.rehearsal.templates import Counted, Template
+
+# The quota, webhook or StatefulSet whose change might let a refused pod in. None if nothing would.
+Awaited = Quota | Counted | None
 
 
 class Refused(NamedTuple):
     """Why a pod has not been made."""
 
     refusal: Refusal
-    awaits: Hashable = None  # the quota, webhook or StatefulSet whose change might let it in
+    awaits: Awaited = None
     code: Code = Code.NOT_REPLACED
 
 
 @dataclass(eq=False, slots=True)
 class Replica:
+    """One pod in a trial, from its creation until it has gone."""
+
     template: Template
     surge: SurgeTerms | None
     host: Host | None = None
@@ -59,6 +69,10 @@ class Replica:
         return self.template.budgets
 
 
+# A profile, with the node's name for a pod that sets nodeName.
+_Likeness = Profile | tuple[Profile, str]
+
+
 class _Turn(NamedTuple):
     """Turns sort by priority, and then by arrival."""
 
@@ -77,7 +91,7 @@ class _Line:
 
 
 class SchedulingQueue:
-    """Trying a pod on every node is slow, so it is tried again only when that might now succeed."""
+    """The pods that wait for a node. `place` tries to bind one, and says whether it did."""
 
     def __init__(self, cluster: Cluster, place: Callable[[Replica], bool]) -> None:
         self._cluster = cluster
@@ -85,7 +99,7 @@ class SchedulingQueue:
         self._room_made = len(cluster.room_made)  # as it was when all were last tried
         self._arrivals = itertools.count()
         self._new: list[_Turn] = []
-        self._lines: dict[Hashable, _Line] = {}  # none is empty
+        self._lines: dict[_Likeness, _Line] = {}  # none is empty
         self._with_neighbours: dict[_Line, None] = {}
 
     def add(self, pod: Replica) -> None:
@@ -95,7 +109,7 @@ class SchedulingQueue:
         return [turn.pod for line in self._lines.values() for turn in line.turns]
 
     def schedule(self) -> None:
-        """One pod's placement may let in another, so it goes on until nothing changes."""
+        """Places pods until nothing changes, since one pod's placement may let in another."""
         while due := self._take_those_due():
             heapq.heapify(due)
             while due:
@@ -133,7 +147,7 @@ class SchedulingQueue:
             self._with_neighbours[line] = None
 
     def _try_the_first_in(self, line: _Line) -> _Turn | None:
-        """If it is placed, this gives the turn of the next."""
+        """Tries the line's first pod. If that is placed, gives the turn of the next, if any."""
         pod = line.turns[0].pod
         if not self._place(pod):
             line.changes_around = self._cluster.changes_around(line.profile)
@@ -146,8 +160,8 @@ class SchedulingQueue:
         return None
 
 
-def _likeness(pod: Replica) -> Hashable:
-    """A pod that names its node goes there or nowhere, whatever its profile."""
+def _likeness(pod: Replica) -> _Likeness:
+    """The key of the pod's line. A pod that sets nodeName goes to that node or nowhere."""
     template = pod.template
     if template.sets_node_name:
         return template.profile, template.pod.node

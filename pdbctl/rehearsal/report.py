@@ -39,7 +39,7 @@ class PoolVerdict(Struct, frozen=True):
 
 
 class Rehearsal(Struct, frozen=True):
-    """Its fields are the keys of the JSON."""
+    """The report, for one pool or for all. Its fields are the keys of the JSON."""
 
     verdict: Verdict
     advice: str | None  # the one change that helps most
@@ -64,16 +64,17 @@ def of_one_pool(
     upgrade = planned.upgrade
     trials = results.trials
     maker = EntryMaker(upgrade, kubectl)
-    met = FromTrials(templates, results, maker)
-    all_known = from_today.entries(templates, planned.pins, maker)
-    known = [entry for entry in all_known if not upgrade.ignores(entry.code)]
+    from_trials = FromTrials(templates, results, maker)
+    all_of_today = from_today.entries(templates, planned.pins, maker)
+    of_today = [entry for entry in all_of_today if not upgrade.ignores(entry.code)]
     waived_in_trials = {what for trial in (*trials, *results.with_doubts) for what in trial.waived}
-    known_blocks = [entry for entry in known if entry.then]
-    stuck = _sorted(_each_block_once([*met.blocks(), *met.too_slow()], known_blocks))
-    pending = _sorted(met.pending())
-    dark = sorted(met.dark(), key=_longest_first)
+    blocks_today = [entry for entry in of_today if entry.then]
+    blocks_in_trials = [*from_trials.blocks(), *from_trials.too_slow()]
+    stuck = _sorted(_each_block_once(blocks_in_trials, blocks_today))
+    pending = _sorted(from_trials.pending())
+    dark = sorted(from_trials.dark(), key=_longest_first)
 
-    is_blocked_today = any(entry.certainty == "will" for entry in known_blocks)
+    is_blocked_today = any(entry.certainty == "will" for entry in blocks_today)
     is_always_blocked = is_blocked_today or all(trial.blocks for trial in trials)
     is_always_late = all(trial.late for trial in results.timed)
     verdict: Verdict
@@ -103,9 +104,9 @@ def of_one_pool(
         stuck=stuck,
         dark=dark,
         pending=pending,
-        notices=_sorted([*(entry for entry in known if not entry.then), *pending]),
+        notices=_sorted([*(entry for entry in of_today if not entry.then), *pending]),
         nodes=list(_node_drains(templates, upgrade, results)),
-        waived=len(waived_in_trials) + len(all_known) - len(known),
+        waived=len(waived_in_trials) + len(all_of_today) - len(of_today),
     )
 
 
@@ -139,17 +140,17 @@ def name_of(pool: PoolVerdict) -> str:
     return f"the pool {pool.name}" if pool.name else "the unnamed pool"
 
 
-def _each_block_once(met: list[Entry], known: list[Entry]) -> list[Entry]:
-    """A PDB that is known today to stop the upgrade is not told again for the trials."""
-    told = {
+def _each_block_once(from_trials: list[Entry], of_today: list[Entry]) -> list[Entry]:
+    """All blocks, but for those from the trials that repeat a certain block of today's."""
+    certain = {
         (entry.namespace, *entry.pdbs, entry.code)
-        for entry in known
+        for entry in of_today
         if entry.pdbs and entry.certainty == "will"
     }
-    return [
-        *known,
-        *(entry for entry in met if (entry.namespace, *entry.pdbs, entry.code) not in told),
+    new = [
+        entry for entry in from_trials if (entry.namespace, *entry.pdbs, entry.code) not in certain
     ]
+    return [*of_today, *new]
 
 
 def _node_drains(templates: Templates, upgrade: Upgrade, results: Results) -> Iterator[NodeDrain]:
@@ -163,6 +164,7 @@ def _node_drains(templates: Templates, upgrade: Upgrade, results: Results) -> It
 
 
 def _sorted(entries: Iterable[Entry]) -> list[Entry]:
+    """The certain entries first, and then by the rank of the code and by name."""
     return sorted(
         entries,
         key=lambda entry: (
@@ -176,6 +178,7 @@ def _sorted(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def _longest_first(outage: Dark) -> tuple[bool, bool, float, str, str]:
+    """A sort key: stranded outages first, then certain ones, then the longest."""
     seconds = math.inf if outage.seconds is None else outage.seconds
     return (
         not outage.stranded,
@@ -187,6 +190,10 @@ def _longest_first(outage: Dark) -> tuple[bool, bool, float, str, str]:
 
 
 def _worst_first(pool: Rehearsal) -> tuple[int, int, bool, bool]:
-    """Of two that stick as often, one whose drains are forced at least comes to an end."""
+    """A sort key: the worst verdict first, then the pool that sticks most often.
+
+    Among equals, a pool whose drains are forced comes later, since its upgrade at least ends. So
+    does a pool with no advice.
+    """
     is_forced = all(entry.then is Ending.FORCED for entry in pool.stuck)
     return _WORST_FIRST.index(pool.verdict), -pool.trials_stuck, is_forced, not pool.advice

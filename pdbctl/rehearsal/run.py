@@ -7,17 +7,17 @@ needs, so an upgrade that lacks room is never given fewer. No trial is played tw
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
-from pdbctl.rehearsal.outcomes import Played
-from pdbctl.rehearsal.templates import Templates
+from pdbctl.rehearsal.outcomes import Played, TrialBlockKey
+from pdbctl.rehearsal.templates import Controller, Templates
 from pdbctl.rehearsal.trial import play
 from pdbctl.rehearsal.upgrade import Upgrade
 
 _MOST_TRIALS = 100
-ENOUGH_TRIALS = 20  # with fewer, the user is told
+ENOUGH_TRIALS = 20  # with fewer, the report has a note
 _FEWEST_TRIALS = 6
 _MOVES_IN_ALL = 30_000  # by default; about as many as take a few seconds
 
@@ -25,16 +25,16 @@ _MOVES_IN_ALL = 30_000  # by default; about as many as take a few seconds
 class ForWantOfRoom(NamedTuple):
     """The problems that more nodes might remove."""
 
-    blocks: frozenset[Hashable] = frozenset()
-    outages: frozenset[Hashable] = frozenset()
-    stranded: frozenset[Hashable] = frozenset()  # outages that would be shorter with room
-    pending: frozenset[Hashable] = frozenset()  # after a scale-down
+    blocks: frozenset[TrialBlockKey] = frozenset()
+    outages: frozenset[Controller] = frozenset()
+    stranded: frozenset[Controller] = frozenset()  # outages that would be shorter with room
+    pending: frozenset[Controller] = frozenset()  # after a scale-down
 
     @classmethod
     def among(cls, trials: list[Played]) -> "ForWantOfRoom":
-        blocks = set[Hashable]()
-        outages = set[Hashable]()
-        stranded = set[Hashable]()
+        blocks = set[TrialBlockKey]()
+        outages = set[Controller]()
+        stranded = set[Controller]()
         for trial in trials:
             for key, block in trial.blocks.items():
                 if block.missing and block.missing.is_for_want_of_room:
@@ -53,14 +53,19 @@ class ForWantOfRoom(NamedTuple):
         return cls(frozenset(blocks), frozenset(outages), frozenset(stranded), frozenset(pending))
 
     def is_within(self, other: "ForWantOfRoom") -> bool:
-        return all(own <= theirs for own, theirs in zip(self, other, strict=True))
+        return (
+            self.blocks <= other.blocks
+            and self.outages <= other.outages
+            and self.stranded <= other.stranded
+            and self.pending <= other.pending
+        )
 
 
 class Results(NamedTuple):
     trials: list[Played]
     with_doubts: list[Played]  # further trials, in which each doubt turned out badly
-    enough_nodes: int  # more extra nodes than these remove nothing more
-    remaining: ForWantOfRoom  # even with those
+    enough_nodes: int  # extra nodes beyond this number remove no further problem
+    remaining: ForWantOfRoom  # the problems that are left even with enough nodes
 
     @property
     def timed(self) -> list[Played]:
@@ -78,7 +83,7 @@ def default_trials(pods: int) -> int:
 def rehearse(
     templates: Templates, upgrade: Upgrade, count: int, advance: Callable[[], None]
 ) -> Results:
-    """It calls `advance` after each trial."""
+    """Plays `count` trials, and searches for enough nodes. It calls `advance` after each trial."""
     most = len(upgrade.nodes)
 
     @cache
@@ -113,6 +118,7 @@ def rehearse(
 
 
 def with_doubts(templates: Templates, upgrade: Upgrade, count: int) -> list[Played]:
+    """A few trials in which every doubt turns out badly, or none if there is no doubt."""
     if not any(template.has_a_doubt for template in templates.all):
         return []
     seeds = range(min(count, _FEWEST_TRIALS))
@@ -122,7 +128,10 @@ def with_doubts(templates: Templates, upgrade: Upgrade, count: int) -> list[Play
 def _fewest_for_all(
     suffices: Callable[[int, int], bool], count: int, least: int, most: int
 ) -> int | None:
-    """Only a seed that lacks room is searched with. The others have just to confirm its answer."""
+    """The fewest extra nodes that suffice for every seed, or None if `most` do not.
+
+    The search uses only a seed that lacks room. The other seeds just confirm its answer.
+    """
     enough = least
     while True:
         lacking = next((seed for seed in range(count) if not suffices(seed, enough)), None)
@@ -134,7 +143,10 @@ def _fewest_for_all(
 
 
 def _fewest(is_enough: Callable[[int], bool], too_few: int, most: int) -> int:
-    """The answer is usually near, so the search doubles its way up before it halves."""
+    """The least number above `too_few` that is enough.
+
+    The answer is usually near, so the search doubles its way up before it halves.
+    """
     least = too_few + 1
     enough = least
     while not is_enough(enough):

@@ -25,8 +25,8 @@ from pdbctl.rehearsal.templates import Controller, Counted, Template, Templates
 from pdbctl.rehearsal.upgrade import Luck, Upgrade
 
 _Action = Callable[[Replica], None]
-# Its moment, a serial number that breaks ties, and what then happens to which pod. It is a plain
-# tuple, since a trial makes very many.
+# An event is a moment, a serial number that breaks ties, an action and the pod that it acts on.
+# It is a plain tuple, since a trial makes very many.
 _Event = tuple[float, int, _Action, Replica]
 _MOMENT: Final = 0
 # Preemption takes the younger of two pods, but which that is may come down to these few seconds.
@@ -34,7 +34,10 @@ _BLUR_OF_A_START = 3
 
 
 class Simulation:
-    """A pod that has long been unready never becomes ready, though its replacement may."""
+    """The state of one trial's cluster, and the events that are yet to happen in it.
+
+    A pod that has long been unready never becomes ready, though its replacement may.
+    """
 
     def __init__(
         self, templates: Templates, upgrade: Upgrade, luck: Luck, dice: random.Random
@@ -63,7 +66,7 @@ class Simulation:
         self.on_available: Callable[[Replica], None] = lambda pod: None
 
     def add_as_it_runs(self, template: Template, age: float) -> Replica:
-        """A pod of today's, which the scheduler already has on its node."""
+        """Adds one of today's pods, which the scheduler already has on its node."""
         host = self.scheduler.hosts.get(template.pod.node)
         surge = template.surge.today if template.surge else None
         pod = Replica(template, surge, host, started_at=self._blurred(-age))
@@ -85,7 +88,7 @@ class Simulation:
         self.controllers.make(self.new_replica(template))
 
     def delete(self, pod: Replica, loss: Loss) -> None:
-        """`on_dark` is told of the loss, if this was the last ready pod of its controller."""
+        """Starts the pod's termination. It calls `on_dark` if its controller has no other ready."""
         assert pod.host
         template = pod.template
         controller = template.controller
@@ -109,7 +112,7 @@ class Simulation:
         self._after(grace, self._stop, pod)
 
     def shut_down(self, host: Host, cause: OutageCause) -> None:
-        """Any pod that is still on it, or has come back, goes with it."""
+        """Stops the node, and with it any pod that is still there or has come back."""
         self._down.add(host)
         for pod in list(self.pods_on[host]):
             if not pod.deleted:
@@ -148,7 +151,7 @@ class Simulation:
         return True
 
     def wait(self, seconds: float = math.inf) -> None:
-        """By default, until nothing more happens."""
+        """Lets that many seconds pass, or by default runs until nothing more happens."""
         until = self.now + seconds
         while self.advance(until) and self.now < until:
             pass
@@ -159,7 +162,7 @@ class Simulation:
         ]
 
     def set_available(self, pod: Replica, *, available: bool) -> None:
-        """A detached pod does not count."""
+        """Keeps the count of its controller's available pods, which leaves out detached ones."""
         if pod.available != available:
             pod.available = available
             self.available[pod.template.controller] += 1 if available else -1
@@ -197,6 +200,7 @@ class Simulation:
         return as_the_scheduler_prefers(cluster, pod, fitting)
 
     def _blurred(self, moment: float) -> float:
+        """The moment, up to a few seconds later in a trial that places at random."""
         if self._luck.places_at_random:
             return moment + _BLUR_OF_A_START * self._dice.random()
         return moment
@@ -243,15 +247,14 @@ class Simulation:
             return
         self.controllers.pod_is_ready(template)
         if template.controller in self.dark_since:
-            self.seconds_dark[template.controller] += self.now - self.dark_since.pop(
-                template.controller
-            )
+            went_dark_at = self.dark_since.pop(template.controller)
+            self.seconds_dark[template.controller] += self.now - went_dark_at
 
     def _time_the_lack_of_headroom(self, budget: BudgetTerms) -> None:
         if self.ready[budget] > budget.required:
             self.without_headroom_since.pop(budget, None)
         else:
-            already = 0 if self.now else budget.without_headroom_for
+            already = budget.without_headroom_for if self.now == 0 else 0
             self.without_headroom_since.setdefault(budget, self.now - already)
 
     def _after(self, seconds: float, action: _Action, pod: Replica) -> None:

@@ -16,7 +16,7 @@ from pdbctl.surge import quota
 
 
 def ordinal_of(group: PodGroup, pod: PlacedPod) -> int | None:
-    """None unless its StatefulSet makes its pods in order."""
+    """The pod's ordinal, or None unless its StatefulSet makes its pods in order."""
     if not (group.workload and group.workload.is_ordered):
         return None
     _, _, digits = pod.name.rpartition("-")
@@ -24,7 +24,7 @@ def ordinal_of(group: PodGroup, pod: PlacedPod) -> int | None:
 
 
 class StandingRefusals:
-    """For the pods of one controller, which are the `siblings`."""
+    """Finds what would refuse new pods of one controller, whose pods are the `siblings`."""
 
     def __init__(self, admission: Admission, siblings: list[PlacedPod], now: float) -> None:
         self._admission = admission
@@ -36,14 +36,13 @@ class StandingRefusals:
         refusal = self._by_admission(workload, pod, quotas)
         if refusal or workload is None or workload.key.kind is not Kind.STATEFUL_SET:
             return refusal
-        return self._by_an_absent_pod(workload, ordinal_of(group, pod)) or self._by_a_rollout(
-            workload
-        )
+        ordinal = ordinal_of(group, pod)
+        return self._by_an_absent_pod(workload, ordinal) or self._by_a_rollout(workload)
 
     def _by_admission(
         self, workload: Workload | None, pod: PlacedPod, quotas: tuple[Quota, ...]
     ) -> Refusal | None:
-        """The API server's answer if it gave one. It leaves a full quota to the model."""
+        """The API server's refusal, if any. A full quota that was read is left to the trials."""
         failure = workload.create_failure if workload else ""
         if workload and quota.words_in(failure) and self._admission.quotas is None:
             return refusals.by_its_last_try(failure, rolled_out=workload.rolled_out)
@@ -51,13 +50,16 @@ class StandingRefusals:
             return self._admission.answers[workload.key]
         if workload and failure and not quota.words_in(failure):
             return refusals.by_its_last_try(failure, rolled_out=workload.rolled_out)
-        for found in quotas:
-            if unstated := found.must_be_stated(pod.usage):
-                return refusals.by_a_strict_quota(found, unstated)
+        for resource_quota in quotas:
+            if unstated := resource_quota.must_be_stated(pod.usage):
+                return refusals.by_a_strict_quota(resource_quota, unstated)
         return None
 
     def _by_an_absent_pod(self, workload: Workload, ordinal: int | None) -> Refusal | None:
-        """The trials follow only the pods that exist, and nothing shows why this one does not."""
+        """A doubtful refusal, if an ordered StatefulSet lacks a pod with a lower ordinal.
+
+        The trials follow only the pods that exist, and nothing shows why that pod does not.
+        """
         if ordinal is None or len(self._names) >= workload.replicas:
             return None
         lower = (

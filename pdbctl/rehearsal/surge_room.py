@@ -13,6 +13,7 @@ from pdbctl.placement.objects import PlacedPod
 
 
 def added_to(snapshot: Snapshot, admission: Admission) -> Snapshot:
+    """The snapshot with `full_quotas` filled in, if the quotas were read."""
     if admission.quotas is None:
         return snapshot
     full: dict[WorkloadKey, str] = {}
@@ -29,7 +30,7 @@ def added_to(snapshot: Snapshot, admission: Admission) -> Snapshot:
 
 
 def _lasting_pods(groups: PodGroups) -> Iterator[PlacedPod]:
-    """Without those that are on their way out: terminating, or detached and with a replacement."""
+    """The pods that are neither terminating, nor detached and already replaced."""
     for group in groups:
         own = [pod for pod in group.pods if isinstance(pod, PlacedPod) and not pod.deleting]
         replicas = [pod for pod in own if not pod.is_detached]

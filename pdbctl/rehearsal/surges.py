@@ -21,16 +21,19 @@ from pdbctl.surge.answer import Hold, Start, is_marked
 
 
 class Situation(NamedTuple):
-    """All that a trial changes of what surge goes by."""
+    """The inputs of surge's decision that change during a trial."""
 
     is_blocked: bool  # its PDBs would refuse its eviction
-    ready: int  # how many of its Deployment's pods are
+    ready: int  # the number of its Deployment's ready pods
     another_is_detached: bool
 
 
 @dataclass(eq=False)
 class SurgeTerms:
-    """Replicas that no earlier surge has marked get the same answers, so they share these."""
+    """Surge's answers for one pod, each worked out once.
+
+    Replicas that no earlier surge has marked get the same answers, so they share one of these.
+    """
 
     snapshot: Snapshot
     pod: PlacedPod
@@ -54,7 +57,7 @@ class SurgeTerms:
         return self._answers[situation]
 
     def _once_it_has_waited(self) -> Snapshot:
-        """A drain that a PDB blocks keeps asking, and surge then gives a failure another try."""
+        """The snapshot at the time when surge retries a failure, for a drain that keeps asking."""
         record = self.pod.detachment
         if record is None or not record.failed:
             return self.snapshot
@@ -62,7 +65,7 @@ class SurgeTerms:
         return replace(self.snapshot, now=max(self.snapshot.now, next_try))
 
     def seconds_of_hold_left(self) -> float:
-        """For a pod that is detached today. Its surge may have failed, or get one more timeout."""
+        """How long a pod that is detached today is still held. It may get one more timeout."""
         answer = surge_answer(self.pod, self.snapshot, is_blocked=False)
         if isinstance(answer, Hold) and self.pod.detachment:
             return self.pod.detachment.ends_at - self.snapshot.now
@@ -83,7 +86,7 @@ class SurgeFinder:
         self._shared: dict[tuple[PodGroup, Profile], SurgeTerms] = {}
 
     def of(self, group: PodGroup, pod: PlacedPod) -> Surging | None:
-        """None if surge has no part to play for that pod's workload."""
+        """The pod's terms, or None if surge has no part to play for its workload."""
         deployment = group.workload
         if group not in self._has_a_part:
             self._has_a_part[group] = deployment is not None and self._plays_a_part(deployment)
@@ -120,7 +123,7 @@ class SurgeFinder:
 
 
 def as_made_anew(pod: PlacedPod) -> PlacedPod:
-    """Its replacement has none of surge's marks."""
+    """The pod as its replacement would be, with none of surge's marks."""
     labels = pod.labels
     if pod.is_detached:
         former_hash = pod.detachment.hash if pod.detachment else UNKNOWN

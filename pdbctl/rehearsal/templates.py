@@ -62,7 +62,7 @@ class Template:
         return self.group.kind in _REPLACE_AT_ONCE
 
     def turns_ready(self, *, is_lucky: bool) -> bool:
-        """Whether a new pod of it does, once it has a node."""
+        """Whether a new pod from this template turns ready, once it has a node."""
         says_nothing_of_health = self.pod.deleting or not self.pod.node
         if self.pod.ready or says_nothing_of_health:
             return True
@@ -82,6 +82,8 @@ class Template:
 
 
 class Templates:
+    """The template of every pod in the cluster, with the blocks and the quotas of today."""
+
     def __init__(self, snapshot: Snapshot, layout: Layout, admission: Admission) -> None:
         self.snapshot = snapshot
         self.layout = layout
@@ -122,14 +124,13 @@ class Templates:
         self._open_ledgers(facts)
 
     def _open_ledgers(self, facts: Facts) -> None:
-        """A pod that is terminating today has gone by the time that the upgrade begins."""
-        for found in self._admission.quotas_in(facts.namespace):
-            if found.is_unreadable:
-                self.not_checked.append(
-                    f"resourcequota {found.namespace}/{found.name}: it could not be decoded"
-                )
+        """Counts each quota's use, without the terminating pods, which go before the upgrade."""
+        for quota in self._admission.quotas_in(facts.namespace):
+            if quota.is_unreadable:
+                name = f"{quota.namespace}/{quota.name}"
+                self.not_checked.append(f"resourcequota {name}: it could not be decoded")
             pods = (pod for group in facts.groups for pod in _placed(group) if not pod.deleting)
-            self.ledgers[found] = Ledger(found, pods)
+            self.ledgers[quota] = Ledger(quota, pods)
 
     def _of_one_controller(
         self,
@@ -148,9 +149,10 @@ class Templates:
         labels = self.layout.labels_of(facts.namespace)
         all_quotas = self._admission.quotas_in(facts.namespace)
         all_webhooks = self._admission.webhooks
-        foreseen = StandingRefusals(self._admission, siblings, now)
+        standing_refusals = StandingRefusals(self._admission, siblings, now)
         for group in groups:
             controller = Controller(facts.namespace, group.controller) if group.controller else None
+            controllers = [controller] if controller else []
             own_budgets = tuple(terms[name] for name in group.budgets)
             waived_codes = _waived_codes(group, own_budgets)
             shares_a_pdb = any(
@@ -167,28 +169,26 @@ class Templates:
                     health_is_unknown = traits.is_of_an_untried_revision(pod, siblings)
                 else:
                     health_is_unknown = traits.may_be_cured_by_a_restart(pod, siblings)
-                quotas = tuple(found for found in all_quotas if found.covers(pod.usage))
+                quotas = tuple(quota for quota in all_quotas if quota.covers(pod.usage))
                 served = (webhook for webhook in all_webhooks if webhook.is_served_by(pod))
+                asked = (webhook for webhook in all_webhooks if webhook.is_asked_about(pod, labels))
+                as_replaced = as_made_anew(pod) if surge and pod.is_detached else pod
                 yield Template(
                     pod=pod,
-                    profile=self.profiles.of(
-                        as_made_anew(pod) if surge and pod.is_detached else pod
-                    ),
+                    profile=self.profiles.of(as_replaced),
                     group=group,
                     controller=controller,
                     budgets=own_budgets,
-                    counted_by=(*filter(None, [controller]), *own_budgets, *served),
+                    counted_by=(*controllers, *own_budgets, *served),
                     start_up=start_ups.get(pod.name, slowest),
                     surge=surge,
                     is_starting=is_starting,
                     health_is_unknown=health_is_unknown and not pod.ready,
                     is_expendable=facts.is_expendable(group),
                     is_an_agent=traits.is_a_nodes_agent(group, pod, shares_a_pdb=shares_a_pdb),
-                    refusal=foreseen.of(group, pod, quotas),
+                    refusal=standing_refusals.of(group, pod, quotas),
                     quotas=quotas,
-                    webhooks=tuple(
-                        webhook for webhook in all_webhooks if webhook.is_asked_about(pod, labels)
-                    ),
+                    webhooks=tuple(asked),
                     ordinal=ordinal,
                     waived_codes=waived_codes,
                 )

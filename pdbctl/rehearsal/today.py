@@ -10,7 +10,7 @@ _MOST_MISSING = 1000  # of one workload; more would change nothing but the time 
 
 
 def populate(simulation: Simulation, templates: Templates) -> Counter[Controller | None]:
-    """Gives how many pods each controller lacks already, which is not the upgrade's doing."""
+    """Adds today's pods, and gives how many each controller lacks before the upgrade begins."""
     active = [template for template in templates.all if template.pod.is_active]
     for template in active:
         if template.pod.node:
@@ -24,7 +24,8 @@ def populate(simulation: Simulation, templates: Templates) -> Counter[Controller
             _finish_stopping(simulation, template, templates.profiles.of(template.pod))
     lacking = Counter(template.controller for template in active if template.pod.unschedulable)
     replicas = Counter(template.controller for template in active if not template.pod.is_detached)
-    for controller, template in {template.controller: template for template in active}.items():
+    one_of_each = {template.controller: template for template in active}
+    for controller, template in one_of_each.items():
         missing = _replicas_yet_to_be_made(simulation, template, replicas[controller])
         for _ in range(missing):
             simulation.create(template)
@@ -40,7 +41,7 @@ def _add_pending(simulation: Simulation, template: Template) -> None:
 
 
 def _finish_stopping(simulation: Simulation, template: Template, profile: Profile) -> None:
-    """A pod that is terminating today has gone by the time that the upgrade begins."""
+    """Removes a pod that is terminating today, since it goes before the upgrade begins."""
     if host := simulation.scheduler.hosts.get(template.pod.node):
         simulation.cluster.unbind(profile, host)
         if _is_made_once_gone(template):
@@ -57,7 +58,7 @@ def _add_running(simulation: Simulation, template: Template, now: float) -> None
 
 
 def _is_made_once_gone(template: Template) -> bool:
-    """Otherwise its replacement is among today's pods."""
+    """Whether a terminating pod's replacement is yet to be made, and not among today's pods."""
     workload = template.group.workload
     if workload is None or template.is_replaced_at_once:
         return False
@@ -65,7 +66,7 @@ def _is_made_once_gone(template: Template) -> bool:
 
 
 def _waits_only_for_the_scheduler(simulation: Simulation, template: Template) -> bool:
-    """Otherwise it stays pending: for a gate, say, or a rule that the model leaves out."""
+    """Whether a pending pod may get a node, and is not held by a gate or an unmodelled rule."""
     if simulation.controllers.detached.get(template.controller):
         return True  # `check` too takes a surge that is under way to have its chance.
     if template.pod.unschedulable:
@@ -74,13 +75,12 @@ def _waits_only_for_the_scheduler(simulation: Simulation, template: Template) ->
 
 
 def _replicas_yet_to_be_made(simulation: Simulation, template: Template, active: int) -> int:
-    """Those that a surge has called for, or that are refused and will race for a quota's room."""
+    """How many pods the workload lacks because a surge has just begun or they are refused."""
     workload = template.group.workload
     if workload is None or not template.is_replaced_at_once or active >= workload.replicas:
         return 0
-    is_surging = template.surge is not None and simulation.controllers.detached.get(
-        template.controller
-    )
+    detached = simulation.controllers.detached.get(template.controller)
+    is_surging = template.surge is not None and bool(detached)
     if is_surging or simulation.controllers.why_not(template):
         return min(workload.replicas - active, _MOST_MISSING)
     return 0

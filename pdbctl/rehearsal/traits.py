@@ -16,7 +16,7 @@ _AGREEMENT = 1.25  # the most by which the slowest of them may exceed the fastes
 
 
 def believable_start_ups(siblings: Iterable[PlacedPod]) -> dict[str, float]:
-    """By the name of the pod, among those of one controller."""
+    """The seconds that each of one controller's pods took to start, where that is plausible."""
     shown = {pod.name: pod.start_up for pod in siblings if pod.start_up is not None}
     if len(shown) > 1:
         slowest = max(shown.values())
@@ -38,19 +38,20 @@ def is_starting(pod: PlacedPod, usual_start_up: float, now: float, *, is_awaited
 
 
 def is_of_an_untried_revision(pod: PlacedPod, siblings: list[PlacedPod]) -> bool:
-    """In a rollout, nothing shows that a new revision can start until one of its pods has."""
+    """Whether only pods of other revisions are ready, so nothing shows that this one can start."""
     ready = {revision_of(other) for other in siblings if other.ready and not other.is_detached}
     return bool(ready) and revision_of(pod) not in ready
 
 
 def may_be_cured_by_a_restart(pod: PlacedPod, siblings: list[PlacedPod]) -> bool:
-    """For an unready pod: others like it are ready, and none of its containers is failing."""
+    """Whether an unready pod has ready siblings of its revision, and no failing container."""
     ready = {revision_of(other) for other in siblings if other.ready}
     return revision_of(pod) in ready and not pod.failing_container
 
 
 def has_let_a_later_pod_start(pod: PlacedPod, siblings: list[PlacedPod]) -> bool:
-    """In a StatefulSet that makes its pods in order, that shows that it was ready once."""
+    """Whether a higher ordinal started after this pod, which shows that this one was ready once."""
+    # The names differ only in their ordinals, so a longer name has a higher one.
     later = (
         other for other in siblings if (len(other.name), other.name) > (len(pod.name), pod.name)
     )
@@ -92,12 +93,11 @@ def _is_pinned(pod: PlacedPod) -> bool:
 
 
 def broken_pod_of_a_new_revision(siblings: list[PlacedPod], now: float) -> PlacedPod | None:
-    """In a StatefulSet's rollout: one of a revision that has no healthy pod, while another has."""
+    """A StatefulSet's pod whose revision has no healthy pod, while another revision has one."""
     active = [pod for pod in siblings if pod.is_active]
     healthy = (pod for pod in active if pod.ready or is_starting(pod, 0, now, is_awaited=False))
     good_revisions = {pod.labels.get(REVISION_HASH) for pod in healthy}
     if not good_revisions:
         return None
-    return next(
-        (pod for pod in active if pod.labels.get(REVISION_HASH) not in good_revisions), None
-    )
+    broken = (pod for pod in active if pod.labels.get(REVISION_HASH) not in good_revisions)
+    return next(broken, None)

@@ -88,18 +88,17 @@ class _Trial:
             self._dice.shuffle(hosts)
         goes_by_zone = self._platform.goes_zone_by_zone and not upgrade.is_in_order
         size = upgrade.at_a_time
-        return [
-            part[start : start + size]
-            for part in (by_zone(hosts) if goes_by_zone else [hosts])
-            for start in range(0, len(part), size)
-        ]
+        parts = by_zone(hosts) if goes_by_zone else [hosts]
+        return [part[start : start + size] for part in parts for start in range(0, len(part), size)]
 
     def _chosen_among(self, hosts: list[Host]) -> list[Host]:
-        """An autoscaler waits while a PDB of a node's pods is shut, perhaps for good."""
+        """The hosts to drain. An autoscaler waits for their PDBs, and skips any still blocked."""
         if not self._platform.is_an_autoscaler:
             return hosts
-        careful = [host for host in hosts if host.node.name not in self._upgrade.termination_graces]
-        pods = [pod for host in careful for pod in self._simulation.pods_on[host]]
+        heeding_pdbs = [
+            host for host in hosts if host.node.name not in self._upgrade.termination_graces
+        ]
+        pods = [pod for host in heeding_pdbs for pod in self._simulation.pods_on[host]]
         while blocking := [pod for pod in pods if self._evictions.puts_off(self._platform, pod)]:
             if not self._simulation.advance(self._evictions.next_deadline(blocking)):
                 break
@@ -108,10 +107,9 @@ class _Trial:
 
     def _cordon(self, hosts: list[Host]) -> None:
         key = self._platform.autoscaler_taint
+        taint = Taint(key, effect="NoSchedule") if key else CORDON
         for host in hosts:
-            self._simulation.cluster.cordon(
-                host, Taint(key, effect="NoSchedule") if key else CORDON
-            )
+            self._simulation.cluster.cordon(host, taint)
 
     def _drain(self, hosts: list[Host]) -> None:
         self._cordon(hosts)
@@ -119,8 +117,7 @@ class _Trial:
         drain = Drain(self._upgrade, self._simulation, self._evictions, self._observer, pods)
         unfinished = list(hosts)
         while not drain.go_on():
-            # A platform need not wait for a whole batch, and a node that it finishes may bring
-            # room.
+            # A platform need not wait for the whole batch, and a finished node may bring room.
             emptied = [host for host in unfinished if drain.has_emptied(host)]
             if emptied and self._platform is not KUBECTL:
                 unfinished = [host for host in unfinished if host not in emptied]
@@ -148,11 +145,9 @@ class _Trial:
         simulation = self._simulation
         is_for_good = self._upgrade.removes or hosts[0] in self._new_nodes.temporary
         comes_back = self._platform.reuses_nodes and not is_for_good
-        cause = (
-            OutageCause.UNTOLD
-            if self._platform.waits_until_empty
-            else OutageCause.WENT_WITH_ITS_NODE
-        )
+        cause = OutageCause.WENT_WITH_ITS_NODE
+        if self._platform.waits_until_empty:
+            cause = OutageCause.UNTOLD
         for host in hosts:
             simulation.shut_down(host, cause)
             if not comes_back:

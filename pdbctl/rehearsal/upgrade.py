@@ -11,12 +11,12 @@ from pdbctl.platforms.rows import KUBECTL, Ending, Platform
 from pdbctl.rehearsal.templates import Template
 
 _Choice = TypeVar("_Choice")
-# One team's waiver for its own CI must not turn the upgrade's gate green, so it covers only these.
+# An annotation waives only these codes, lest one team hide a block from the whole upgrade.
 _WAIVED_BY_ANNOTATION = (Code.NOT_MODELLED, Code.NOT_REPLACED)
 
 
 class Upgrade(NamedTuple):
-    """Of one pool. `pools.py` makes it from the platform's row and the user's flags."""
+    """One pool's upgrade. `pools.py` makes it from the platform's row and the user's flags."""
 
     nodes: list[str]
     pool: Pool = Pool(KUBECTL)
@@ -32,7 +32,7 @@ class Upgrade(NamedTuple):
     skipped: frozenset[str] = frozenset()  # the nodes that are pinned for good
     autoscaled: frozenset[str] = frozenset()  # the nodes of which an autoscaler would add copies
     ignored: frozenset[Code] = frozenset()
-    heeds_annotations: bool = True  # `check` does not here, since it waives findings by itself
+    heeds_annotations: bool = True  # False for `check`, which waives findings by itself
 
     @property
     def platform(self) -> Platform:
@@ -49,7 +49,7 @@ class Upgrade(NamedTuple):
         return self.termination_graces.get(node, self.drain_timeout)
 
     def forces_at_the_limit(self, node: str) -> bool:
-        """With kubectl it is a person who forces a drain, once nothing more moves."""
+        """Whether the platform forces that node's drain by itself. With kubectl, a person does."""
         return self.ending_on(node) is Ending.FORCED and self.platform is not KUBECTL
 
     def ignores(self, code: Code) -> bool:
@@ -88,7 +88,7 @@ class Luck(NamedTuple):
 
     @classmethod
     def of(cls, seed: int) -> "Luck":
-        """The cycles' lengths share no factor, so the seeds meet every combination in turn."""
+        """The seed's luck. The cycles' lengths share no factor, so every combination comes up."""
 
         def in_turn(choices: Sequence[_Choice]) -> _Choice:
             return choices[seed % len(choices)]

@@ -32,10 +32,10 @@ class Texts(NamedTuple):
     fix: str
 
 
-def block(today: Finding | None, key: TrialBlockKey, found: TrialBlock) -> Finding:
-    """`today` is why those PDBs refuse pods already, if they do."""
-    if found.missing:
-        what, fix = _what_becomes_of(found.missing)
+def block(today: Finding | None, key: TrialBlockKey, trial_block: TrialBlock) -> Finding:
+    """The finding for a trial's block. `today` is why its PDBs refuse pods already, if they do."""
+    if trial_block.missing:
+        what, fix = _what_becomes_of(trial_block.missing)
         return Finding(key.code, f"pdb/{key.pdbs[0]} waits for a replacement that {what}", fix)
     if today and today.code is key.code and not today.is_left_to_surge:
         return today
@@ -55,27 +55,27 @@ def _what_becomes_of(missing: Missing) -> tuple[str, str]:
     return f"fits no node: {missing.no_room.why}.", missing.no_room.remedy
 
 
-def released(found: Finding) -> Finding:
-    when = "once the node is cordoned" if found.code is Code.HELD_BY_OPERATOR else "in time"
-    return replace(found, message=f"{found.message} This takes it to let go {when}.")
+def released(finding: Finding) -> Finding:
+    when = "once the node is cordoned" if finding.code is Code.HELD_BY_OPERATOR else "in time"
+    return replace(finding, message=f"{finding.message} This takes it to let go {when}.")
 
 
-def never_cordoned(found: Finding) -> Finding:
+def never_cordoned(finding: Finding) -> Finding:
     fix = "Cordon the node yourself. Many operators let go then, and Karpenter never cordons."
-    return replace(found, fix=fix, commands=(), alternative_commands=())
+    return replace(finding, fix=fix, commands=(), alternative_commands=())
 
 
-def outlasted_by_jobs(found: Finding, limit: float) -> Finding:
-    message = f"{found.message} That may take longer than {format_duration(limit)}."
+def outlasted_by_jobs(finding: Finding, limit: float) -> Finding:
+    message = f"{finding.message} That may take longer than {format_duration(limit)}."
     fix = phrases.either(
         "Upgrade at a time when these Jobs do not run.",
-        f"Delete pdb/{found.pdbs[0]}, if their pods may start again elsewhere.",
+        f"Delete pdb/{finding.pdbs[0]}, if their pods may start again elsewhere.",
     )
-    return replace(found, code=Code.TOO_SLOW, message=message, fix=fix, commands=())
+    return replace(finding, code=Code.TOO_SLOW, message=message, fix=fix, commands=())
 
 
 def too_slow(workload: str, takes: str | None, limit: float, platform: Platform) -> Texts:
-    """`takes` is None where it is forced at the limit, so that its whole time never shows."""
+    """The texts for a slow workload. `takes` is None if it is forced before its time shows."""
     message = f"{workload} needs up to {takes} to leave a node, over {format_duration(limit)}."
     if takes is None:
         message = (
@@ -87,9 +87,9 @@ def too_slow(workload: str, takes: str | None, limit: float, platform: Platform)
     return Texts(message, phrases.either(platform.for_a_longer_limit, shorten))
 
 
-def keeps_coming_back(found: Finding, platform: Platform) -> Finding:
-    message = f"{found.message} {platform.title} waits until the node is empty."
-    return replace(found, message=message)
+def keeps_coming_back(finding: Finding, platform: Platform) -> Finding:
+    message = f"{finding.message} {platform.title} waits until the node is empty."
+    return replace(finding, message=message)
 
 
 def will_not_start(budget: Budget, platform: Platform) -> Finding:
@@ -105,11 +105,11 @@ def will_not_start(budget: Budget, platform: Platform) -> Finding:
     )
 
 
-def without_kubectls_flags(found: Finding, platform: Platform) -> Finding:
-    """Only kubectl asks before it deletes such a pod."""
-    if platform is KUBECTL or found.code not in _LOST_WITHOUT_ASKING:
-        return found
-    return replace(found, fix=_LOST_WITHOUT_ASKING[found.code])
+def without_kubectls_flags(finding: Finding, platform: Platform) -> Finding:
+    """The finding with a fix that names no flag of kubectl's, unless kubectl is the drainer."""
+    if platform is KUBECTL or finding.code not in _LOST_WITHOUT_ASKING:
+        return finding
+    return replace(finding, fix=_LOST_WITHOUT_ASKING[finding.code])
 
 
 def left_out(workload: str, missing: Missing) -> Texts:
@@ -118,17 +118,22 @@ def left_out(workload: str, missing: Missing) -> Texts:
 
 
 def outage(
-    facts: Facts, workload: str, found: TrialOutage, platform: Platform, *, is_always_stranded: bool
+    facts: Facts,
+    workload: str,
+    trial_outage: TrialOutage,
+    platform: Platform,
+    *,
+    is_always_stranded: bool,
 ) -> Texts:
-    message, fix = _cause_of(facts, workload, found, platform)
-    stranded_by = found.stranded_by
+    message, fix = _cause_of(facts, workload, trial_outage, platform)
+    stranded_by = trial_outage.stranded_by
     if stranded_by is None:
         return Texts(message, fix)
     what, remedy = _what_becomes_of(stranded_by)
     if stranded_by.refusal:  # Neither surge nor a second replica would help while that lasts.
         verb = "stays" if stranded_by.refusal.is_certain else "may stay"
         lead = "It loses its last ready pod"
-        if found.loss.cause is OutageCause.FORCED:
+        if trial_outage.loss.cause is OutageCause.FORCED:
             lead = message.removesuffix(".")
         return Texts(f"{lead}, and {verb} down, since its replacement {what}", remedy)
     if remedy not in fix:
@@ -136,32 +141,32 @@ def outage(
     verb = "stays" if is_always_stranded else "may stay"
     until = "a node is back" if platform.reuses_nodes else "a node is added"
     message += f" It {verb} down until {until}"
-    return Texts(
-        f"{message}." if what in message else f"{message}, since its replacement {what}", fix
-    )
+    if what in message:
+        return Texts(f"{message}.", fix)
+    return Texts(f"{message}, since its replacement {what}", fix)
 
 
-def _cause_of(facts: Facts, workload: str, found: TrialOutage, platform: Platform) -> Texts:
-    template = found.template
-    cause = found.loss.cause
+def _cause_of(facts: Facts, workload: str, trial_outage: TrialOutage, platform: Platform) -> Texts:
+    template = trial_outage.template
+    cause = trial_outage.loss.cause
     if cause is OutageCause.FORCED:
         return _forced(platform)
     if cause is OutageCause.WENT_WITH_ITS_NODE:
         return _went_with_its_node(platform)
-    if found.loss.by:
-        by = "/".join(found.loss.by.controller or found.loss.by.pod.key)
+    if preemptor := trial_outage.loss.by:
+        by = "/".join(preemptor.controller or preemptor.pod.key)
         message = (
             f"Its last ready pod is preempted for a pod of {by}, which fits no node otherwise."
         )
         return Texts(f"{message} Neither a PDB nor surge stops that.", _ADD_A_NODE)
     if cause is OutageCause.SLOW_START:
         needs = format_duration(template.start_up or 0)
-        has = format_duration(found.timeout)
+        has = format_duration(trial_outage.timeout)
         message = f"Its surge fails, since it took {needs} to start and the timeout is {has}."
         return Texts(message, f"Annotate the Deployment with a longer {SURGE_TIMEOUT}.")
     if cause is OutageCause.EVICTED:
         return _why_nothing_protects(facts, workload, template)
-    return _for_want_of_a_replacement(found)
+    return _for_want_of_a_replacement(trial_outage)
 
 
 def _forced(platform: Platform) -> Texts:
@@ -182,17 +187,17 @@ def _went_with_its_node(platform: Platform) -> Texts:
     return Texts(message, f"Take nodeName and any toleration of {taint} out of its template.")
 
 
-def _for_want_of_a_replacement(found: TrialOutage) -> Texts:
+def _for_want_of_a_replacement(trial_outage: TrialOutage) -> Texts:
     what = "has waited for a node."
     fix = _ADD_A_NODE
-    if found.missing:
-        what, fix = _what_becomes_of(found.missing)
-    if found.loss.cause is OutageCause.TTL_EXPIRED:
+    if trial_outage.missing:
+        what, fix = _what_becomes_of(trial_outage.missing)
+    if trial_outage.loss.cause is OutageCause.TTL_EXPIRED:
         message = "Its last ready pod goes once pdbctl has removed its PDB, at the non-ready TTL."
-        if not found.missing:
+        if not trial_outage.missing:
             return Texts(message, f"Get its pods ready first, or give it a longer {NON_READY_TTL}.")
         return Texts(f"{message} Its replacement {what}", fix)
-    if found.template.surge:
+    if trial_outage.template.surge:
         return Texts(f"Its surge fails, since the replacement {what}", fix)
     return Texts(f"Its last ready pod goes while a replacement {what}", fix)
 
@@ -221,7 +226,9 @@ class Effect(NamedTuple):
 
 
 def add_nodes(upgrade: Upgrade, count: int, effects: list[Effect]) -> str:
-    does = ", ".join(f"{verb} {counted(number, noun)}" for verb, number, noun in effects if number)
+    benefits = ", ".join(
+        f"{verb} {counted(number, noun)}" for verb, number, noun in effects if number
+    )
     platform = upgrade.platform
     how = "Keep or add {nodes}" if upgrade.removes else platform.for_extra_nodes
     step = how.format(
@@ -229,7 +236,7 @@ def add_nodes(upgrade: Upgrade, count: int, effects: list[Effect]) -> str:
         nodes=counted(count, "extra node"),
         more=counted(count - upgrade.extra_nodes, "more node"),
     )
-    sentence = f"{step} (--extra-nodes {count}), which {does}."
+    sentence = f"{step} (--extra-nodes {count}), which {benefits}."
     if upgrade.fixed_at_a_time is None and count > 1:
         sentence += f" {platform.title} then drains {count} nodes at once."
     return sentence

@@ -41,7 +41,7 @@ class Eviction(NamedTuple):
 def answer(
     view: NamespaceView, eviction: Eviction, shared: Claims
 ) -> Start | Hold | Obstacle | None:
-    """None means that surge has no part to play."""
+    """What surge does about the eviction, or None if it has no part to play."""
     pod = eviction.pod
     deployment = eviction.deployment
     if not (pod.ready and pod.is_active):
@@ -75,7 +75,7 @@ def may_carry_a_hold(deployment: Workload) -> bool:
 
 
 def _is_at_full_strength(eviction: Eviction) -> bool:
-    """Several replicas move one at a time, so all must be ready, and none may be moving."""
+    """Whether all replicas are ready and none is detached, since they move one at a time."""
     active = [pod for pod in eviction.siblings if pod.is_active]
     ready = sum(pod.count for pod in active if pod.ready)
     return ready >= eviction.deployment.replicas and not any(pod.is_detached for pod in active)
@@ -107,7 +107,10 @@ def _for_a_detached_pod(view: NamespaceView, eviction: Eviction) -> Start | Hold
 
 
 def _hold_of_a_replica(view: NamespaceView, eviction: Eviction) -> Hold | None:
-    """A lone replica's replacement is held too, since the old pod may be removed at any moment."""
+    """The hold on a pod that is not detached, if any.
+
+    A lone replica's replacement is held too, since the old pod may be removed at any moment.
+    """
     if not view.config.has_webhook:
         return None
     deployment = eviction.deployment
@@ -123,7 +126,7 @@ def _hold_of_a_replica(view: NamespaceView, eviction: Eviction) -> Hold | None:
 
 
 def _has_just_failed(view: NamespaceView, eviction: Eviction) -> bool:
-    """After a failure the pod may go for an hour, or its next eviction would hold it again."""
+    """Whether a recent failure lets the pod go, lest its next eviction be held all over again."""
     pod = eviction.pod
     deployment = eviction.deployment
     now = eviction.now
@@ -146,7 +149,7 @@ def _has_just_failed(view: NamespaceView, eviction: Eviction) -> bool:
 
 
 def _may_try_the_quota_again(view: NamespaceView, eviction: Eviction, record: Detachment) -> bool:
-    """Nothing shows that a quota was raised, so surge tries again wherever that holds nobody up."""
+    """Whether a new try would hold nobody up. Nothing else would show that a quota was raised."""
     if eviction.is_blocked and _has_waited(view, eviction, record):
         return True
     if not eviction.is_by_a_drain:
@@ -159,7 +162,7 @@ def _has_waited(view: NamespaceView, eviction: Eviction, record: Detachment) -> 
 
 
 def _is_a_new_drain(view: NamespaceView, eviction: Eviction, record: Detachment) -> bool:
-    """A command also asks about a drain that has not begun, which will be a new one."""
+    """Whether the node's drain began after the surge ended, or has yet to begin."""
     for node in eviction.nodes:
         if node.name == eviction.pod.node:
             is_yet_to_begin = not node.is_draining(view.config.drain_taints)

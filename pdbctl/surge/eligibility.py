@@ -67,9 +67,8 @@ def extra_pods_needed(view: NamespaceView, budget: Budget) -> int | None:
     if budget.unreadable or budget.status.sync_failure is not None:
         return None
     with suppress(TooComplexError), view.limit:
-        replicas = sum(
-            workload.replicas for workload in view.workloads.selected_by(budget.spec.selector)
-        )
+        selected = view.workloads.selected_by(budget.spec.selector)
+        replicas = sum(workload.replicas for workload in selected)
         if budget.spec.needs_scale:  # the status also counts controllers that pdbctl can't read
             replicas = max(replicas, budget.status.expected_pods)
         allowing = (
@@ -80,7 +79,7 @@ def extra_pods_needed(view: NamespaceView, budget: Budget) -> int | None:
 
 
 def obstacles_to(view: NamespaceView, deployment: Workload, shared: Claims) -> list[Obstacle]:
-    """Those in its spec, its PDBs and the settings."""
+    """The obstacles in the Deployment's spec, its PDBs and the settings."""
     insists = view.policy_of(deployment).surge.source is Source.WORKLOAD
     obstacles = {
         Obstacle.STRATEGY: not deployment.allows_an_extra_pod,
@@ -97,15 +96,15 @@ def claims_of(deployment: Workload) -> list[ObjectKey]:
 
 
 def _a_budget_forbids_moves(view: NamespaceView, deployment: Workload) -> bool:
-    """A PDB that can't be read or matched might, so it counts."""
+    """Whether a user's PDB forbids any move. One that can't be read or matched is taken to."""
     budgets = _users_budgets(view, deployment)
-    return budgets is None or any(
-        budget.unreadable or budget.spec.forbids_any_move for budget in budgets
-    )
+    if budgets is None:
+        return True
+    return any(budget.unreadable or budget.spec.forbids_any_move for budget in budgets)
 
 
 def _users_budgets(view: NamespaceView, deployment: Workload) -> list[Budget] | None:
-    """None if finding them is too much work."""
+    """The users' PDBs over the Deployment, or None if finding them is too much work."""
     with suppress(TooComplexError), view.limit:
         return [view.budgets[name] for name in view.users.covering(deployment)]
     return None

@@ -61,9 +61,8 @@ def detached(
         refusal=quota.refusal_of(pod, now),
     )
     owner = Owner("apps/v1", "Deployment", deployment.key.name, deployment.uid)
-    return _held(pod, record, policy, node, claim, now)._replace(
-        controller=owner, hash=DETACHED_HASH
-    )
+    held = _held(pod, record, policy, node, claim, now)
+    return held._replace(controller=owner, hash=DETACHED_HASH)
 
 
 def held_again(
@@ -79,7 +78,7 @@ def held_again(
 
 
 def failed(pod: Pod, record: Detachment, now: float, *, refusal: str, during_drain: bool) -> Marks:
-    """`refusal` is the words of the quota that defeated it, if one did."""
+    """The marks of a failed surge. `refusal` is the words of any quota that defeated it."""
     ended = replace(
         record,
         deadline=format_time(min(record.ends_at or now, now)),
@@ -133,7 +132,7 @@ def _held(
 
 
 def _do_not_disrupt(pod: Pod, *, fails_at: float, now: float) -> str:
-    """Karpenter counts the annotation's duration from the pod's start."""
+    """The annotation's duration, which Karpenter counts from the pod's start."""
     seconds = _age(pod, now) + fails_at - now + _HOLDS_KARPENTER_AFTER_FAILURE
     return f"{math.ceil(seconds)}s"
 

@@ -20,8 +20,8 @@ def by_pod_name(view: NamespaceView, namespace: str, pod_name: str) -> Iterator[
         names.add(stem.rpartition("-")[0])
         names.update(key.name for key in view.workloads if key.name.startswith(stem))
     keys = (WorkloadKey(namespace, Kind.DEPLOYMENT, name) for name in sorted(names))
-    found = map(view.workloads.get, keys)
-    return (deployment for deployment in found if deployment and deployment.supports_surge)
+    candidates = map(view.workloads.get, keys)
+    return (deployment for deployment in candidates if deployment and deployment.supports_surge)
 
 
 def is_replica_of(pod: Pod, deployment: Workload) -> bool:
@@ -38,7 +38,7 @@ def is_replica_of(pod: Pod, deployment: Workload) -> bool:
 
 
 def is_detached_from(pod: Pod, deployment: Workload) -> bool:
-    """A tenant can put the label on any pod of its own, so the owner's UID must agree too."""
+    """Whether surge detached the pod from it. A tenant can set the label, so the UID must agree."""
     is_owned = pod.controller is not None and pod.controller.uid == deployment.uid
     return pod.is_detached and is_owned and _selects(deployment, pod)
 

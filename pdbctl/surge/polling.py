@@ -18,7 +18,7 @@ _SHARE_OF_THE_LULL = 0.1  # of the time since the last change
 
 
 def idle_until(view: NamespaceView, pod: Pod, now: float) -> float | None:
-    """While the cached Deployment is short of ready pods, there is nothing to read for."""
+    """Until when no read is needed, while the cached Deployment is short of ready pods."""
     key = workload_of(pod)
     owner = view.workloads.get(key) if key else None
     record = pod.detachment
@@ -34,9 +34,10 @@ def idle_until(view: NamespaceView, pod: Pod, now: float) -> float | None:
 
 
 def period(view: NamespaceView, surge: Surge, now: float, *, is_woken: bool = False) -> float:
-    """`is_woken` says that the caches tell of each change to its replacements and to its node.
+    """The seconds until the next read.
 
-    Without them, a cached Deployment's status still tells of a surge that is on course.
+    `is_woken` says that the caches tell of each change to the replacements and to the node. Without
+    them, a cached Deployment's status still tells of a surge that is on course.
     """
     owner = surge.owner
     is_cached = owner is not None and view.workloads.get(owner.key) is not None
@@ -49,7 +50,7 @@ def period(view: NamespaceView, surge: Surge, now: float, *, is_woken: bool = Fa
 
 
 def _last_change(surge: Surge, now: float) -> float:
-    """When it began or failed, or a pod was made. A forged time must not keep the leader busy."""
+    """When the surge began or failed, or a pod was made. A forged, future time is left out."""
     times = [pod.started_at or 0 for pod in surge.selected]
     record = surge.pod.detachment
     if record:

@@ -16,8 +16,8 @@ _LONGEST_REFUSAL = 400
 
 def words_in(create_failure: str) -> str:
     """The quota's own part of a ReplicaSet's failure, or nothing if no quota is the cause."""
-    _, found, rest = create_failure.partition(EXCEEDED)
-    return (found + rest)[:_LONGEST_REFUSAL]
+    _, opening, rest = create_failure.partition(EXCEEDED)
+    return (opening + rest)[:_LONGEST_REFUSAL]
 
 
 def refusal_of(pod: Pod, now: float) -> str:

@@ -75,7 +75,7 @@ Step = Wait | Remove | Fail | HoldAgain | PutBack
 
 
 def next_step(view: NamespaceView, surge: Surge, now: float, *, may_remove: bool = True) -> Step:
-    """With `may_remove` off, it is what to do once the pod's eviction has been refused."""
+    """The surge's next step. `may_remove` is off once the pod's eviction has been refused."""
     pod = surge.pod
     deployment = surge.deployment
     if pod.deleting or not pod.is_detached:
@@ -148,7 +148,7 @@ def is_on_course(view: NamespaceView, surge: Surge, now: float) -> bool:
 
 
 def is_running(view: NamespaceView, deployment: Workload, deadline: float, now: float) -> bool:
-    """A deadline beyond the policy's timeout was not set by pdbctl, so it counts as passed."""
+    """Whether the deadline lies ahead. One beyond the policy's timeout is forged, and so passed."""
     timeout = longest_surge_timeout(view.policy_of(deployment), view.config)
     return 0 < deadline - now <= timeout + CLOCK_SKEW
 
@@ -166,7 +166,7 @@ def hold_of(view: NamespaceView, deployment: Workload, pod: Pod, now: float) -> 
 
 
 def is_replaced(surge: Surge, now: float) -> bool:
-    """Counts live pods, since for a moment the Deployment's status still counts the old one."""
+    """Whether enough replicas are available. It counts pods, since the status lags a moment."""
     return surge.deployment is not None and _available(surge, now) >= replicas_needed(surge)
 
 
@@ -191,7 +191,7 @@ def deserves_more_time(pod: Pod, deployment: Workload, selected: Iterable[Pod], 
 
 
 def may_be_put_back(surge: Surge, now: float) -> bool:
-    """Its ReplicaSet then deletes any surplus, which must be a pod that can be spared."""
+    """Whether the pod may rejoin its ReplicaSet, which then deletes any surplus pod."""
     if surge.pod.detachment is None:
         return False
     if _has_room(surge) or not replicas_needed(surge) or is_replaced(surge, now):
@@ -239,7 +239,7 @@ def _has_room(surge: Surge) -> bool:
 
 
 def _a_new_pod_lacks_room(surge: Surge, deployment: Workload) -> bool:
-    """What its own ReplicaSet met is about the surge's replacement, and not about the rollout."""
+    """Whether a pod of another ReplicaSet, and so of the rollout, lacks a node or quota."""
     for pod in _replicas(deployment, surge.selected):
         if pod.unschedulable and not _is_of_its_replica_set(pod, surge):
             return True
@@ -253,7 +253,7 @@ def _is_of_its_replica_set(pod: Pod, surge: Surge) -> bool:
 
 
 def _names_a_pod_of_its_replica_set(failure: str, surge: Surge) -> bool:
-    """A refused create names the pod, whose name begins with its ReplicaSet's."""
+    """Whether the refused create was its ReplicaSet's, whose name begins each of its pods'."""
     record = surge.pod.detachment
     return record is not None and f'"{record.owner}-' in failure
 
@@ -269,7 +269,7 @@ def may_be_deleted(view: NamespaceView, surge: Surge) -> bool:
 
 
 def _never_allows(view: NamespaceView, budget: Budget) -> bool:
-    """The status also counts pods of no workload that pdbctl knows, which may yet turn ready."""
+    """Whether an extra pod would not open the PDB, and it counts no spare pod of another kind."""
     status = budget.status
     has_spare_pods = status.sync_failure is None and status.expected_pods > status.desired_healthy
     return extra_pods_needed(view, budget) is None and not has_spare_pods
@@ -326,7 +326,7 @@ def _available_from(surge: Surge) -> list[float]:
 
 
 def _available_at(pod: Pod, deployment: Workload) -> float:
-    """With no minReadySeconds, the kubelet's clock plays no part."""
+    """When the pod is available. With no minReadySeconds, the kubelet's clock plays no part."""
     if not pod.ready:
         return math.inf
     if not deployment.min_ready_seconds:

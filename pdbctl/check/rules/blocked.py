@@ -29,17 +29,18 @@ _REPAIR_THE_WEBHOOK = (
 
 def explain(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
     """The one finding for these pods, amended for what surge will do about them."""
-    found = next(filter(None, (rule(facts, remedies, blocked) for rule in RULES)))
+    findings = (rule(facts, remedies, blocked) for rule in RULES)
+    finding = next(finding for finding in findings if finding)
     if facts.is_left_to_surge(blocked.groups):
-        found = replace(found, ends_by_itself=True, is_left_to_surge=True)
-        if found.code is not Code.MULTIPLE_BUDGETS:  # an overlap is worth fixing all the same
-            found = replace(found, fix=_left_to_surge(facts, blocked), commands=())
+        finding = replace(finding, ends_by_itself=True, is_left_to_surge=True)
+        if finding.code is not Code.MULTIPLE_BUDGETS:  # an overlap is worth fixing all the same
+            finding = replace(finding, fix=_left_to_surge(facts, blocked), commands=())
     elif facts.autoscaler:
-        found = _as_an_autoscaler_meets_it(facts.autoscaler, blocked, found)
+        finding = _as_an_autoscaler_meets_it(facts.autoscaler, blocked, finding)
     else:
-        found = _with_any_quota(facts, remedies, blocked, found)
+        finding = _with_any_quota(facts, remedies, blocked, finding)
     return replace(
-        found,
+        finding,
         pdbs=blocked.budgets,
         workloads=tuple(sorted({group.controller for group in blocked.groups if group.controller})),
         pods=tuple(sorted(pod.name for pod in blocked.pods)),
@@ -47,9 +48,9 @@ def explain(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
     )
 
 
-def _as_an_autoscaler_meets_it(autoscaler: Platform, blocked: Blocked, found: Finding) -> Finding:
-    fix = found.fix
-    if found.code is Code.HELD_BY_OPERATOR:
+def _as_an_autoscaler_meets_it(autoscaler: Platform, blocked: Blocked, finding: Finding) -> Finding:
+    fix = finding.fix
+    if finding.code is Code.HELD_BY_OPERATOR:
         fix = (
             f"Cordon the node yourself. Many operators let go then, and {autoscaler.title} never "
             "cordons."
@@ -59,12 +60,14 @@ def _as_an_autoscaler_meets_it(autoscaler: Platform, blocked: Blocked, found: Fi
             f"Keep the DaemonSet's pods out of {phrases.named('pdb', blocked.budgets)}, since no "
             "drain evicts them."
         )
-    message = f"{found.message} So {autoscaler.title} does not begin a drain."
-    return replace(found, message=message, fix=fix)
+    message = f"{finding.message} So {autoscaler.title} does not begin a drain."
+    return replace(finding, message=message, fix=fix)
 
 
-def _with_any_quota(facts: Facts, remedies: Remedies, blocked: Blocked, found: Finding) -> Finding:
-    """It quotes each quota that defeated a surge, and leads with that if nothing else blocks."""
+def _with_any_quota(
+    facts: Facts, remedies: Remedies, blocked: Blocked, finding: Finding
+) -> Finding:
+    """The finding, quoting each quota that defeated a surge. That leads if nothing else blocks."""
     quotes = []
     others = []
     for group in blocked.groups:
@@ -74,17 +77,17 @@ def _with_any_quota(facts: Facts, remedies: Remedies, blocked: Blocked, found: F
         else:
             others.append(group)
     if not quotes:
-        return found
-    found = replace(found, message=" ".join([found.message, *quotes]))
+        return finding
+    finding = replace(finding, message=" ".join([finding.message, *quotes]))
     if others and not facts.is_left_to_surge(others):
-        return found
+        return finding
     change = None
-    if found.code is Code.NEVER_ALLOWS_EVICTION or found.code is Code.MULTIPLE_BUDGETS:
+    if finding.code is Code.NEVER_ALLOWS_EVICTION or finding.code is Code.MULTIPLE_BUDGETS:
         change = remedies.harmless_change(blocked)
     if change is None:
-        return replace(found, fix=advice.RAISE_THE_QUOTA, commands=())
+        return replace(finding, fix=advice.RAISE_THE_QUOTA, commands=())
     return replace(
-        found,
+        finding,
         fix=phrases.either(advice.RAISE_THE_QUOTA, change.fix),
         commands=change.commands,
         alternative_commands=change.commands,
@@ -223,7 +226,7 @@ def no_headroom(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
 
 
 def _why_a_pod_is_missing(facts: Facts, budget: str) -> Cause | None:
-    """It looks at the PDB's pods, and then at its workloads, since one may have no pod left."""
+    """The cause, as the PDB's pods show it, or else its workloads, which may have no pod left."""
     selected = facts.selected[budget]
     own = (pod for group in selected.groups for pod in group.pods)
     if cause := replacements.why_missing(None, own):

@@ -15,7 +15,7 @@ from pdbctl.model.values import format_time
 
 
 def is_left_until_last(facts: Facts, pod: Pod) -> bool:
-    """Karpenter evicts a critical pod only once all the others have gone."""
+    """Whether the pod is critical, so that Karpenter first waits for the others to go."""
     if not (pod.is_critical and pod.is_active and facts.is_drained_by_karpenter):
         return False
     return facts.node_has_ordinary_pods

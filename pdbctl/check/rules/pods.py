@@ -108,9 +108,8 @@ def job_fails(facts: Facts, pod: Pod) -> Finding | None:
     fix = (
         "Let these finish first, or give the Job a podFailurePolicy that ignores DisruptionTarget."
     )
-    return Finding(
-        Code.JOB_FAILS, f"Evicting pod/{pod.name} fails Job/{name}: it has no retry left.", fix
-    )
+    message = f"Evicting pod/{pod.name} fails Job/{name}: it has no retry left."
+    return Finding(Code.JOB_FAILS, message, fix)
 
 
 RULES = (bare_pod, local_storage, do_not_disrupt, comes_back, surging, long_grace, job_fails)

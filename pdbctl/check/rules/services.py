@@ -21,14 +21,14 @@ def selected_by_hash(facts: Facts, controller: str) -> Finding | None:
     pods = [pod for pod in facts.pods_of(controller) if pod.is_active]
     if (pods or facts.node) and not facts.snapshot.is_simulated:
         labels = [_before_a_detach(pod) for pod in pods if facts.node in (None, pod.node)]
-        found = [service for service in services if any(map(service.selector.matches, labels))]
+        selecting = [service for service in services if any(map(service.selector.matches, labels))]
         verb = "selects"
     else:  # a template does not show its hash
-        found = [service for service in services if _may_select(service, deployment)]
+        selecting = [service for service in services if _may_select(service, deployment)]
         verb = "may select"
-    if not found:
+    if not selecting:
         return None
-    names = phrases.named("service", sorted(service.name for service in found))
+    names = phrases.named("service", sorted(service.name for service in selecting))
     message = (
         f"{names} {verb} the pods of {controller} by {TEMPLATE_HASH}, which surge changes. "
         "So the old pod gets no traffic from it while its replacement starts."

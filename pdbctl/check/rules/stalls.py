@@ -26,7 +26,10 @@ def why_it_stays(facts: Facts, pod: Pod) -> Finding | None:
         _stuck_terminating,
         _still_stopping,
     )
-    return next(filter(None, (rule(facts, pod) for rule in rules)), None)
+    for rule in rules:
+        if finding := rule(facts, pod):
+            return finding
+    return None
 
 
 def _node_not_ready(facts: Facts, pod: Pod) -> Finding | None:
@@ -120,7 +123,7 @@ def eviction_webhook(facts: Facts, pod: Pod) -> Finding | None:
 
 
 def not_evicted(pods: list[Pod], hints: list[Finding]) -> Finding:
-    """Only the watch can tell, since it takes seeing other pods go. `hints` are their notices."""
+    """The finding for pods that stay while the drain watch sees others go. `hints` are notices."""
     first = pods[0].name
     sentences = [f"Other pods were evicted from the node, and nothing known holds pod/{first}."]
     sentences += [hint.message for hint in hints if hint.pods == (first,)]

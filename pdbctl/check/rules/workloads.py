@@ -40,7 +40,7 @@ def goes_dark(facts: Facts, controller: str) -> Finding | None:
 
 
 def _goes_dark_for_a_quota(controller: str, evictions: list[Outcome], words: str) -> Finding | None:
-    """Another surge is taken to meet the same quota, and then only a PDB would hold the pod."""
+    """The outage from a surge that meets the same quota again, unless a PDB holds the pod."""
     last = []
     for outcome in evictions:
         if isinstance(outcome, GoesDark | Surges) and not outcome.blocked_by:

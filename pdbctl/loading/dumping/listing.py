@@ -14,11 +14,11 @@ from pdbctl.loading.reads import Reads
 
 
 async def trimmed_objects(reads: Reads) -> dict[Resource, list[bytes]]:
-    """Each as JSON. Only Karpenter's kinds may be refused, since their readers note the lack."""
-    found: dict[Resource, list[bytes]] = {}
+    """Every object as trimmed JSON. Only Karpenter's kinds may be refused, with a note."""
+    by_resource: dict[Resource, list[bytes]] = {}
     for resource in SHAPES:
         try:
-            found[resource] = [encoded async for encoded in reads.each(_codec(resource))]
+            by_resource[resource] = [encoded async for encoded in reads.each(_codec(resource))]
         except (errors.NotFoundError, errors.ForbiddenError):
             if resource not in resources.CUSTOM:
                 raise
@@ -28,7 +28,7 @@ async def trimmed_objects(reads: Reads) -> dict[Resource, list[bytes]]:
                 raise
             reads.was_refused = True
             reads.note(f"{resource} may not be listed, so the dump leaves them out")
-    return found
+    return by_resource
 
 
 def _codec(resource: Resource) -> Codec[bytes]:

@@ -40,7 +40,7 @@ _WITHHELD = "(a dump leaves this message out)"
 
 
 class Outline:
-    """What any of some types reads at one place in an object."""
+    """The fields that some shapes read at one place in an object, each with its own outline."""
 
     def __init__(self, types: Iterable[inspect.Type], read_annotations: set[str]) -> None:
         self._read_annotations = read_annotations
@@ -58,7 +58,9 @@ class Outline:
                 values.append(option.value_type)
             elif not isinstance(option, inspect.NoneType):
                 self._keeps_a_scalar = True
-        self._fields = {name: Outline(found, read_annotations) for name, found in fields.items()}
+        self._fields = {
+            name: Outline(types_there, read_annotations) for name, types_there in fields.items()
+        }
         self._items = Outline(items, read_annotations) if items else None
         self._values = Outline(values, read_annotations) if values else None
 
@@ -68,7 +70,7 @@ class Outline:
         return cls(map(inspect.type_info, shapes), read)
 
     def trim(self, value: Any) -> Any:
-        """A value of the wrong type is emptied, so that it fails to decode just as it did."""
+        """The value with only what is read. One of the wrong type is emptied, and stays wrong."""
         if isinstance(value, dict):
             return self._trim_mapping(value)
         if isinstance(value, list):
@@ -107,11 +109,11 @@ def _alternatives(types: Iterable[inspect.Type]) -> Iterator[inspect.Type]:
 _NOTHING = Outline([], set())
 
 
-def _annotations(found: object, read: set[str]) -> dict[str, object]:
-    if not isinstance(found, dict):
+def _annotations(annotations: object, read: set[str]) -> dict[str, object]:
+    if not isinstance(annotations, dict):
         return {}
     kept = {}
-    for key, value in found.items():
+    for key, value in annotations.items():
         if key.lower().startswith(ownership.PREFIX) or key.lower() in read:
             kept[key] = value
         elif key in _ONLY_THE_KEY_IS_READ:
@@ -120,7 +122,10 @@ def _annotations(found: object, read: set[str]) -> dict[str, object]:
 
 
 def _message(condition: dict[str, Any]) -> str:
-    """A ReplicaFailure's message may quote the pod's spec, so only a quota's refusal is kept."""
+    """The condition's message, if it is read.
+
+    A ReplicaFailure's message may quote the pod's spec, so only a quota's refusal is kept.
+    """
     message = str(condition["message"])
     if condition.get("reason") in _REASONS_WHOSE_MESSAGE_IS_READ:
         return message

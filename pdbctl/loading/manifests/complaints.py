@@ -10,7 +10,10 @@ from pdbctl.loading.manifests.files import ManifestError
 
 
 def located(document: Document, error: ValidationError) -> ManifestError:
-    """The decoder says, for example: Expected `int`, got `str` - at `$.spec.replicas`."""
+    """The decoder's complaint as an error with a line.
+
+    The decoder says, for example: Expected `int`, got `str` - at `$.spec.replicas`.
+    """
     cause, _, where = str(error).partition(" - at `$")
     steps = re.findall(r"\.(\w+)|\[(\d+)\]", where)
     path: list[str | int] = [field or int(index) for field, index in steps]

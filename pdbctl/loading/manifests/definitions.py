@@ -49,7 +49,7 @@ def place_of(document: Document) -> Place:
 
 
 class Definitions(Generic[V]):
-    """A manifest overrides a live object, in either order. Any other two must agree."""
+    """Objects by name. A manifest overrides a live one, and any other two must agree."""
 
     def __init__(self) -> None:
         self.live: dict[Name, list[Definition[V]]] = {}
@@ -57,17 +57,17 @@ class Definitions(Generic[V]):
 
     def add(self, name: Name, value: V, document: Document) -> None:
         peers = self.live if is_live(document) else self.manifests
-        found = peers.setdefault(name, [])
-        if not found or found[-1].value != value:
-            found.append(Definition(value, place_of(document)))
+        definitions = peers.setdefault(name, [])
+        if not definitions or definitions[-1].value != value:
+            definitions.append(Definition(value, place_of(document)))
 
     def winners(self) -> dict[Name, Definition[V]]:
-        return {name: found[0] for name, found in (self.live | self.manifests).items()}
+        return {name: definitions[0] for name, definitions in (self.live | self.manifests).items()}
 
     def conflicts(
         self, meaning: Callable[[Name, V], object] = lambda name, value: value
     ) -> list[Conflict]:
-        """Values conflict only if they differ in `meaning`, which is what pdbctl reads of them."""
+        """The names whose values differ in `meaning`, which is what pdbctl reads of them."""
         conflicts = []
         for name, (first, *others) in sorted((self.live | self.manifests).items()):
             for other in others:

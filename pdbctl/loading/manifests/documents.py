@@ -59,7 +59,7 @@ class Document:
 
 
 def _for_the_yaml_parser(json_text: str) -> str:
-    """Only the YAML parser can tell lines. It takes JSON too, but not a tab in the indentation."""
+    """The JSON without tabs, so that the YAML parser, which alone can tell lines, takes it."""
     return json_text.replace("\t", " ")
 
 
@@ -87,7 +87,7 @@ def _yaml_stream(text: Text) -> Iterator[Document]:
                 yield Document(value, text, number, lines)
     except yaml.MarkedYAMLError as error:
         marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
-        cause = " ".join(filter(None, (error.problem, error.context)))
+        cause = " ".join(part for part in (error.problem, error.context) if part)
         if "maximum nesting" in cause:  # libyaml reads ahead, so may hit its own limit before ours
             cause = yaml_values.TOO_DEEP
         raise _error(text, marks[0], cause, began_on=marks[-1]) from None
@@ -102,9 +102,9 @@ def _json_stream(text: Text) -> Iterator[Document]:
     start = 0
     end = 0
     line = 0
-    while found := _NOT_SPACE.search(source, end):
-        line += source.count("\n", start, found.start())
-        start = found.start()
+    while first_character := _NOT_SPACE.search(source, end):
+        line += source.count("\n", start, first_character.start())
+        start = first_character.start()
         try:
             value, end = decoder.raw_decode(source, start)
             value = _normalised(value, depth=0)

@@ -69,18 +69,18 @@ def _files_under(folder: Path) -> list[Path]:
     def fail(error: OSError) -> None:
         raise error
 
-    found = []
+    paths = []
     for parent, _, names in os.walk(folder, onerror=fail):
         for name in names:
             if name.lower().endswith(_SUFFIXES) or name in KUSTOMIZATIONS:
-                found.append(Path(parent, name))
-    if not found:
+                paths.append(Path(parent, name))
+    if not paths:
         raise UserError(f"{folder}: no {', '.join(_SUFFIXES)} files in this folder")
-    return sorted(found)
+    return sorted(paths)
 
 
 def _text(file: str, stream: BinaryIO) -> Text:
-    """PowerShell saves UTF-16, and kubectl reads that too."""
+    """The stream's content as UTF-8. PowerShell saves UTF-16, which kubectl reads too."""
     saved = stream.read(MAX_BYTES + 1)
     if len(saved) > MAX_BYTES:
         raise UserError(f"{file}: larger than the limit of {MAX_BYTES // 2**20} MiB")

@@ -55,7 +55,7 @@ POD_CONTROLLERS = {
 
 
 def is_a_scaled_object(document: Document) -> bool:
-    """One that cannot be read counts as any other custom resource."""
+    """Whether it is KEDA's ScaledObject. One that cannot be read counts as another resource."""
     is_from_keda = (document.group, document.kind) == _KEDA
     return is_from_keda and try_convert(document, wire.Autoscaler) is not None
 

@@ -11,7 +11,7 @@ Path = tuple[str | int, ...]
 
 
 def line_of(source: str | bytes, document: int, path: Path) -> int:
-    """Counted from 0. Where the path leads nowhere, it is the line of the last step that exists."""
+    """The path's line, counted from 0, or else the line of its last step that exists."""
     events = yaml.parse(source, Loader)
     line = 0
     try:

@@ -7,7 +7,7 @@ from pdbctl.loading.manifests.documents import Document
 
 
 def objects_in(document: Document, implied: dict[str, str] | None = None) -> Iterator[Document]:
-    """Each has its `kind` and `api_version`, even if only its List says what they are."""
+    """The document's objects, each with its `kind` and `api_version`, which a List may imply."""
     if not isinstance(document.value, dict):
         raise document.error((), "expected a Kubernetes object, with apiVersion and kind")
     body = (implied or {}) | document.value
@@ -29,7 +29,7 @@ def objects_in(document: Document, implied: dict[str, str] | None = None) -> Ite
 
 
 def _is_a_list(kind: str, body: dict[str, object]) -> bool:
-    """An empty one may have no `items`. A resource such as an AccessList has a name instead."""
+    """Whether it is a List, which may lack `items`, and not a resource such as an AccessList."""
     if not kind.endswith("List"):
         return False
     metadata = body.get("metadata")

@@ -45,7 +45,7 @@ W = TypeVar("W")
 
 
 class Manifests:
-    """`conflicts` are the workloads, PDBs and autoscalers in scope that have two definitions."""
+    """The objects of some files. `conflicts` are those in scope that have two definitions."""
 
     def __init__(self, texts: list[Text], namespace: str | None, config: Config) -> None:
         self.namespace = namespace  # for objects that name none
@@ -68,8 +68,8 @@ class Manifests:
         for text in texts:
             for document in documents.parse(text):
                 is_empty = False
-                for found in objects_in(document):
-                    self._add(found)
+                for item in objects_in(document):
+                    self._add(item)
         if is_empty:
             raise UserError(f"no Kubernetes objects in {', '.join(text.file for text in texts)}")
         self.conflicts = [
@@ -100,8 +100,9 @@ class Manifests:
 
     def services_by_hash(self) -> dict[str, list[Service]]:
         by_namespace: dict[str, list[Service]] = {}
-        for service in filter(None, self._services.values()):
-            by_namespace.setdefault(service.namespace, []).append(service)
+        for service in self._services.values():
+            if service:
+                by_namespace.setdefault(service.namespace, []).append(service)
         return by_namespace
 
     def other_pods(self) -> list[Pod]:
@@ -157,7 +158,7 @@ class Manifests:
         self._definitions.add(name, self._workloads[workload.key], document)
 
     def _workload_in(self, document: Document, kind: Kind) -> Workload:
-        """A Deployment that does not fit the whole shape gets no surge, but keeps its PDB."""
+        """The workload. A Deployment that does not fit the whole shape gets a PDB but no surge."""
         if kind is Kind.DEPLOYMENT:
             with suppress(UserError):  # the narrow shape raises it again, if a PDB depends on it
                 whole = self._typed(document, deployments.WholeWorkload)

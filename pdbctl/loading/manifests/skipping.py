@@ -14,11 +14,11 @@ _HARMLESS_THERE = ("ControllerRevision", "Ingress", "NetworkPolicy", "PodSecurit
 
 @lru_cache(maxsize=256)
 def may_hide_a_workload(group: str, kind: str) -> bool:
-    """Any custom resource can, and so can a misspelling of a kind that is read."""
+    """Whether the kind is a custom resource, or may be a misspelling of one that is read."""
     is_built_in = "." not in group or group.endswith(".k8s.io")
     if not is_built_in:
         return True
     if group in _GROUPS_READ and kind not in _HARMLESS_THERE:
         return True
-    spellings = [known.lower() for known in _OFTEN_MISSPELT]
+    spellings = [spelling.lower() for spelling in _OFTEN_MISSPELT]
     return bool(difflib.get_close_matches(kind.lower(), spellings, cutoff=_SIMILAR_ENOUGH))

@@ -23,12 +23,12 @@ _BUILD_DEADLINE = 120
 
 
 def is_kustomization(path: Path) -> bool:
-    """Flux's Kustomization is a plain manifest, though it is often saved under the same name."""
+    """Whether the file is kustomize's, and not Flux's Kustomization under the same name."""
     return path.name in KUSTOMIZATIONS and not _FLUX.search(path.read_bytes())
 
 
 def refuse_if_unrendered(path: Path) -> None:
-    """`path` is a file that was named, or found in a folder."""
+    """Raises if the file is a Helm chart's, or a kustomization that has to be built."""
     if path.name == "Chart.yaml":
         raise UserError(
             f"{path.parent} is a Helm chart; use `helm template {path.parent} | pdbctl ... -f -`"
@@ -53,7 +53,8 @@ def namespaces_set_by(kustomizations: Iterable[Path]) -> dict[Path, str]:
 
 def build(folder: str, output: BinaryIO) -> Path:
     """Builds the kustomization into `output`, and returns the path of its own file."""
-    source = next(filter(Path.is_file, (Path(folder, name) for name in KUSTOMIZATIONS)), None)
+    candidates = (Path(folder, name) for name in KUSTOMIZATIONS)
+    source = next((path for path in candidates if path.is_file()), None)
     if source is None:
         raise UserError(f"{folder}: no kustomization.yaml in this folder")
     program = shutil.which("kustomize") or shutil.which("kubectl")
@@ -64,8 +65,8 @@ def build(folder: str, output: BinaryIO) -> Path:
         command = [program, verb, str(Path(folder).absolute())]
         run(command, input=b"", stdout=output, stderr=PIPE, check=True, timeout=_BUILD_DEADLINE)
     except SubprocessError as error:
-        said = (getattr(error, "stderr", b"") or b"").decode(errors="replace").strip()
-        raise UserError(f"cannot build {folder}: {said[-1000:] or error}") from None
+        complaint = (getattr(error, "stderr", b"") or b"").decode(errors="replace").strip()
+        raise UserError(f"cannot build {folder}: {complaint[-1000:] or error}") from None
     output.seek(0)
     return source
 

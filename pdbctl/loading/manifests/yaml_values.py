@@ -58,7 +58,7 @@ class _Builder:
         self._aliased_values = 0
 
     def build(self, event: Any, depth: int, *, is_items: bool = False) -> _Value:
-        """`is_items` says that it is a List's `items`, whose lines are kept."""
+        """The value that begins at `event`. `is_items` keeps the lines of a List's items."""
         kind = type(event)
         if kind is yaml.ScalarEvent:
             built = _Value(_scalar(event), size=1 + len(event.value) // _CHARACTERS_IN_A_VALUE)

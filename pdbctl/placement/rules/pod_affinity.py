@@ -32,4 +32,5 @@ def filter_for(cluster: Cluster, pod: Profile) -> Filter | None:
 
 
 def _domains(key: str, pods: Counts) -> tuple[str, set[str]]:
+    """The topology key, with its values on the nodes that have these pods."""
     return key, {host.node.labels[key] for host in pods if key in host.node.labels}

@@ -49,7 +49,7 @@ def _counts_and_limit(
 
 
 def _topology(cluster: Cluster, placement: Placement, spread: Spread) -> Topology:
-    """Of the nodes that count. By default a cordoned one does."""
+    """The domains of the nodes that count for this constraint. By default a cordoned one does."""
     choice = placement.nodes
     keys = frozenset(constraint.topology_key for constraint in placement.spread)
 
