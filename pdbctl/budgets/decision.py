@@ -130,21 +130,21 @@ def warnings_for(view: NamespaceView, key: WorkloadKey, verdict: Verdict) -> lis
         return []
     if verdict.reason is Reason.TERMINATING:
         return []
-    found = [
+    warnings = [
         WorkloadWarning(
             "InvalidAnnotation", problem.value, about_namespace=problem.source is Source.NAMESPACE
         )
         for problem in view.policy_of(workload).problems
     ]
     if verdict.reason in (Reason.SELECTOR_OVERLAP, Reason.POSSIBLE_USER_BUDGET):
-        found.append(WorkloadWarning(verdict.reason.value, verdict.message))
+        warnings.append(WorkloadWarning(verdict.reason.value, verdict.message))
     if verdict.relaxed:
-        found.append(WorkloadWarning("BudgetRelaxed", verdict.relaxed))
+        warnings.append(WorkloadWarning("BudgetRelaxed", verdict.relaxed))
     held = view.own.held_by(key)
     if held and _selects_nothing(held, workload, verdict.desired):
         message = f"PDB {held.name} selects no pods: none match {held.spec.selector}."
-        found.append(WorkloadWarning("SelectsNothing", message))
-    return found
+        warnings.append(WorkloadWarning("SelectsNothing", message))
+    return warnings
 
 
 def _selects_nothing(held: Budget, workload: Workload, desired: Desired | None) -> bool:

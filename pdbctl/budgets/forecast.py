@@ -56,7 +56,7 @@ def written(write: Create | Update) -> Budget:
 
 
 def forecast(store: NamespaceStore, now: float) -> list[Forecast]:
-    """Leaves the store as the namespace would then be."""
+    """Each workload's forecast. The writes are applied to the store, which is left changed."""
     writes: dict[WorkloadKey, list[Write]] = {key: [] for key in store.workload_keys()}
     decisions: dict[WorkloadKey, Decision] = {}
     due = set(writes)

@@ -58,9 +58,11 @@ def in_the_way(
             is_relevant = workload.replicas > 0 or coverage.workload == workload.key
             if coverage.workload == key or not is_relevant:
                 continue
-            selectors = filter(None, (selector, coverage.selector, current))
-            known = pods.all_pods(view.limit, workload, *selectors)
-            if any(_is_taken_from(coverage, pod, selector, current) for pod in known):
+            selectors = [selector, coverage.selector]
+            if current:
+                selectors.append(current)
+            its_pods = pods.all_pods(view.limit, workload, *selectors)
+            if any(_is_taken_from(coverage, pod, selector, current) for pod in its_pods):
                 names.add(coverage.name)
     # The pods of a workload that is gone, or that we can't read, are known by its PDB alone.
     for coverage in view.own.at_least_as_narrow_as(selector):
@@ -111,7 +113,10 @@ def _labels_lacked_by(
 def _labels_still_excluded(
     view: NamespaceView, base: Selector, covered: list[Workload], current: Selector
 ) -> Iterator[Requirement]:
-    """An exclusion outlasts the template that called for it, because old pods do too."""
+    """The labels that `current` excludes, and that some neighbour's selector still requires.
+
+    An exclusion outlasts the template that called for it, because old pods do too.
+    """
     base_terms = pods.selector_terms(base)
     for exclusion in current.exclusions():
         if exclusion in base.requirements:

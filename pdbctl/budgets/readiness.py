@@ -28,13 +28,14 @@ def matters(view: NamespaceView, workload: Workload) -> bool:
 
 
 def differ_only_in_status(old: Workload, new: Workload) -> bool:
-    return new == replace(
+    old_with_new_status = replace(
         old,
         ready=new.ready,
         running=new.running,
         status_is_current=new.status_is_current,
         rolled_out=new.rolled_out,
     )
+    return new == old_with_new_status
 
 
 def headroom(members: list[Workload], spec: BudgetSpec) -> bool | None:

@@ -89,7 +89,7 @@ def verdict_for(view: NamespaceView, key: WorkloadKey, now: float) -> Verdict:
 
 
 def past_a_limit(workload: Workload | None, why: str) -> Verdict:
-    """Its PDB is left as it is, unless it could only block a drain."""
+    """The verdict where work was given up: the PDB stays, unless it could only block a drain."""
     if workload and workload.replicas < FEWEST_REPLICAS:
         return _too_few(workload)
     return _unknown(why)
@@ -210,7 +210,7 @@ def _twins_and_others(
     if any(twin.replicas > 0 for key, twin in twins.items() if key not in sharing):
         return [workload], others
     members = [workload, *(twin for twin in sharing.values() if not twin.deleting)]
-    members.sort(key=lambda member: (member.created, member.key.name))
+    members.sort(key=lambda member: (member.created, member.key.name))  # The oldest come first.
     return members, [other for other in others if other.key not in twins]
 
 

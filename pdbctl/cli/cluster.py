@@ -35,7 +35,7 @@ class NeededRights(NamedTuple):
     kinds: tuple[Kind, ...] = ()  # of workload, if not those of the settings
 
 
-class Cluster(Reads):
+class ClusterReads(Reads):
     """Reads that show their notes and their progress to the user."""
 
     def __init__(
@@ -54,7 +54,10 @@ class Cluster(Reads):
         return terminal.progress(doing)
 
     async def require(self, *, node: str | None = None) -> None:
-        """A misspelt name must not look like a clean result. Without permission, it is trusted."""
+        """Raises if the namespace or the node does not exist, or a typo would look all clear.
+
+        A user who may not read the object is trusted to have spelt its name right.
+        """
         for resource, name in ((resources.NAMESPACES, self.namespace), (resources.NODES, node)):
             if not name:
                 continue
@@ -69,17 +72,19 @@ def visit(
     settings: Settings,
     configure: Callable[[Settings], Config],
     namespace: str | None,
-    job: Callable[[Cluster], Awaitable[T]],
+    job: Callable[[ClusterReads], Awaitable[T]],
     *,
     needs: NeededRights,
     may_narrow: bool = False,
     has_no_namespace_flag: bool = False,
 ) -> T:
-    """`configure` gets the settings with those that `settings_from` names laid under them.
+    """Connects to the cluster, runs `job` on it, and returns the job's result.
 
-    With `may_narrow`, someone who may not list the cluster gets their context's namespace.
-    With `has_no_namespace_flag`, nobody is told to use -n, so the job meets any refusal itself.
-    The first refusal leads to a list of all that they lack of `needs`.
+    `configure` makes the config from the user's settings, merged with the release's. A user who is
+    refused anything is told which rights of `needs` they lack.
+
+    A user who may not list the whole cluster is told to use -n. With `may_narrow` they get their
+    context's namespace instead, and with `has_no_namespace_flag` the job is simply tried.
     """
     visitor = _Visitor(settings, configure, namespace, needs, may_narrow, has_no_namespace_flag)
     return anyio.run(visitor.run, job)
@@ -94,7 +99,7 @@ class _Visitor:
     may_narrow: bool
     has_no_namespace_flag: bool
 
-    async def run(self, job: Callable[[Cluster], Awaitable[T]]) -> T:
+    async def run(self, job: Callable[[ClusterReads], Awaitable[T]]) -> T:
         settings = self.settings
         credentials = Credentials(
             settings.apiserver, settings.kubeconfig, settings.context, share_stderr=True
@@ -111,7 +116,7 @@ class _Visitor:
                 terminal.tell(*await self._how_to_grant(cluster))
             return result
 
-    async def _with_published_settings(self, client: Client) -> Cluster:
+    async def _with_published_settings(self, client: Client) -> ClusterReads:
         try:
             adopted = await published.adopt(client, self.settings)
         except published.ForbiddenSettingsError as error:
@@ -120,11 +125,12 @@ class _Visitor:
             for line in roles.for_config_map(namespace, name):
                 error.add_note(line)
             config = self.configure(self.settings)
-            cluster = Cluster(client, config, self.namespace, settings_from=None)
+            cluster = ClusterReads(client, config, self.namespace, settings_from=None)
             raise await self._explained(error, cluster) from None
-        return Cluster(client, self.configure(adopted.settings), self.namespace, adopted.source)
+        config = self.configure(adopted.settings)
+        return ClusterReads(client, config, self.namespace, adopted.source)
 
-    async def _is_too_wide(self, cluster: Cluster) -> bool:
+    async def _is_too_wide(self, cluster: ClusterReads) -> bool:
         """Whether the user has named no namespace, and may not list all those in scope."""
         scope = cluster.config.scope
         if self.namespace or self.has_no_namespace_flag:
@@ -133,8 +139,8 @@ class _Visitor:
             return False
         return not await _may_list(cluster.client, scope.read_in)
 
-    async def _narrowed(self, cluster: Cluster) -> Cluster:
-        """To the namespace of the user's context, if the command allows that."""
+    async def _narrowed(self, cluster: ClusterReads) -> ClusterReads:
+        """Narrows the reads to the namespace of the user's context, or raises if it may not."""
         own = cluster.client.namespace
         if not self.may_narrow:
             refusal = UserError(
@@ -143,17 +149,17 @@ class _Visitor:
             )
             raise await self._explained(refusal, cluster)
         config = cluster.config.looking_at(own)
-        narrowed = Cluster(cluster.client, config, own, cluster.settings_from)
+        narrowed = ClusterReads(cluster.client, config, own, cluster.settings_from)
         narrowed.note(f"you may not list the whole cluster, so this covers only namespace {own}")
         narrowed.wanted_in = cluster.read_in
         return narrowed
 
-    async def _explained(self, error: UserError, cluster: Cluster) -> UserError:
+    async def _explained(self, error: UserError, cluster: ClusterReads) -> UserError:
         for line in await self._how_to_grant(cluster):
             error.add_note(line)
         return error
 
-    async def _how_to_grant(self, cluster: Cluster) -> list[str]:
+    async def _how_to_grant(self, cluster: ClusterReads) -> list[str]:
         needs = self.needs
         kinds = needs.kinds or cluster.config.kinds
         try:
@@ -164,8 +170,10 @@ class _Visitor:
 
 
 async def _may_list(client: Client, namespaces: list[str]) -> bool:
-    """Only PDBs are tried. A user who may list those but lacks another right then gets an error,
-    and not an all-clear for fewer namespaces.
+    """Whether the user may list PDBs in all these namespaces.
+
+    Only PDBs are tried. A user who may list those but lacks another right then gets an error, and
+    not an all-clear for fewer namespaces.
     """
     try:
         for namespace in namespaces:

@@ -44,14 +44,14 @@ class NamespaceFlags:
 
 
 def require_namespace(name: str | None, snapshot: Snapshot) -> None:
-    """For -n where it only limits a list. A misspelt name must not look like a clean namespace."""
-    NamespaceFlags(name)
+    """Raises if -n names no namespace of the snapshot, or a typo would look all clear."""
+    NamespaceFlags(name)  # This raises if the name is malformed.
     if name is not None and name not in snapshot.stores:
         raise UserError(f"there is no namespace {name} with a pod, a workload or a PDB")
 
 
 def looking_at_everything(config: Config) -> Config:
-    """A drain meets the pods of every namespace and kind, whether or not pdbctl manages them."""
+    """Widens the config to every namespace and kind, since a drain meets the pods of them all."""
     return replace(config.looking_at(), kinds=tuple(Kind))
 
 

@@ -55,7 +55,10 @@ def show(page: AnyPage, repeats: Repeats, item: Item) -> None:
 def print_as_a_checklist(
     summary: Iterable[str], items: Iterable[Item], left_out: Iterable[str]
 ) -> None:
-    """Each namespace's section stands by itself, so that it can go to its owner alone."""
+    """Prints Markdown with a section for each namespace, the most urgent first.
+
+    Each section stands by itself, so that it can be sent to that namespace's owner alone.
+    """
     page = MarkdownPage()
     for sentence in summary:
         page.paragraph(sentence)

@@ -68,11 +68,11 @@ def main() -> None:
         structlog.get_logger().exception("crashed")
         sys.exit(exit_codes.COULD_NOT_FINISH)
     finally:
-        gc.freeze()  # or Python searches all that was imported for garbage, only to exit
+        gc.freeze()  # Otherwise Python searches all that was imported for garbage, only to exit.
 
 
 def application(*names: str) -> typer.Typer:
-    """It offers the commands with these names, or all of them."""
+    """The command line, with the commands that are named, or with all if none is."""
     app = typer.Typer(
         cls=_LazyCommands,
         no_args_is_help=True,
@@ -96,11 +96,11 @@ _VERSION = typer.Option("--version", callback=_print_version, help="Print the ve
 
 
 def _top_level(version: Annotated[bool, _VERSION] = False) -> None:
-    """Its signature declares the flags that come before a command."""
+    """Does nothing. typer reads from this signature the flags that come before a command."""
 
 
 def _placeholder() -> None:
-    """It is never called, since `_LazyCommands` puts the real command in its place."""
+    """Stands for a command in `--help`. `_LazyCommands` swaps in the real one to run it."""
 
 
 class _LazyCommands(TyperGroup):
@@ -135,7 +135,10 @@ def _with_unknown_variables_told(command: Callable[..., None]) -> Callable[..., 
 
 
 def _with_write_errors_told(command: Callable[..., None]) -> Callable[..., None]:
-    """Left to typer, a closed pipe would exit 1, and pass for a verdict."""
+    """Makes the command exit 2 if its output meets a closed pipe or a full disk.
+
+    Left to typer, a closed pipe would exit 1, and pass for a verdict.
+    """
 
     @functools.wraps(command)
     def wrapper(**flags: Any) -> None:
@@ -178,6 +181,7 @@ def _awaits_a_value(word: str) -> bool:
 
 
 def _spell_switch(word: str) -> str:
+    """`--debug` for `--debug=true`, and `--no-debug` for `--debug=false`. Other words stay."""
     flag, _, value = word.partition("=")
     if flag not in _SWITCH_FLAGS:
         return word

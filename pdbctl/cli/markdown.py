@@ -17,7 +17,7 @@ _SHORTEST_FENCE = 3
 
 
 class MarkdownPage:
-    """It has the methods of a terminal's page that an item needs. Styles are left out."""
+    """A page with those methods of `terminal.Page` that `items.show` calls. It ignores styles."""
 
     def __init__(self) -> None:
         self._lines: list[str] = []
@@ -33,7 +33,7 @@ class MarkdownPage:
         self._lines.append(f"- {as_text(text)}")
 
     def paragraph(self, text: str, *, label: str = "", style: str = "") -> None:
-        """With a label it belongs to the last title."""
+        """Adds a paragraph, or with a label, a bullet under the last title."""
         if text and label:
             self.line(text, label=label)
         elif text:
@@ -57,6 +57,7 @@ class MarkdownPage:
 
 
 def as_text(text: str) -> str:
+    """Escapes the text, so that Markdown shows it as it is and makes no link of it."""
     return " ".join(map(_word_as_text, printable(text).split()))
 
 

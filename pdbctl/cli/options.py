@@ -62,11 +62,6 @@ PlatformOption = Annotated[
 IgnoreOption = Annotated[
     list[str] | None, Option(metavar="CODE", help="Waive findings with this code. Repeatable.")
 ]
-TableOrJsonOption = Annotated[
-    Literal["table", "json"], Option("--output", "-o", case_sensitive=False, help="How to print.")
-]
-
-
 ReportFormatOption = Annotated[
     Literal["table", "json", "markdown"],
     Option("--output", "-o", case_sensitive=False, help="How to print."),
@@ -108,17 +103,17 @@ def duration_of(flag: str, text: str) -> float:
 
 
 def codes_to_ignore(given: list[str] | None) -> frozenset[Code]:
-    """Each value of `--ignore` may list several codes, with commas between them."""
-    known = {code.lower(): code for code in Code}
+    """The codes that `--ignore` names. Each value may list several, with commas between them."""
+    codes_by_word = {code.lower(): code for code in Code}
     words = [word.strip() for value in given or () for word in value.split(",") if word.strip()]
     for word in words:
-        if word.lower() not in known:
+        if word.lower() not in codes_by_word:
             raise UserError(f"bad value {word!r} for --ignore: expected one of {', '.join(Code)}")
-    return frozenset(known[word.lower()] for word in words)
+    return frozenset(codes_by_word[word.lower()] for word in words)
 
 
 def kubectl_for(settings: Settings) -> list[str]:
-    """A suggested command must reach the cluster that was read."""
+    """The first words of a suggested command, with the flags that reach the same cluster."""
     server = without_password(settings.apiserver)
     flags = {"kubeconfig": settings.kubeconfig, "context": settings.context, "server": server}
     return ["kubectl", *(f"--{flag}={value}" for flag, value in flags.items() if value)]

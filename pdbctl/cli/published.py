@@ -1,4 +1,8 @@
-"""The settings that a release has published, so that a command decides as its controller does."""
+"""The settings that a release has published, so that a command decides as its controller does.
+
+A *release* is one installation of pdbctl, whose chart puts its settings in a ConfigMap. Here, `own`
+are the user's settings, which override the release's.
+"""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,11 +33,12 @@ class Adopted(NamedTuple):
 
 
 async def adopt(client: Client, own: Settings) -> Adopted:
+    """Merges the user's settings with those of the ConfigMap that `settings_from` names."""
     if own.settings_from is None:
         return Adopted(own, source=None)
     namespace, name = own.settings_from
     try:
-        return _laid_under(own, await client.request("get", CONFIG_MAPS, namespace, name))
+        return _merged(own, await client.request("get", CONFIG_MAPS, namespace, name))
     except errors.NotFoundError:
         return _only_own(own, "does not exist")
     except errors.ForbiddenError:
@@ -41,13 +46,13 @@ async def adopt(client: Client, own: Settings) -> Adopted:
 
 
 def adopt_from_dump(dump: "Dump", own: Settings) -> Adopted:
-    """Unless the user names a ConfigMap, it is the one that the dump was made with."""
+    """As `adopt`, from a dump. By default the ConfigMap is the one that the dump was made with."""
     if dump.settings_from and "settings_from" not in own.model_fields_set:
         own = own.model_copy(update={"settings_from": dump.settings_from})
     if own.settings_from is None:
         return Adopted(own, source=None)
     if config_map := dump.of(CONFIG_MAPS).get(ObjectKey(*own.settings_from)):
-        return _laid_under(own, config_map)
+        return _merged(own, config_map)
     without_surge = "" if own.webhook_address else ", so surge is taken to be off"
     return _only_own(own, f"is not in the dump{without_surge}")
 
@@ -58,7 +63,7 @@ def text_in(config_map: Json) -> str | None:
     return data.get(KEY)
 
 
-def _laid_under(own: Settings, config_map: Json) -> Adopted:
+def _merged(own: Settings, config_map: Json) -> Adopted:
     source = _source_of(own)
     text = text_in(config_map)
     if text is None:
@@ -72,7 +77,7 @@ def _laid_under(own: Settings, config_map: Json) -> Adopted:
 
 
 def _only_own(own: Settings, why: str, error: type[UserError] = UserError) -> Adopted:
-    """The default ConfigMap may be missing, but one that the user has named must be there."""
+    """Goes on with the user's settings alone, or raises if they named the ConfigMap themselves."""
     source = _source_of(own)
     if source != Settings.model_fields["settings_from"].default:
         raise error(f"ConfigMap {source} (settings_from) {why}")

@@ -17,7 +17,7 @@ class _Place(NamedTuple):
 
 
 class Repeats:
-    """Where a paragraph would come again, it points to the subject that had it first."""
+    """Prints paragraphs. In place of a long one that came before, it says where that was."""
 
     def __init__(self, page: AnyPage) -> None:
         self._page = page
@@ -41,7 +41,7 @@ class Repeats:
         commands: Sequence[Sequence[str]] = (),
         alternative_commands: Sequence[Sequence[str]] = (),
     ) -> None:
-        """Its recommendation and its alternative are a paragraph each, with their own commands."""
+        """Prints a fix's recommendation and its alternative, each followed by its own commands."""
         parts = zip(phrases.parts_of(fix), labels, (commands, alternative_commands), strict=True)
         for text, label, own_commands in parts:
             self.paragraph(text, subject=subject, label=label)

@@ -20,13 +20,13 @@ def for_rights(command: str, lacking: list[Right]) -> list[str]:
 
 
 def _role_name(purpose: str, granted: str) -> str:
-    """If a role of this name exists, it grants the same, and needs only another binding."""
+    """A name with a digest of what is granted, so that two roles of one name grant the same."""
     digest = hashlib.sha256(granted.encode()).hexdigest()[:6]
     return f"pdbctl-{purpose}-reader-{digest}"
 
 
 def for_config_map(namespace: str, name: str) -> list[str]:
-    """A ClusterRole would open every ConfigMap of the cluster."""
+    """How to grant a read of one ConfigMap. It takes a Role: a ClusterRole would open them all."""
     role = _role_name("settings", name)
     create = f"kubectl -n {shlex.quote(namespace)} create"
     only = f"--resource=configmaps --resource-name={shlex.quote(name)}"

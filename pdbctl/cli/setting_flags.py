@@ -23,7 +23,7 @@ _CONFIG_HELP = "A TOML file of settings. A flag beats PDBCTL_<NAME>, which beats
 
 
 class CommandWithSettings(TyperCommand):
-    """Its help lists its own flags. Only `run` lists the settings, which are all that it has."""
+    """A command whose help lists only its own flags, and points to `run` for the settings."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[Any]] = {"Arguments": [], "Options": [], "Settings": []}
@@ -42,7 +42,10 @@ class CommandWithSettings(TyperCommand):
 
 
 def _heading_of(parameter: Any) -> str:
-    """A setting that `run` does not take is in no other help, so it counts as the command's own."""
+    """The section of the help that lists this parameter.
+
+    A setting that `run` does not take is in no other help, so it counts as the command's own.
+    """
     if parameter.name == "config" or parameter.name in COMMANDS["run"].flags:
         return "Settings"
     return "Arguments" if parameter.param_type_name == "argument" else "Options"

@@ -22,7 +22,7 @@ WIDTH = 100
 _NARROWEST = 60
 _GAP = "  "
 _SECONDS_BETWEEN_SPINNER_UPDATES = 0.2
-_SECONDS_BETWEEN_PROGRESS_LINES = 5
+_SECONDS_BETWEEN_PROGRESS_LINES = 5.0
 
 # Text, or text and its style.
 Cell = str | tuple[str, str]
@@ -64,7 +64,7 @@ class Page:
             sys.stdout.writelines("".join(map(_text, line)) + "\n" for line in self._lines)
 
     def gap(self) -> None:
-        """An empty line, unless it would be the first, or follow another."""
+        """Adds an empty line, unless it would be the first, or follow another."""
         if self._lines and self._lines[-1]:
             self._lines.append([])
 
@@ -80,11 +80,11 @@ class Page:
             margin = " " * len(label)
 
     def line(self, text: str, *, label: str) -> None:
-        """Never broken, so that a terminal can make a link of a file's name."""
+        """Adds a line that is never broken, so that a terminal can make a link of a file's name."""
         self._lines.append([(label, "dim"), printable(text)])
 
     def command(self, words: Sequence[str], indent: int) -> None:
-        """Broken only between words, so that it can be pasted."""
+        """Adds a command, broken only between words so that it can be pasted."""
         line = " " * indent
         for word in (printable(shlex.quote(word)) for word in words):
             is_too_long = len(f"{line}{word} \\") > self._width
@@ -121,7 +121,7 @@ class Page:
                 self._lines.append([" " * (self._width - cell_len(part)), (part, last.style)])
 
     def _row(self, cells: list[_Styled], widths: list[int]) -> None:
-        """A cell that is wider than its column is folded onto further lines."""
+        """Adds a row. A cell that is wider than its column is folded onto further lines."""
         folded = (chop_cells(cell.text, width) for cell, width in zip(cells, widths, strict=True))
         for parts in itertools.zip_longest(*folded, fillvalue=""):
             line = [
@@ -157,7 +157,7 @@ def print_json(document: object) -> None:
 
 
 def tell(*messages: str) -> None:
-    """Each goes to stderr, as it is."""
+    """Writes each message to stderr, on a line of its own."""
     sys.stderr.writelines(f"{printable(message)}\n" for message in messages)
 
 
@@ -178,13 +178,16 @@ def live() -> Iterator[Callable[[Page], None]]:
 
 @contextmanager
 def progress(doing: str) -> Iterator[Callable[[], None]]:
-    """Gives a function to call for each step: a spinner on a terminal, else a line at times."""
+    """Yields a function to call at each step of some long work.
+
+    The count of steps is shown beside a spinner on a terminal, and elsewhere every few seconds.
+    """
     console = _console(stderr=True)
     status = console.status(doing)
     show: Callable[[str], None] = status.update if console.is_terminal else tell
-    period = (
-        _SECONDS_BETWEEN_SPINNER_UPDATES if console.is_terminal else _SECONDS_BETWEEN_PROGRESS_LINES
-    )
+    period = _SECONDS_BETWEEN_PROGRESS_LINES
+    if console.is_terminal:
+        period = _SECONDS_BETWEEN_SPINNER_UPDATES
     count = 0
     shown_at = time.monotonic()
 

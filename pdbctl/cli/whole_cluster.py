@@ -24,12 +24,14 @@ from pdbctl.settings.model import Settings
 T = TypeVar("T")
 
 
-class NodeChoice(NamedTuple):
+class NodeFlags(NamedTuple):
+    """Which nodes `--selector` or `--node` asks for."""
+
     selector: Selector
     names: list[str]  # with none, the selector picks them
 
     @classmethod
-    def of(cls, labels: str | None, names: list[str] | None = None) -> "NodeChoice":
+    def of(cls, labels: str | None, names: list[str] | None = None) -> "NodeFlags":
         if labels is not None and names:
             raise UserError("give only one of --selector and --node")
         try:
@@ -58,9 +60,11 @@ class Visit(NamedTuple):
     managed_kinds: tuple[Kind, ...]  # those that the controller gives PDBs
 
 
-class Reader(Generic[T]):
+class WholeClusterReader(Generic[T]):
+    """Lists the nodes of a cluster or a dump, and then has the command's `load` read the rest."""
+
     def __init__(
-        self, settings: Settings, choice: NodeChoice, load: Callable[[Visit], Awaitable[T]]
+        self, settings: Settings, choice: NodeFlags, load: Callable[[Visit], Awaitable[T]]
     ) -> None:
         self._settings = settings
         self._choice = choice
@@ -81,7 +85,7 @@ class Reader(Generic[T]):
         )
 
     def _from_a_dump(self, paths: list[str]) -> T:
-        """The dump itself is not kept, since what follows needs the memory."""
+        """Loads from a dump, which is then let go, since what follows needs the memory."""
         dump = Dump(read_all(paths, []))
         adopted = published.adopt_from_dump(dump, self._settings)
         reads = DumpReads(dump, self._configure(adopted.settings))
@@ -100,6 +104,5 @@ class Reader(Generic[T]):
 
     async def _visit(self, reads: Reads, now: float) -> T:
         nodes = [node async for node in reads.each(topology.NODES)]
-        return await self._load(
-            Visit(reads, nodes, self._choice.among(nodes), now, self._managed_kinds)
-        )
+        chosen = self._choice.among(nodes)
+        return await self._load(Visit(reads, nodes, chosen, now, self._managed_kinds))

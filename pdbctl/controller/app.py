@@ -151,7 +151,7 @@ class Controller:
             tasks.cancel_scope.cancel()
 
     async def _lead(self) -> None:
-        """Returns only on shutdown. Losing the lease cancels it.
+        """Runs the leader's tasks until a shutdown. Losing the lease cancels it.
 
         The groups end from the inside out: the passes, then the probe, and last their Events.
         """

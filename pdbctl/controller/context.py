@@ -67,7 +67,7 @@ class ControlLoop(Loop[K]):
             yield from list(self.keys_in(store))
 
     def keys_in(self, view: NamespaceView) -> Iterable[K]:
-        """A loop whose keys are in no namespace has its own `all_keys` instead."""
+        """The loop's keys in one namespace. A loop with other keys overrides `all_keys` instead."""
         return ()
 
     @abstractmethod

@@ -21,7 +21,7 @@ _INFORMER = "DetachedPod"
 
 
 class DetachedPods:
-    """It also has a pod that this replica has just patched, before the watch shows that."""
+    """The detached pods, including any that this replica has patched ahead of the watch."""
 
     def __init__(self, sources: Sources, config: Config, release: str) -> None:
         self.release = release
@@ -96,7 +96,7 @@ class DetachedPods:
         self.changes.publish(key, pod)
 
     def _drop_what_was_not_listed(self, scope: str) -> None:
-        """A patched pod may have gone again before the watch ever showed it."""
+        """Forgets the pods that a list lacks. One may have gone before the watch ever showed it."""
         listed = self._sources.informer(_INFORMER, scope).store
         in_scope = [key for key in self._pods if scope in ("", key.namespace)]
         unlisted = [key for key in in_scope if key not in listed]

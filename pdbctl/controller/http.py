@@ -21,7 +21,7 @@ _RECEIVE_BUFFER = 8192
 async def serve(
     app: web.Application, address: Address, setting: str, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[int]:
-    """Gives the port. If it can't listen there, the error names `setting`."""
+    """Serves `app`, and yields its port. If it can't listen there, the error names `setting`."""
     # A small compressed body could stand for a large one.
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, auto_decompress=False)
     await runner.setup()

@@ -40,13 +40,13 @@ class UserBudgetLookupLoop(ControlLoop[ObjectKey]):
     async def _look_up(self, store: NamespaceStore, key: ObjectKey) -> None:
         """Records the workloads whose live pods the PDB selects."""
         selector = store.budgets[key.name].spec.selector
-        found: set[WorkloadKey] = set()
+        workloads: set[WorkloadKey] = set()
         async for pod in self.context.pods(key.namespace, selector):
             with suppress(TooComplexError), store.limit:
-                found |= store.workloads_of(pod)
+                workloads |= store.workloads_of(pod)
         # If the PDB has changed meanwhile, that change has queued a lookup of its own.
         if store.users.is_in_doubt(key.name) and store.budgets[key.name].spec.selector == selector:
-            store.saw_pods_of(key.name, found, complete=True)
+            store.saw_pods_of(key.name, workloads, complete=True)
 
 
 class ForeignPodLookupLoop(WorkloadLoop):
@@ -70,7 +70,7 @@ class ForeignPodLookupLoop(WorkloadLoop):
         return Done(lookups.REPEAT) if self._has_lost_its_pdb(store, key) else Done()
 
     def _has_lost_its_pdb(self, view: NamespaceView, key: WorkloadKey) -> bool:
-        """With no PDB, no change of status would show that the foreign pods have gone."""
+        """Whether foreign pods deny the workload a PDB, so that no status would show them go."""
         if key not in view.own.foreign_pods:
             return False
         return decide(view, key, self.context.clock()).verdict.reason is Reason.SELECTOR_OVERLAP

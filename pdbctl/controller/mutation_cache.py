@@ -9,7 +9,7 @@ from pdbctl.runtime.informer import Informer
 
 
 class MutationCache:
-    """What it publishes for a PDB is never older than a reply that we have had about it."""
+    """Publishes the newest copy of each PDB, whether that came from the watch or in a reply."""
 
     def __init__(
         self,
@@ -26,8 +26,8 @@ class MutationCache:
 
     def saw(self, budget: Budget) -> None:
         """Takes a copy that a request returned."""
-        known = self._ahead.get(budget.key)
-        if budget.version > max(self._cache.version, known.version if known else 0):
+        earlier_reply = self._ahead.get(budget.key)
+        if budget.version > max(self._cache.version, earlier_reply.version if earlier_reply else 0):
             self._ahead[budget.key] = budget
             self._noted_during[budget.key] = self._cache.lists_begun
             self._merge(budget.key, None)
@@ -50,7 +50,7 @@ class MutationCache:
         self._publish(key, budget)
 
     def _after_a_list(self) -> None:
-        """A list outranks any reply from before it began, even if etcd was restored meanwhile."""
+        """Forgets the replies from before this list began, even if etcd was restored meanwhile."""
         for key, lists_begun in list(self._noted_during.items()):
             if lists_begun < self._cache.lists_begun:
                 self._ahead.pop(key, None)

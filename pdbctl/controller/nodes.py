@@ -17,9 +17,8 @@ def informer(sources: Sources, settings: Settings) -> Informer[ObjectKey, Node] 
         pool = node.labels.get(KARPENTER.pool_label)
         if pool is None:
             return Node(node.name, uid=node.uid)
-        return Node(
-            node.name, {KARPENTER.pool_label: pool}, annotations=node.annotations, uid=node.uid
-        )
+        labels = {KARPENTER.pool_label: pool}
+        return Node(node.name, labels, annotations=node.annotations, uid=node.uid)
 
     if not settings.follows_drains:
         return None

@@ -51,7 +51,7 @@ class PodChange(NamedTuple):
 
     @property
     def matters(self) -> bool:
-        """Most changes to a pod are to fields that pdbctl does not keep."""
+        """Whether a field that pdbctl keeps has changed. Most changes are to other fields."""
         if self.old is None or self.new is None:
             return True
         return replace(self.new, version=self.old.version) != self.old
@@ -119,7 +119,7 @@ class PodCache:
         await self._warn_of_the_limit(reader)
 
     def _on_seen(self, key: ObjectKey, pod: Pod) -> None:
-        """A list takes its memory before any pod is put, so pods are counted here too."""
+        """Counts a pod as it is decoded, since a list takes its memory before any pod is put."""
         self._count_a_pod()
 
     def _put(self, key: ObjectKey, pod: Pod | None) -> None:
@@ -134,7 +134,7 @@ class PodCache:
             self.changes.publish(PodChange(old, pod, is_late=False))
 
     def _on_listed(self) -> None:
-        """Only the whole list shows whether a pod that has gone had been replaced."""
+        """Publishes a relist's changes, now that `pods` shows which lost pods were replaced."""
         assert self._informer
         log.info("cache_synced", kind=_KIND, objects=len(self._informer.store))
         changes = self._relisted
@@ -172,7 +172,7 @@ class PodCache:
             self._following.cancel()
 
     async def _warn_of_the_limit(self, reader: Reader[Pod]) -> None:
-        """The other caches may be growing too, so it asks for room for all pods once more."""
+        """Logs the memory limit that would do: what is in use, and room for all pods besides."""
         count = 0
         with suppress(KubeError):
             count = await reader.count()

@@ -74,7 +74,7 @@ class Stores:
         return iter([store for name, store in self._stores.items() if self._is_open(name)])
 
     def __getitem__(self, namespace: str) -> NamespaceStore:
-        """An empty one if nothing is known. It is kept from its first change on."""
+        """The namespace's store. If it has none, an empty one, which is kept once it changes."""
         if (store := self._stores.get(namespace)) is None:
             store = NamespaceStore(self.config)
             store.on_change = partial(self._on_change, namespace)

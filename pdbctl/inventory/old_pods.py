@@ -34,7 +34,7 @@ class OldPods:
             self._by_labels.add(key, labels)
 
     def may_be_selected_by(self, selector: Selector) -> bool:
-        """It errs towards yes, since it takes the labels of a workload's pods all together."""
+        """Whether it may select an old pod. Pooling a workload's labels errs towards yes."""
         if self.unseen:
             return True
         if not self._labels:

@@ -64,8 +64,8 @@ class PodScan:
             view = self._view
             for budget in view.budgets_selecting(pod.labels):
                 if view.own.workload_of(budget.name) is None:
-                    found = self.under_users[budget.name, budget.spec.selector]
-                    found |= self._about_to_cover | view.workloads_of(pod)
+                    selected = self.under_users[budget.name, budget.spec.selector]
+                    selected |= self._about_to_cover | view.workloads_of(pod)
             if not pod.deleting:
                 for workload in view.workloads.selecting_pod(pod.labels):
                     self._add_under(workload, pod)

@@ -62,19 +62,20 @@ class NamespaceStore(NamespaceView):
         self._tell([self.users.saw_pods_of(name, keys, complete=complete)])
 
     def record(self, scan: PodScan, complete_for: WorkloadKey | None = None) -> None:
-        """Adds to what is known. For `complete_for` it saw every pod, so it replaces instead."""
+        """Adds what a scan found. For `complete_for` it saw every pod, so it replaces instead."""
         changed: set[WorkloadKey] = set()
         for (name, selector), keys in scan.under_users.items():
             if name in self.users and self.budgets[name].spec.selector == selector:
                 changed |= self.users.saw_pods_of(name, keys, complete=False).workloads
         for key, labels in scan.labels_in_rollouts.items():
             self.old_pods.saw(key, labels)
-        found = scan.foreign_pods()
-        scanned = {*found, complete_for} if complete_for else set(found)
+        foreign_by_workload = scan.foreign_pods()
+        scanned = {*foreign_by_workload, complete_for} if complete_for else set(foreign_by_workload)
         for key in scanned:
             if self.workloads.get(key):
                 is_complete = key == complete_for
-                changed |= self._saw_foreign_pods(key, found.get(key, ()), complete=is_complete)
+                foreign_pods = foreign_by_workload.get(key, ())
+                changed |= self._saw_foreign_pods(key, foreign_pods, complete=is_complete)
         if complete_for:
             self._memory.overreaching.pop(complete_for, None)
             if exclusions := scan.overreaching(complete_for):
@@ -83,12 +84,12 @@ class NamespaceStore(NamespaceView):
         self._tell([changes.LivePodsChanged(changed)])
 
     def _saw_foreign_pods(
-        self, key: WorkloadKey, found: tuple[ForeignPods, ...], *, complete: bool
+        self, key: WorkloadKey, seen: tuple[ForeignPods, ...], *, complete: bool
     ) -> set[WorkloadKey]:
         """Returns the workloads on both sides of the overlap, if anything has changed."""
         old = self._memory.foreign_pods.pop(key, ())
         kept = () if complete else old
-        by_controller = {foreign.controller: foreign for foreign in (*kept, *found)}
+        by_controller = {foreign.controller: foreign for foreign in (*kept, *seen)}
         new = tuple(by_controller[name] for name in sorted(by_controller)[:MOST_EXCLUDED])
         if new:
             self._memory.foreign_pods[key] = new
@@ -122,8 +123,8 @@ class NamespaceStore(NamespaceView):
         if not managed and not ownership.has_peer_label(budget):
             return None
         if named := ownership.named_workload(budget):
-            if known := self.workloads.get(named):
-                named = known.key  # They are equal, and sharing one copy saves memory.
+            if workload := self.workloads.get(named):
+                named = workload.key  # They are equal, and sharing one copy saves memory.
             return named if managed or named.kind in self.config.kinds else None
         if namesake := self._namesake_of(budget):
             return namesake.key
@@ -134,7 +135,7 @@ class NamespaceStore(NamespaceView):
         """The workload that the PDB is named after. Of several, one whose pods it selects."""
         stem = naming.workload_name_in(budget.name, self.config.suffix) or ""
         keys = (WorkloadKey(budget.namespace, kind, stem) for kind in self.config.kinds)
-        namesakes = filter(None, map(self.workloads.get, keys))
+        namesakes = (workload for workload in map(self.workloads.get, keys) if workload)
         is_selected = partial(pods.surely_selects, self.limit, budget.spec.selector)
         return max(namesakes, key=is_selected, default=None)
 

@@ -55,9 +55,11 @@ class Workloads:
         if selector is None:
             return []
         if self._last_selected.selector != selector:
-            found = self._sorted(self._by_pods.containing(pods.selector_terms(selector)))
+            candidates = self._sorted(self._by_pods.containing(pods.selector_terms(selector)))
             selected = [
-                workload for workload in found if pods.selects_any(self.limit, selector, workload)
+                workload
+                for workload in candidates
+                if pods.selects_any(self.limit, selector, workload)
             ]
             self._last_selected = _Selection(selector, selected)
         return list(self._last_selected.workloads)
@@ -72,9 +74,11 @@ class Workloads:
 
     def selectable_later(self, selector: Selector) -> list[Workload]:
         """Those whose pods the selector could come to select, through a label set at run time."""
-        found = self._sorted(self._by_pods.agreeing(pods.selector_terms(selector)))
+        candidates = self._sorted(self._by_pods.agreeing(pods.selector_terms(selector)))
         return [
-            workload for workload in found if pods.may_select_later(self.limit, selector, workload)
+            workload
+            for workload in candidates
+            if pods.may_select_later(self.limit, selector, workload)
         ]
 
     def any_selectable_only_later(self, selector: Selector) -> bool:
@@ -98,9 +102,11 @@ class Workloads:
         keys: set[WorkloadKey] = set()
         for terms in pods.pod_terms(workload):
             keys |= self._by_selector.within(terms)
-        found = self._sorted(keys)
+        candidates = self._sorted(keys)
         return [
-            other for other in found if pods.selects_any(self.limit, base_selector(other), workload)
+            other
+            for other in candidates
+            if pods.selects_any(self.limit, base_selector(other), workload)
         ]
 
     def selecting_pod(self, labels: Labels) -> list[Workload]:

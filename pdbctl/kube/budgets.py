@@ -44,7 +44,7 @@ class BudgetWriter:
         needs_edit: Callable[[Budget], bool],
         edit: Callable[[Manifest], Manifest],
     ) -> WriteResult:
-        """Refresh, then overwrite. `needs_edit` must also check that the fresh copy is ours."""
+        """Reads the PDB, and writes it back edited. `needs_edit` must check that it is ours."""
 
         async def attempt() -> WriteResult:
             raw = await self._client.request("get", BUDGETS, *seen.key)

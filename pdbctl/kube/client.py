@@ -84,7 +84,7 @@ class Client:
     async def request(
         self, verb: str, resource: Resource, namespace: str = "", name: str = "", **options: Any
     ) -> bytes:
-        """The whole body. `options` are the other fields of a `_Request`."""
+        """Makes a request, and returns the whole body. `options` are other fields of `_Request`."""
         request = _Request(verb, resource, namespace, name, **options)
         try:
             async with await self._open(request) as response:

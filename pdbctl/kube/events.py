@@ -87,7 +87,7 @@ class EventSender(Loop[str]):
         self._failing = False
 
     def emit(self, event: Event) -> bool:
-        """False if the backlog is full, and its namespace has had its share."""
+        """Queues the Event. False if the backlog is full, and its namespace has its share."""
         waiting = self._waiting.setdefault(event.namespace, Counter())
         if event not in waiting:
             if self._backlog >= MOST_WAITING and len(waiting) >= FAIR_SHARE:
@@ -98,7 +98,7 @@ class EventSender(Loop[str]):
         return True
 
     def close(self) -> None:
-        """`run` returns once nothing is left to send."""
+        """Makes `run` return once nothing is left to send."""
         self._closing = True
         if not self._waiting:
             self.stop()
@@ -137,7 +137,7 @@ class EventSender(Loop[str]):
         return Done(again_in=0) if waiting else Done()
 
     async def _give_way(self) -> bool:
-        """Whether the PDB writes came to an end meanwhile."""
+        """Waits a moment for the PDB writes to end, and returns whether they did."""
         for _ in range(_LOOKS):
             if self._closing or not self._is_busy():
                 return True

@@ -15,7 +15,7 @@ from pdbctl.kube.decoding.codecs import parse
 from pdbctl.kube.transport import errors
 from pdbctl.kube.transport.resources import LEASES
 from pdbctl.model.values import whole_number
-from pdbctl.runtime.election import Record
+from pdbctl.runtime.election import LeaseRecord
 
 _Lease = dict[str, Any]
 
@@ -34,7 +34,7 @@ class LeaseLock:
     def __str__(self) -> str:
         return f"{self._namespace}/{self._name}"
 
-    async def read(self) -> Record | None:
+    async def read(self) -> LeaseRecord | None:
         before = self._lease
         try:
             body = await self._client.request("get", LEASES, self._namespace, self._name)
@@ -50,7 +50,7 @@ class LeaseLock:
         spec = self._lease.get("spec") or {}
         holder = spec.get("holderIdentity") or ""
         duration = spec.get("leaseDurationSeconds") or 0
-        return Record(holder, duration, spec.get("renewTime"))
+        return LeaseRecord(holder, duration, spec.get("renewTime"))
 
     async def write(self, holder: str, duration: float) -> bool:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

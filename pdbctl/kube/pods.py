@@ -14,7 +14,7 @@ from pdbctl.surge.marks import Marks
 
 
 async def mark(client: Client, pod: Pod, marks: Marks, *, leader_only: bool = True) -> Pod:
-    """Returns the pod as it then is, or raises `ConflictError` if it has changed."""
+    """Patches surge's marks onto the pod and returns it. A changed pod raises `ConflictError`."""
     annotations: dict[str, str | None] = {
         surge.DETACHED: msgspec.json.encode(marks.record).decode()
     }
@@ -47,7 +47,7 @@ def _surge_holds_karpenter(pod: Pod) -> bool:
 
 
 async def evict(client: Client, pod: Pod) -> KubeError | None:
-    """Returns the refusal, if the pod was not let go.
+    """Evicts the pod. Returns the refusal, if the pod was not let go.
 
     Someone's webhook that is down gives 500, or no answer in time, for as long as it stays down. So
     those are refusals too. If the pod did go after all, no later write to this version applies.
@@ -79,7 +79,7 @@ async def delete(client: Client, pod: Pod) -> None:
 
 
 def is_from_a_budget(refusal: KubeError) -> bool:
-    """The API server looks at PDBs last, so such a refusal shows that every webhook agreed."""
+    """Whether a PDB refused the eviction. PDBs come last, so every webhook then agreed."""
     if not isinstance(refusal, ApiError) or refusal.is_from_a_webhook:
         return False
     if "failed calling webhook" in str(refusal):
@@ -96,6 +96,6 @@ def _this_version_of(pod: Pod) -> dict[str, object]:
 
 
 def _reference(owner: Owner) -> dict[str, object]:
-    """With no blockOwnerDeletion, since setting that would take a right on the owner."""
+    """An ownerReference with no blockOwnerDeletion, which would take a right on the owner."""
     named = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name}
     return named | {"uid": owner.uid, "controller": True}

@@ -64,7 +64,7 @@ class Reader(Generic[T]):
         return self._codec.decode(body).item
 
     async def count(self) -> int:
-        """The server tells how many remain after a first page, where no selector is given."""
+        """How many objects there are, from a first page of one. It works only with no selector."""
         query = {"limit": 1}
         reply = await self._client.request(
             "list", self._codec.resource, self._namespace, query=query
@@ -169,7 +169,7 @@ async def _each_line(
             unfinished.clear()
         unfinished += rest
         if len(lines) > 1:
-            async for line in in_turns(filter(None, lines)):
+            async for line in in_turns(line for line in lines if line):
                 yield decode(line)
         elif lines and lines[0]:  # the usual case, and too little work to take turns over
             yield decode(lines[0])

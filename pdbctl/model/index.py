@@ -92,19 +92,20 @@ class LabelIndex(Generic[T]):
 
     def each_not_contradicting(self, terms: Terms) -> Iterator[T]:
         """As `agreeing`, and also the items that share no key with these terms."""
-        return chain.from_iterable(
-            self._in_groups_or_termless(self._key_sets([self._groups]), terms)
-        )
+        every_group = self._key_sets([self._groups])
+        return chain.from_iterable(self._in_groups_or_termless(every_group, terms))
 
     def _containing(self, terms: Terms) -> Iterable[Collection[T]]:
         if not terms:
             return self._in_groups_or_termless(self._groups, terms)
         rarest = min([_bucket_of(self._groups_with, key) for key in terms], key=len)
-        return self._in_groups(filter(frozenset(terms).issubset, self._key_sets([rarest])), terms)
+        with_every_key = filter(frozenset(terms).issubset, self._key_sets([rarest]))
+        return self._in_groups(with_every_key, terms)
 
     def _within(self, terms: Terms) -> Iterable[Collection[T]]:
         led = self._key_sets([_bucket_of(self._groups_led_by, key) for key in terms])
-        return self._in_groups_or_termless(filter(frozenset(terms).issuperset, led), terms)
+        with_no_other_key = filter(frozenset(terms).issuperset, led)
+        return self._in_groups_or_termless(with_no_other_key, terms)
 
     def _agreeing(self, terms: Terms) -> Iterable[Collection[T]]:
         sharing = [
@@ -115,8 +116,8 @@ class LabelIndex(Generic[T]):
     def _in_groups_or_termless(
         self, key_sets: Iterable[_Keys], terms: Terms
     ) -> Iterator[Collection[T]]:
-        found = self._in_groups(key_sets, terms)
-        return chain([self._termless], found) if self._termless else found
+        buckets = self._in_groups(key_sets, terms)
+        return chain([self._termless], buckets) if self._termless else buckets
 
     def _in_groups(self, key_sets: Iterable[_Keys], terms: Terms) -> Iterator[Collection[T]]:
         for keys in key_sets:
@@ -129,13 +130,13 @@ class LabelIndex(Generic[T]):
         return chain.from_iterable(buckets)
 
     def _gathered(self, buckets: Iterable[Collection[T]]) -> set[T]:
-        found: set[T] = set()
+        items: set[T] = set()
         for bucket in buckets:
-            count = len(found) + len(bucket)
+            count = len(items) + len(bucket)
             self._limit.check_count(count, limits.MOST_RELATED, "workloads or PDBs")
-            found.update(bucket)
-        self._limit.spend(len(found) * _STEPS_FOR_AN_ITEM)
-        return found
+            items.update(bucket)
+        self._limit.spend(len(items) * _STEPS_FOR_AN_ITEM)
+        return items
 
 
 class SelectorIndex(Generic[T]):
@@ -165,9 +166,13 @@ class SelectorIndex(Generic[T]):
         """Those that select a pod of the workload, old or new."""
         if not self.selectors:
             return []
-        found = {item for terms in pods.pod_terms(workload) for item in self.by_terms.within(terms)}
+        candidates: set[T] = set()
+        for terms in pods.pod_terms(workload):
+            candidates |= self.by_terms.within(terms)
         return [
-            item for item in found if pods.selects_any(self._limit, self.selectors[item], workload)
+            item
+            for item in candidates
+            if pods.selects_any(self._limit, self.selectors[item], workload)
         ]
 
 

@@ -27,6 +27,7 @@ class Kind(StrEnum):
         return "argoproj.io/v1alpha1" if self is Kind.ROLLOUT else "apps/v1"
 
 
+# These are keyed by API group and kind, so that an owner of any version matches.
 _KINDS = {(kind.api_version.partition("/")[0], kind.value): kind for kind in Kind}
 # As kubectl takes them, in lower case.
 KIND_WORDS = {"deploy": Kind.DEPLOYMENT, "sts": Kind.STATEFUL_SET, "ro": Kind.ROLLOUT}
@@ -118,7 +119,7 @@ class Workload(Struct, frozen=True, gc=False):
 
     @property
     def pod_count(self) -> int:
-        """What Kubernetes takes a budget from."""
+        """The total from which Kubernetes works out a PDB's numbers."""
         return max(self.replicas, self.running)
 
     @property
@@ -183,7 +184,7 @@ class BudgetSpec(Struct, frozen=True, gc=False):
 
     @property
     def forbids_any_move(self) -> bool:
-        """At any number of replicas. `minAvailable: 1` only asks for a second pod."""
+        """Whether it allows no eviction at any number of replicas, as `maxUnavailable: 0` does."""
         if isinstance(self.min_available, int):
             return False
         replicas = 100  # With this many, even 1% is a whole pod.
@@ -260,7 +261,7 @@ class Budget(Struct, frozen=True, gc=False):
 
     @property
     def counts_no_pods(self) -> bool:
-        """Kubernetes has looked, and found none."""
+        """Whether Kubernetes has counted the PDB's pods, and found none."""
         looked = self.status_is_current and self.status.observed_generation > 0
         return looked and not self.status.has_pods
 
@@ -357,7 +358,7 @@ class Pod(PodMetadata, frozen=True):
 
     @property
     def terminating_since(self) -> float | None:
-        """By the API server's clock, cut to a whole second."""
+        """When the pod was deleted, by the API server's clock and cut to a whole second."""
         if self.grace_ends_at is None:
             return None
         return self.grace_ends_at - self.grace_seconds
@@ -367,7 +368,7 @@ class Pod(PodMetadata, frozen=True):
         return self.priority_class in ("system-cluster-critical", "system-node-critical")
 
     def holds_karpenter_until(self, now: float) -> float:
-        """Karpenter counts a duration from the pod's start. With no annotation it is long past."""
+        """When its do-not-disrupt annotation ends. With no annotation, that is long past."""
         if not self.holds_karpenter_for:
             return -math.inf
         return (self.started_at or now) + self.holds_karpenter_for

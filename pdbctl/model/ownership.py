@@ -63,11 +63,15 @@ def named_workload(budget: Budget) -> WorkloadKey | None:
 
 
 def stored_clock(budget: Budget) -> str | None:
+    """Since when the PDB's workload has not been ready, as pdbctl or the peer has noted it."""
     return budget.annotations.get(NON_READY_SINCE) or budget.annotations.get(PEER_NON_READY_SINCE)
 
 
 def kept_out(budget: Budget) -> list[Requirement]:
-    """The annotation lists `key=value` for a label that is left out, and `key` for any value."""
+    """The exclusions that the PDB's annotation records.
+
+    It lists `key=value` for a label that is left out, and `key` for any value of a label.
+    """
     exclusions = []
     for text in budget.annotations.get(KEPT_OUT, "").split(","):
         if entry := _KEPT_OUT_ENTRY.fullmatch(text):

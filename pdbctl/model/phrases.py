@@ -6,14 +6,14 @@ _ALTERNATIVELY = " Alternatively, "
 
 
 def either(recommendation: str, alternative: str | None) -> str:
-    """Each is one or more whole sentences."""
+    """Joins a recommendation and its alternative, each of whole sentences, into one fix."""
     if not alternative:
         return recommendation
     return f"{recommendation}{_ALTERNATIVELY}{as_a_clause(alternative)}"
 
 
 def parts_of(fix: str) -> tuple[str, str]:
-    """Its recommendation, and its alternative, which may be empty."""
+    """Splits a fix into its recommendation and its alternative, which may be empty."""
     recommendation, _, alternative = fix.partition(_ALTERNATIVELY)
     return recommendation, alternative[:1].upper() + alternative[1:]
 
@@ -23,12 +23,12 @@ def as_a_clause(sentence: str) -> str:
 
 
 def named(kind: str, names: Iterable[str]) -> str:
-    """A PDB often has its workload's name, so a bare name would be taken for the wrong object."""
+    """Lists the names as kind/name, since a PDB often has the same name as its workload."""
     return ", ".join(f"{kind}/{name}" for name in names)
 
 
 def first_few(names: Sequence[str], most: int) -> str:
-    """As in "a, b and 7 more"."""
+    """Lists up to `most` names and counts the rest, as in "a, b and 7 more"."""
     shown = ", ".join(names[:most])
     if len(names) <= most:
         return shown

@@ -130,7 +130,7 @@ def may_select_later(limit: WorkLimit, selector: Selector, workload: Workload) -
 
 
 def _may_be_met(requirement: Requirement, labels: Labels) -> bool:
-    """By these labels, by a hash that is not known yet, or by a label added at run time."""
+    """Whether these labels, a hash not yet known, or a label added at run time could meet it."""
     if requirement.matches(labels):
         return True
     if requirement.key in labels:
@@ -154,6 +154,7 @@ def workload_of(pod: PodMetadata) -> WorkloadKey | None:
 
 @lru_cache(maxsize=256)  # a pass asks many times over
 def selector_terms(selector: Selector) -> Terms:
+    """The selector as *terms* for `model.index`: label keys, each with its allowed values."""
     terms: dict[str, tuple[str, ...]] = {}
     for requirement in selector.requirements:
         if requirement.requires_a_value:
@@ -164,6 +165,7 @@ def selector_terms(selector: Selector) -> Terms:
 
 
 def label_terms(labels: Labels) -> Terms:
+    """A pod's labels as terms, without those that differ from pod to pod."""
     if POD_NAME in labels:
         return _indexable({key: (value,) for key, value in labels.items()})
     return {key: (value,) for key, value in labels.items() if key not in SET_BY_CONTROLLERS}

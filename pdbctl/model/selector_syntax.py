@@ -21,16 +21,16 @@ def parse_selector(text: str) -> Selector:
 
 
 def _requirement(text: str) -> Requirement:
-    if found := _PRESENCE.fullmatch(text):
-        operator = Operator.DOES_NOT_EXIST if found["negated"] else Operator.EXISTS
-        return Requirement(found["key"], operator)
-    if found := _EQUALITY.fullmatch(text):
-        operator = Operator.NOT_IN if found["sign"] == "!=" else Operator.EQUALS
-        return Requirement(found["key"], operator, (found["value"],))
-    if found := _MEMBERSHIP.fullmatch(text):
-        values = tuple(value.strip() for value in found["values"].split(","))
+    if match := _PRESENCE.fullmatch(text):
+        operator = Operator.DOES_NOT_EXIST if match["negated"] else Operator.EXISTS
+        return Requirement(match["key"], operator)
+    if match := _EQUALITY.fullmatch(text):
+        operator = Operator.NOT_IN if match["sign"] == "!=" else Operator.EQUALS
+        return Requirement(match["key"], operator, (match["value"],))
+    if match := _MEMBERSHIP.fullmatch(text):
+        values = tuple(value.strip() for value in match["values"].split(","))
         if all(re.fullmatch(f"{_VALUE}|", value, re.ASCII) for value in values):
-            operator = Operator.IN if found["word"] == "in" else Operator.NOT_IN
-            return Requirement(found["key"], operator, values)
+            operator = Operator.IN if match["word"] == "in" else Operator.NOT_IN
+            return Requirement(match["key"], operator, values)
     forms = "key=value, key!=value, key in (a,b), key notin (a,b), key or !key"
     raise ValueError(f"expected {forms}, separated by commas, and not {text[:_LONGEST_QUOTE]!r}")

@@ -73,12 +73,8 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
             return self.plus(term)
         values = tuple(dict.fromkeys((*earlier.values, *term.values)))
         merged = Requirement(term.key, term.operator, values)
-        return Selector(
-            tuple(
-                merged if requirement is earlier else requirement
-                for requirement in self.requirements
-            )
-        )
+        requirements = (merged if other is earlier else other for other in self.requirements)
+        return Selector(tuple(requirements))
 
     def matches(self, labels: Labels) -> bool:
         # This is the hottest loop of all, and `all` over a generator takes twice as long.

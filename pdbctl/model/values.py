@@ -38,7 +38,7 @@ def parse_switch(text: str) -> bool:
 
 
 def whole_number(text: str) -> int | None:
-    """None for anything else, and for more digits than any count or version has."""
+    """The number that the text spells, or None if it spells none or has too many digits."""
     return int(text) if text.isdecimal() and len(text) <= _MOST_DIGITS else None
 
 
@@ -53,7 +53,7 @@ def parse_amount(text: str) -> Amount:
 
 
 def pods_in(amount: Amount, total: int) -> int:
-    """Percentages round up, as in Kubernetes."""
+    """How many pods the amount is, out of `total`. Percentages round up, as in Kubernetes."""
     if isinstance(amount, int):
         return amount
     percent = int(amount[:-1])

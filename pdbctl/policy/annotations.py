@@ -97,7 +97,7 @@ def relevant(annotations: Labels) -> dict[str, str]:
         key = written.lower()
         if key in PARSERS:
             known[key] = written
-        elif key.startswith(PREFIX) and key not in (restarts.ANNOTATION, IGNORE):
+        elif key.startswith(PREFIX) and key != IGNORE and not restarts.is_the_record(key):
             if len(unknown) <= _UNKNOWN_KEYS_NAMED:
                 unknown.append(written[:LONGEST_VALUE])
     # One character and one unknown key too many are kept, so that `_read` can tell there were more.
@@ -107,14 +107,14 @@ def relevant(annotations: Labels) -> dict[str, str]:
 
 def misplaced(places: Mapping[str, Iterable[str] | None]) -> tuple[str, ...]:
     """The first few `pdbctl/` keys among these, each with the name of its place."""
-    found = [
+    descriptions = [
         f"{key[:_LONGEST_QUOTED_KEY]} is {place}"
         for place, keys in places.items()
         if keys
         for key in keys
-        if str(key)[: len(PREFIX)].lower() == PREFIX and key != restarts.TEMPLATE_ANNOTATION
+        if str(key)[: len(PREFIX)].lower() == PREFIX and not restarts.is_the_stamp(key)
     ]
-    return tuple(found[:_MISPLACED_KEYS_NAMED])
+    return tuple(descriptions[:_MISPLACED_KEYS_NAMED])
 
 
 def waived_codes(annotations: Labels | None) -> tuple[str, ...]:
@@ -171,10 +171,10 @@ def _resolve(
     levels += ((dict(rule.values), _RULE + rule.name) for rule in rules)
 
     def pick(default: T, *keys: str) -> Sourced[T]:
-        for found, source in levels:
+        for level, source in levels:
             for key in keys:
-                if key in found:
-                    return Sourced(found[key], source)
+                if key in level:
+                    return Sourced(level[key], source)
         return Sourced(default, Source.SETTING)
 
     ttl = pick(config.non_ready_ttl, NON_READY_TTL)
@@ -197,24 +197,24 @@ def _resolve(
 
 def _read(annotations: _Pairs) -> tuple[dict[str, Any], list[str]]:
     """The parsed values by their keys in lower case, and what is wrong with the rest."""
-    found: dict[str, Any] = {}
+    parsed: dict[str, Any] = {}
     problems = []
     for written, text in annotations:
         if (key := written.lower()) in PARSERS:
             try:
                 if len(text) > LONGEST_VALUE:
                     raise ValueError(f"expected at most {LONGEST_VALUE} characters")
-                found[key] = PARSERS[key](text)
+                parsed[key] = PARSERS[key](text)
             except ValueError as error:
                 problems.append(f"{written}: {text[:_LONGEST_QUOTED_VALUE]!r}: {error}")
                 if key == SURGE:  # a singleton's mistyped opt-out must not run two copies
-                    found[key] = False
+                    parsed[key] = False
     if unknown := [written for written, _ in annotations if written.lower() not in PARSERS]:
         more = " and more" if len(unknown) > _UNKNOWN_KEYS_NAMED else ""
         known = ", ".join(name for name in PARSERS if name.startswith(PREFIX))
         named = ", ".join(unknown[:_UNKNOWN_KEYS_NAMED])
         problems.append(f"{named}{more}: the known annotations are {known}")
-    if MAX_UNAVAILABLE in found and MIN_AVAILABLE in found:
-        del found[MAX_UNAVAILABLE], found[MIN_AVAILABLE]
+    if MAX_UNAVAILABLE in parsed and MIN_AVAILABLE in parsed:
+        del parsed[MAX_UNAVAILABLE], parsed[MIN_AVAILABLE]
         problems.append(f"{MAX_UNAVAILABLE} and {MIN_AVAILABLE}: set only one of them")
-    return found, problems
+    return parsed, problems

@@ -33,17 +33,17 @@ class Config(Struct, frozen=True, cache_hash=True):
     drain_patience: float = 120
 
     def looking_at(self, *namespaces: str) -> "Config":
-        """With no names, at all of them."""
+        """The same config, reading these namespaces, or all if none is named."""
         return replace(self, scope=Scope(namespaces))
 
     def at(self, now: float) -> "Config":
+        """The same config, with the rules' windows open or closed as they are at that time."""
         names = (rule.name for rule in self.rules if rule.window and rule.window.is_open(now))
         return replace(self, open_windows=frozenset(names))
 
     def next_window_edge(self, now: float) -> float:
-        return min(
-            (rule.window.next_edge(now) for rule in self.rules if rule.window), default=math.inf
-        )
+        edges = (rule.window.next_edge(now) for rule in self.rules if rule.window)
+        return min(edges, default=math.inf)
 
     def is_in_force(self, rule: Rule) -> bool:
         return rule.window is None or rule.name in self.open_windows

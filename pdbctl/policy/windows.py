@@ -18,7 +18,7 @@ class Window(NamedTuple):
         return self._earliest_unended(now) <= now
 
     def next_edge(self, now: float) -> float:
-        """Until then, `is_open` stays as it is."""
+        """The next time at which `is_open` may change."""
         opens = self._earliest_unended(now)
         return opens if opens > now else opens + self.duration
 

@@ -18,14 +18,14 @@ _RELEASE_DEADLINE = 2.0
 _RELEASED_DURATION = 1  # a Lease must have one, even with no holder
 
 
-class Record(NamedTuple):
+class LeaseRecord(NamedTuple):
     holder: str  # empty when released
     duration: float
     revision: object  # differs after each renewal
 
 
 class Lock(Protocol):
-    async def read(self) -> Record | None: ...
+    async def read(self) -> LeaseRecord | None: ...
 
     async def write(self, holder: str, duration: float) -> bool:
         """Replaces the record last read or written. False if someone else got there first."""
@@ -38,7 +38,7 @@ class Timing(NamedTuple):
     retry_period: float
 
 
-async def renewer(lock: Lock, seen: Record, seconds: float, *, every: float) -> str | None:
+async def renewer(lock: Lock, seen: LeaseRecord, seconds: float, *, every: float) -> str | None:
     """Whoever renews or takes the lease within that time. It only reads.
 
     A release does not end the wait, since a standby may be about to take over.
@@ -62,7 +62,7 @@ class Elector:
         self._identity = identity
         self._timing = timing
         self._on_failure = on_failure
-        self._seen: Record | None = None
+        self._seen: LeaseRecord | None = None
         self._seen_at = -math.inf
         self._leads_until = -math.inf
         self._has_written = False

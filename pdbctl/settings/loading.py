@@ -92,7 +92,7 @@ def published_lease(text: str, namespace: str, name: str) -> tuple[str, str]:
 
 
 def _with_defaults(taken: Mapping[str, Any], origin: str) -> Settings:
-    """Every default is given, so that no variable of this process plays a part."""
+    """Settings of these values and the defaults, so that no variable plays a part."""
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
     return _validated({**defaults, **taken}, dict.fromkeys(taken, origin))
 
@@ -144,10 +144,10 @@ def _parse(text: str, origin: str) -> dict[str, Any]:
         raise UserError(f"{origin} is nested too deeply") from None
     except ValueError as error:
         raise UserError(f"{origin} is not valid TOML: {error}") from None
-    found = {}
+    by_name = {}
     for key, value in table.items():
         name = key_of(key)
-        if name in found:
+        if name in by_name:
             raise UserError(f"{name} is set twice in {origin}")
-        found[name] = value
-    return found
+        by_name[name] = value
+    return by_name

@@ -156,7 +156,7 @@ class Settings(BaseSettings):
 
     @property
     def follows_drains(self) -> bool:
-        """A Role can grant no right on nodes."""
+        """Whether drains are followed. With `namespaced` they can't be: no Role covers nodes."""
         return self.watch_drains and not self.namespaced
 
     def release(self, own_namespace: str) -> str:
@@ -164,7 +164,7 @@ class Settings(BaseSettings):
         return f"{self.lease_namespace or own_namespace}/{self.lease_name}"
 
     def config(self, now: float) -> Config:
-        return Config(
+        config = Config(
             max_unavailable=self.max_unavailable,
             non_ready_ttl=self.non_ready_ttl,
             eviction_policy=self.unhealthy_pod_eviction_policy,
@@ -181,4 +181,5 @@ class Settings(BaseSettings):
             drain_taints=self.drain_taints,
             drain_patience=self.drain_patience,
             has_webhook=self.webhook_address is not None,
-        ).at(now)
+        )
+        return config.at(now)

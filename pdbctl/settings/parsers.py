@@ -27,7 +27,7 @@ def single_value(value: object) -> str:
 
 
 def parsed(parse: Callable[[str], Any]) -> PlainValidator:
-    """Flags, variables and TOML all go through the same text parser."""
+    """A validator that gives a flag, a variable or a TOML value to `parse`, as text."""
     return PlainValidator(lambda value: parse(single_value(value)))
 
 
@@ -86,14 +86,14 @@ def optional_name(text: str) -> str:
 def globs(value: object) -> tuple[str, ...]:
     items = value if isinstance(value, list | tuple) else [value]
     parts = (part.strip() for item in items for part in single_value(item).split(","))
-    return tuple(filter(None, parts))
+    return tuple(part for part in parts if part)
 
 
 def namespace_globs(value: object) -> tuple[str, ...]:
-    found = tuple(glob.lower() for glob in globs(value))
-    if not all(re.fullmatch(r"[-a-z0-9*?!\[\]]+", glob) for glob in found):
+    patterns = tuple(glob.lower() for glob in globs(value))
+    if not all(re.fullmatch(r"[-a-z0-9*?!\[\]]+", glob) for glob in patterns):
         raise ValueError("expected namespace names or globs, separated by commas")
-    return found
+    return patterns
 
 
 def server_url(text: str) -> str:

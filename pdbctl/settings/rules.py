@@ -30,13 +30,13 @@ def _text(parse: Callable[[str], Any]) -> _Parser:
 
 
 def _some(parse: Callable[[object], tuple[str, ...]]) -> Callable[[object], tuple[str, ...]]:
-    """An empty list could mean all or none."""
+    """Makes a parser of lists refuse an empty one, which could mean all or none."""
 
     def parse_some(value: object) -> tuple[str, ...]:
-        found = tuple(word.lower() for word in parse(value))
-        if not found:
+        words = tuple(word.lower() for word in parse(value))
+        if not words:
             raise ValueError("expected at least one; leave the key out to match all")
-        return found
+        return words
 
     return parse_some
 
@@ -126,7 +126,7 @@ def parse_rules(value: object) -> tuple[Rule, ...]:
 
 
 def _name_in(table: dict[str, object]) -> str:
-    """It is read ahead of the other keys, so that an error in one of those can name the rule."""
+    """The rule's name, read ahead of its other keys so that an error in one can name the rule."""
     for key, value in table.items():
         if parsers.key_of(key) == "name":
             return str(value).strip() if isinstance(value, str | int) else ""
@@ -134,7 +134,7 @@ def _name_in(table: dict[str, object]) -> str:
 
 
 def _tables(value: object) -> list[dict[str, object]]:
-    """A variable gives one JSON text, and each flag gives another."""
+    """The rules as tables. A variable gives one JSON text, and each flag gives another."""
     tables: list[Any] = []
     items = value if isinstance(value, list | tuple) else [value]
     for item in items:
@@ -149,7 +149,7 @@ def _tables(value: object) -> list[dict[str, object]]:
 
 
 def _parsed(table: dict[str, object]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+    fields: dict[str, Any] = {}
     for written, value in table.items():
         key = parsers.key_of(written)
         if key not in KEYS:
@@ -157,36 +157,36 @@ def _parsed(table: dict[str, object]) -> dict[str, Any]:
             raise ValueError(
                 f"{written[:_LONGEST_QUOTE]}: a rule has no such key; the nearest is {closest}"
             )
-        if key in found:
+        if key in fields:
             raise ValueError(f"{key}: it is set twice")
         try:
-            found[key] = KEYS[key](value)
+            fields[key] = KEYS[key](value)
         except ValueError as error:
             raise ValueError(f"{key}: bad value {reprlib.repr(value)}: {error}") from None
-    return found
+    return fields
 
 
-def _rule(found: dict[str, Any]) -> Rule:
-    if not found.keys() & _VALUES:
+def _rule(fields: dict[str, Any]) -> Rule:
+    if not fields.keys() & _VALUES:
         raise ValueError(f"it sets nothing; expected any of {', '.join(_VALUES)}")
-    if "max_unavailable" in found and "min_available" in found:
+    if "max_unavailable" in fields and "min_available" in fields:
         raise ValueError("max_unavailable and min_available: set only one of them")
-    if found.get("min_replicas", 0) > found.get("max_replicas", math.inf):
+    if fields.get("min_replicas", 0) > fields.get("max_replicas", math.inf):
         raise ValueError("min_replicas: it is more than max_replicas")
     sets = tuple(
-        (f"{PREFIX}{key.replace('_', '-')}", found[key]) for key in _VALUES if key in found
+        (f"{PREFIX}{key.replace('_', '-')}", fields[key]) for key in _VALUES if key in fields
     )
-    conditions = {key: found[key] for key in _CONDITIONS if key in found}
-    return Rule(found["name"], sets, window=_window(found), **conditions)
+    conditions = {key: fields[key] for key in _CONDITIONS if key in fields}
+    return Rule(fields["name"], sets, window=_window(fields), **conditions)
 
 
-def _window(found: dict[str, Any]) -> Window | None:
-    if not found.keys() & _WINDOW:
+def _window(fields: dict[str, Any]) -> Window | None:
+    if not fields.keys() & _WINDOW:
         return None
     for key in ("schedule", "duration"):
-        if key not in found:
+        if key not in fields:
             raise ValueError(f"{key}: a window needs both schedule and duration")
-    window = Window(found["schedule"], found["duration"], found.get("time_zone", UTC))
+    window = Window(fields["schedule"], fields["duration"], fields.get("time_zone", UTC))
     if window.next_edge(time.time()) == math.inf:
         raise ValueError("schedule: that time never comes")
     return window

@@ -13,7 +13,7 @@ UNSEEN = "Its last ready pod went while no pdbctl was watching, when this node w
 
 
 def of_outage(view: NamespaceView, pod: Pod, now: float, *, node_was_deleted: bool = False) -> str:
-    """`pod` was the workload's last ready one."""
+    """Says how `pod`, its workload's last ready one, was lost, and why surge did not help."""
     key = workload_of(pod)
     workload = view.workloads.get(key) if key else None
     is_lone = workload is not None and workload.replicas == 1
@@ -22,11 +22,9 @@ def of_outage(view: NamespaceView, pod: Pod, now: float, *, node_was_deleted: bo
         went = f"was still on {pod.node} when that was deleted"
     else:
         went = _how_it_went(view, pod, is_lone=is_lone)
-    sentences = [
-        f"{subject}, {pod.name}, {went}.",
-        _why_surge_did_not_help(view, pod, workload, now),
-    ]
-    return " ".join(filter(None, sentences))
+    loss = f"{subject}, {pod.name}, {went}."
+    why_no_surge = _why_surge_did_not_help(view, pod, workload, now)
+    return f"{loss} {why_no_surge}" if why_no_surge else loss
 
 
 def _how_it_went(view: NamespaceView, pod: Pod, *, is_lone: bool) -> str:
@@ -48,7 +46,7 @@ def _how_it_went(view: NamespaceView, pod: Pod, *, is_lone: bool) -> str:
 def _why_surge_did_not_help(
     view: NamespaceView, pod: Pod, workload: Workload | None, now: float
 ) -> str:
-    """Empty if surge was off, since nobody then expected it to help."""
+    """One sentence, or none if surge was off, since nobody then expected it to help."""
     if words := quota.refusal_of(pod, now):
         return f'A quota defeated its surge: "{words}".'
     if pod.is_detached:

@@ -21,7 +21,10 @@ _RELEASED = "released"
 
 @dataclass(eq=False)
 class Departure:
-    """One step of a pod's leaving. A pod with no grace period takes the last two at once."""
+    """One step of a pod's leaving: it is detached, it is deleted, or it has gone.
+
+    A pod with no grace period takes the last two steps at once.
+    """
 
     pod: Pod
     moment: float
@@ -34,7 +37,7 @@ class Departure:
 
 
 class Cordon:
-    """It has a drain from when it has a pod to evict, and that drain ends when it has none.
+    """One node's cordon. Its drain begins when it has a pod to evict, and ends when it has none.
 
     The node may stay cordoned after that, so its pods' blocks and outages are still followed.
     """
@@ -72,7 +75,10 @@ class Cordon:
         return self.ended_at < math.inf
 
     def came_before(self, departure: Departure) -> bool:
-        """Where both have one, it compares two stamps of the API server's own clock."""
+        """Whether the node was marked before the pod began to terminate, or that is not known.
+
+        Both stamps come from the API server's own clock.
+        """
         stamp = departure.pod.terminating_since
         return stamp is None or stamp >= self._marked_at
 
@@ -96,8 +102,8 @@ class Cordon:
     def depart(self, departure: Departure, now: float) -> None:
         pod = departure.pod
         moment = min(departure.moment, self.ended_at)
-        if pod.was_evicted and not self._progress.met_by_drainer:
-            self._progress.met_by_drainer = frozenset(self.pods)
+        if pod.was_evicted and not self._progress.pods_at_first_eviction:
+            self._progress.pods_at_first_eviction = frozenset(self.pods)
         if departure.is_deleted or departure.is_detached:
             self.lost_at[pod.priority] = moment
         if departure.is_deleted:
@@ -121,7 +127,7 @@ class Cordon:
         due, ended = self.timers.update(seen, now)
         self._tell_ended(self._without_those_that_go_on(ended), _RELEASED, now)
         for key, block in due.items():
-            self._tell(news.Blocked(self.node, key, block))
+            self._tell(news.DrainBlocked(self.node, key, block))
         if report := self._idle.take_report(seen, now):
             self._tell(news.Idle(self.node, report))
         if not (self.drain and self.is_under_way):
@@ -135,7 +141,7 @@ class Cordon:
         return min(self.timers.next_due(), self._idle.next_due(now))
 
     def close(self, now: float) -> None:
-        """The node was uncordoned or deleted, at `ended_at`."""
+        """Ends the blocks and the drain, since the node was uncordoned or deleted at `ended_at`."""
         self._tell_ended(self.timers.end_all(), self.ending, now)
         if self.drain and self.is_under_way:
             finish(self.drain, self.ending, self.ended_at, self._tell)
@@ -172,7 +178,7 @@ class Cordon:
         return began
 
     def _without_those_that_go_on(self, ended: Blocks) -> Blocks:
-        """A pod that has only gone from one stall to the next was not released."""
+        """The ended blocks, less those whose pods have only gone from one stall to the next."""
         stalled = self.timers.stalled_pods()
         return {
             key: block
@@ -183,7 +189,8 @@ class Cordon:
     def _tell_ended(self, ended: Blocks, outcome: str, now: float) -> None:
         for key, block in ended.items():
             seconds = min(now, self.ended_at) - block.since
-            self._tell(news.Unblocked(self.node, key, block, outcome, round(max(seconds, 0), 1)))
+            seconds = round(max(seconds, 0), 1)
+            self._tell(news.DrainUnblocked(self.node, key, block, outcome, seconds))
 
 
 def finish(drain: Drain, outcome: str, moment: float, tell: Callable[[news.News], None]) -> None:

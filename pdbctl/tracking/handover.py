@@ -41,7 +41,7 @@ class Handover:
         self._dark_since: dict[WorkloadName, float] | None = None  # found once for each join
 
     def join(self, stored: Record, nodes: Mapping[str, Node], now: float) -> None:
-        """Joining the same record again changes nothing."""
+        """Merges a stored record into the tracker's. Joining the same one again changes nothing."""
         self._nodes = nodes
         self._now = now
         self._written_at = stored.written
@@ -70,7 +70,7 @@ class Handover:
         self._tracker.outages.check_all(self._now)
 
     def add_outages_under_way(self, now: float) -> None:
-        """A pod that was terminating when the tracker started may have been a last one."""
+        """Adds the outages of last pods that were already terminating when the tracker started."""
         tracker = self._tracker
         for cordon in tracker.cordons.values():
             for pod in tracker.pods.on_node(cordon.node.name):
@@ -147,9 +147,8 @@ class Handover:
         our_seconds = ours.seconds + later_by if ours.outcome or ours.seconds else 0
         ours.started = theirs.started
         ours.seconds = round(max(our_seconds, theirs.seconds), 1)
-        ours.pods_moved = max(
-            ours.pods_moved, theirs.pods_moved + theirs.pods_left - ours.pods_left
-        )
+        moved_since_the_write = theirs.pods_left - ours.pods_left
+        ours.pods_moved = max(ours.pods_moved, theirs.pods_moved + moved_since_the_write)
         ours.surged = max(ours.surged, theirs.surged + self._surged_since_the_write(ours))
         if ours.approximate and ours not in self._taken_whole:
             ours.approximate = theirs.approximate or not has_no_gap
@@ -163,22 +162,25 @@ class Handover:
         self._join_blocks(ours, theirs)
 
     def _surged_since_the_write(self, drain: Drain) -> int:
-        """Zero if the tracker saw the drain begin, since it then has its own full count."""
+        """How many pods surge has moved since the record was stored.
+
+        It is zero if the tracker saw the drain begin, since it then has its own full count.
+        """
         for cordon in self._tracker.recent_cordons():
             if cordon.drain is drain and drain.approximate:
                 return sum(moment > self._written_at for moment in cordon.surged_at)
         return 0
 
     def _join_blocks(self, ours: Drain, theirs: Drain) -> None:
-        """Of two accounts of one block, the longer has missed less."""
+        """Merges the blocks. Of two accounts of one it keeps the longer, which has missed less."""
         until = ours.ended if ours.outcome else self._now
         own = {block.name: block for block in ours.blocks}
         for block in theirs.blocks:
-            known = own.get(block.name)
-            if known and _has_ended_since(known, block):
-                block.seconds = max(block.seconds, known.seconds)
+            our_block = own.get(block.name)
+            if our_block and _has_ended_since(our_block, block):
+                block.seconds = max(block.seconds, our_block.seconds)
                 block.since = None
-            if known is None or known.seconds_by(until) < block.seconds_by(until):
+            if our_block is None or our_block.seconds_by(until) < block.seconds_by(until):
                 own[block.name] = block
         ours.blocks = list(own.values())
         if ours.outcome:
@@ -196,7 +198,11 @@ class Handover:
             self._ended.add(ours)
 
     def _own_account_of(self, theirs: Outage, drain: Drain) -> Outage | None:
-        """Two replicas may blame one preemption on different drains. Its cause names the pod."""
+        """The tracker's account of a stored outage, if it has one.
+
+        Two replicas may blame one preemption on different drains, so a match may also go by the
+        cause, which names the pod.
+        """
 
         def distance(ours: Outage) -> float:
             return abs(ours.started - theirs.started)
@@ -211,7 +217,7 @@ class Handover:
         return min(likely, key=distance, default=None)
 
     def _add_outages_of_the_gap(self, drain: Drain, since: float) -> None:
-        """The workloads that are dark now, and whose pods were all made while nobody watched."""
+        """Gives the drain an outage for each dark workload whose oldest pod was made unwatched."""
         tracker = self._tracker
         if self._dark_since is None:
             self._dark_since = _first_pods_of_the_dark(tracker)
@@ -266,7 +272,10 @@ def _seconds_between_starts(pair: tuple[Drain, Drain]) -> float:
 
 
 def _may_be_one(theirs: Drain, ours: Drain) -> bool:
-    """Where the tracker did not see the start, any drain of the node that was under way may be."""
+    """Whether the two may be accounts of one drain.
+
+    They are if they began together. Where the start of one was not seen, an overlap is enough.
+    """
     our_end = ours.ended if ours.outcome else math.inf
     their_end = theirs.ended if theirs.outcome else math.inf
     if theirs.started > our_end + _CLOCK_SKEW:

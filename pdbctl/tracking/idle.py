@@ -1,4 +1,9 @@
-"""The pods that stay on a draining node although no block names them."""
+"""The pods that stay on a draining node although no block names them.
+
+Once the drain has stood still for the patience, each is one of two things. A pod that was there
+when the drainer began to evict has been *passed over*, which is a block of its own. Any other is
+only *idle*, as on a node that was cordoned and never drained, and is reported once.
+"""
 
 import math
 from collections.abc import Mapping
@@ -18,8 +23,8 @@ class Progress:
     """Whether a node's drain is moving, and whether anyone has evicted a pod from it at all."""
 
     moved_at: float = -math.inf  # when a pod last went, or began to terminate
-    # The UIDs of the pods that were there at the first eviction. kubectl skips any that come later.
-    met_by_drainer: frozenset[str] = frozenset()
+    # These are UIDs. kubectl skips any pod that comes to the node later.
+    pods_at_first_eviction: frozenset[str] = frozenset()
 
 
 class IdleReport(NamedTuple):
@@ -30,7 +35,7 @@ class IdleReport(NamedTuple):
 
 
 class IdlePods:
-    """Nothing is said of them while the drain moves, since a drainer may take pods in turns."""
+    """Times the unexplained pods. It is silent while the drain moves, as pods may go in turns."""
 
     def __init__(self, progress: Progress, patience: float) -> None:
         self._progress = progress
@@ -63,19 +68,19 @@ class IdlePods:
         moments = [self._due_at, *map(self._passed_over_at, self._unexplained_since)]
         return min((moment for moment in moments if moment > now), default=math.inf)
 
-    def not_evicted(self, known: Blocks, now: float) -> dict[BlockKey, Observation]:
-        """Blocks for the pods that a drainer has passed over. Those that are `known` go on."""
+    def not_evicted(self, blocks: Blocks, now: float) -> dict[BlockKey, Observation]:
+        """A block for each namespace's passed-over pods, with any that `blocks` has as such."""
         passed_over: dict[BlockKey, list[Pod]] = {}
         for pod in self._sight.unexplained:
             key = BlockKey(pod.namespace, code=Code.NOT_EVICTED)
-            is_known = key in known and pod.uid in known[key].latest.pods
-            is_late = is_known or self._passed_over_at(pod.uid) <= now
+            is_in_the_block = key in blocks and pod.uid in blocks[key].latest.pods
+            is_late = is_in_the_block or self._passed_over_at(pod.uid) <= now
             if is_late and self._is_the_drainers_to_evict(pod):
                 passed_over.setdefault(key, []).append(pod)
         return {key: self._observe(pods, now) for key, pods in passed_over.items()}
 
     def take_report(self, blocks: Mapping[BlockKey, Observation], now: float) -> IdleReport | None:
-        """The pods that no block covers. Each is reported once whenever the drain stops."""
+        """The idle pods, if a report is due. Each is reported once whenever the drain stops."""
         if now < self._due_at or self._reported.issuperset(self._unexplained_since):
             return None
         self._reported.update(self._unexplained_since)
@@ -95,7 +100,7 @@ class IdlePods:
     def _is_the_drainers_to_evict(self, pod: Pod) -> bool:
         if pod.deleting or pod.key in self._sight.surging:
             return False
-        return pod.uid in self._progress.met_by_drainer
+        return pod.uid in self._progress.pods_at_first_eviction
 
     def _observe(self, pods: list[Pod], now: float) -> Observation:
         namespace = pods[0].namespace

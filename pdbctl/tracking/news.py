@@ -30,13 +30,13 @@ class Recovered(NamedTuple):
     removed: bool  # it wants no pod any more
 
 
-class Blocked(NamedTuple):
+class DrainBlocked(NamedTuple):
     node: Node
     key: BlockKey
     block: TimedBlock
 
 
-class Unblocked(NamedTuple):
+class DrainUnblocked(NamedTuple):
     node: Node
     key: BlockKey
     block: TimedBlock
@@ -49,4 +49,4 @@ class Idle(NamedTuple):
     report: IdleReport
 
 
-News = DrainStarted | DrainFinished | WentDark | Recovered | Blocked | Unblocked | Idle
+News = DrainStarted | DrainFinished | WentDark | Recovered | DrainBlocked | DrainUnblocked | Idle

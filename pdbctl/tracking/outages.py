@@ -42,7 +42,7 @@ class Outages:
         self.deleted_nodes: set[str] = set()  # whose pods have yet to be collected
 
     def serves(self, pod: Pod) -> bool:
-        """A terminating pod is out of its Service. One on a deleted node only looks ready."""
+        """Whether the pod is ready, is not terminating, and is not on a node that was deleted."""
         return pod.ready and pod.is_active and pod.node not in self.deleted_nodes
 
     def count_serving(self, workload: WorkloadName) -> int:
@@ -85,6 +85,7 @@ class Outages:
         return self.lasting[workload]
 
     def claim(self, darkness: Darkness, drain: Drain) -> None:
+        """Puts the outage down to this drain, and makes it news, unless a drain has it already."""
         if darkness.drain:
             return
         darkness.drain = drain
@@ -145,7 +146,7 @@ class Outages:
             self._tell(Recovered(darkness.drain, darkness.outage, darkness.removed))
 
     def _wants_a_pod(self, name: WorkloadName) -> bool | None:
-        """None for a controller that pdbctl does not read."""
+        """Whether the workload asks for any pod, or None if pdbctl does not read its kind."""
         if name.kind not in tuple(Kind):
             return None
         key = WorkloadKey(name.namespace, Kind(name.kind), name.name)
@@ -162,7 +163,7 @@ class Outages:
 
 
 def _when_ready(pod: Pod, outage: Outage, now: float) -> float:
-    """A stamp from before the outage comes from a kubelet whose clock is wrong."""
+    """When the pod turned ready, or `now` if a wrong clock stamped that before the outage."""
     stamp = pod.ready_since
     if stamp is None or stamp + STAMP_RESOLUTION < outage.started:
         return now

@@ -1,7 +1,8 @@
-"""The causes that pin nodes, and for how long each has. One is told once, however many it pins.
+"""The causes that *pin* nodes, which is to keep them from being drained, and how long each has.
 
-Causes are looked for one workload at a time. Several workloads may share one, such as a PDB over
-them all, so each keeps its own part of that cause's nodes.
+A cause is reported once, however many nodes it pins. Causes are looked for one workload at a time.
+Several workloads may share one, such as a PDB over them all, so each keeps its own part of that
+cause's nodes.
 """
 
 import math
@@ -19,7 +20,8 @@ from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Pod
 from pdbctl.tracking.pods import WorkloadName
 
-NODES = WorkloadName("", "Node", "")  # It stands for a workload, for the pins of a node's own.
+# A pin that no pod causes, such as a node's own annotation, is filed under this made-up workload.
+NODES = WorkloadName("", "Node", "")
 
 
 class CauseKey(NamedTuple):
@@ -37,7 +39,7 @@ class CauseKey(NamedTuple):
 
 
 @dataclass(eq=False)
-class Cause:
+class PinCause:
     key: CauseKey
     finding: Finding  # as last seen
     since: float
@@ -58,18 +60,18 @@ class Cause:
 
 
 class Changes(NamedTuple):
-    pinned: list[Cause]
-    unpinned: list[Cause]
+    pinned: list[PinCause]
+    unpinned: list[PinCause]
     next_due: float
 
 
 class Causes:
     def __init__(self, patience: float) -> None:
         self._patience = patience
-        self._by_key: dict[CauseKey, Cause] = {}
-        self._by_workload: dict[WorkloadName, set[Cause]] = {}
+        self._by_key: dict[CauseKey, PinCause] = {}
+        self._by_workload: dict[WorkloadName, set[PinCause]] = {}
 
-    def told(self) -> Iterator[Cause]:
+    def told(self) -> Iterator[PinCause]:
         return (cause for cause in self._by_key.values() if cause.is_told)
 
     def looked(
@@ -79,20 +81,23 @@ class Causes:
         pins: NodePins,
         now: float,
     ) -> Changes:
-        """`pins` are all that those workloads have, and `owners` gives each pod's by its name."""
+        """Replaces these workloads' pins with `pins`, and returns what is to be reported.
+
+        `owners` gives each pod's workload, by the pod's name.
+        """
         before = {cause for workload in workloads for cause in self._forget(workload)}
-        found: dict[Cause, None] = {}
+        present: dict[PinCause, None] = {}  # This is a set that keeps its order.
         for node, own in pins.items():
             for pin in own:
                 cause = self._cause_of(pin.finding, now)
-                found[cause] = None
+                present[cause] = None
                 for workload in {owners[pod] for pod in pin.finding.pods} or {NODES}:
                     cause.nodes_by_workload.setdefault(workload, set()).add(node)
                     self._by_workload.setdefault(workload, set()).add(cause)
         ended = [cause for cause in before if not cause.nodes_by_workload]
         for cause in ended:
             del self._by_key[cause.key]
-        untold = [cause for cause in found if not cause.is_told]
+        untold = [cause for cause in present if not cause.is_told]
         due = [cause for cause in untold if cause.since + self._patience <= now]
         for cause in due:
             cause.is_told = True
@@ -102,29 +107,29 @@ class Causes:
         )
         return Changes(due, [cause for cause in ended if cause.is_told], next_due)
 
-    def _forget(self, workload: WorkloadName) -> set[Cause]:
+    def _forget(self, workload: WorkloadName) -> set[PinCause]:
         causes = self._by_workload.pop(workload, set())
         for cause in causes:
             del cause.nodes_by_workload[workload]
         return causes
 
-    def _cause_of(self, finding: Finding, now: float) -> Cause:
+    def _cause_of(self, finding: Finding, now: float) -> PinCause:
         key = CauseKey.of(finding)
-        cause = self._by_key.setdefault(key, Cause(key, finding, since=now))
+        cause = self._by_key.setdefault(key, PinCause(key, finding, since=now))
         cause.finding = finding
         return cause
 
 
 def might_pin(view: NamespaceView, pods: Collection[Pod]) -> bool:
-    """A quick look at one workload's pods. It passes over nearly all, with no snapshot."""
+    """Whether one workload's pods are worth a full look. It needs no snapshot, and few are."""
     if any(pod.holds_karpenter_for == math.inf for pod in pods):
         return True
-    for labels in {id(pod.labels): pod.labels for pod in pods}.values():  # Replicas share theirs.
+    distinct_labels = {id(pod.labels): pod.labels for pod in pods}  # Replicas share one dict.
+    for labels in distinct_labels.values():
         with suppress(TooComplexError), view.limit:
             budgets = view.budgets_selecting(labels)
-            if len(budgets) > 1 or any(
-                budget.status.disruptions_allowed <= 0 for budget in budgets
-            ):
+            is_refused = any(budget.status.disruptions_allowed <= 0 for budget in budgets)
+            if len(budgets) > 1 or is_refused:
                 return True
     return False
 

@@ -17,7 +17,10 @@ from pdbctl.tracking.pods import WorkloadName
 
 
 class Readers:
-    """A *subject* is a namespace, a workload or a PDB. The two mappings hold the same pairs."""
+    """Which nodes' last looks read each *subject*: a namespace, a workload or a PDB.
+
+    The two mappings hold the same pairs.
+    """
 
     def __init__(self) -> None:
         self.subjects_of: dict[str, set[Hashable]] = {}  # by node

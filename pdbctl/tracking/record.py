@@ -83,10 +83,11 @@ class Drain(Struct, omit_defaults=True, eq=False):
             self.waited = waited
 
     def note_blocks(self, present: Mapping[BlockName, float], now: float) -> bool:
-        """Takes each block that lasts, with when it began. True if that changes anything."""
+        """Updates the blocks, given when each present one began. Returns whether any changed."""
         before = [(block.seconds, block.since) for block in self.blocks]
-        known = {block.name for block in self.blocks}
-        new = [Block(name.namespace, name.pdb, name.code) for name in present if name not in known]
+        recorded = {block.name for block in self.blocks}
+        new_names = (name for name in present if name not in recorded)
+        new = [Block(name.namespace, name.pdb, name.code) for name in new_names]
         room = max(MOST_BLOCKS - len(self.blocks), 0)
         self.blocks += new[:room]
         for block in self.blocks:
@@ -150,7 +151,7 @@ def key_for_corrupt(data: Mapping[str, str]) -> str:
 
 
 def encode(record: Record, now: float) -> str:
-    """It first trims the record to fit, in place."""
+    """The record as JSON, after stamping it with the time and trimming it to fit, in place."""
     record.written = round(now, 1)
     trim(record, now)
     return msgspec.json.encode(record).decode()
@@ -162,6 +163,7 @@ def trim(record: Record, now: float) -> None:
     excess = _size(record) + _ROOM_FOR_THE_TIMES - LARGEST
     if excess <= 0:
         return
+    # A drain that is still under way, or whose outage lasts, is the last to be dropped.
     oldest_first = sorted(record.drains, key=lambda drain: (not drain.is_over, drain.ended))
     for drain in oldest_first:
         if excess <= 0:

@@ -84,7 +84,10 @@ class DrainsReport(Struct, frozen=True):
 
 
 def report(snapshot: Snapshot, drains: list[record.Drain], since: float) -> DrainsReport:
-    """The snapshot's nodes are those that are draining. An outage that lasts is always shown."""
+    """Joins the snapshot, whose nodes are those that are draining, to the recorded drains.
+
+    A drain that ended before `since` is left out, unless one of its outages still lasts.
+    """
     not_checked = [why for namespace in snapshot.stores for why in snapshot.unreadable(namespace)]
     under_way = _under_way_by_node_uid(drains)
     pods = _drainable_pods_by_node(snapshot)
@@ -139,7 +142,7 @@ def _drainable_pods_by_node(snapshot: Snapshot) -> dict[str, _ByNamespace]:
 
 
 def _is_still_waiting(drain: record.Drain, pods: _ByNamespace) -> bool:
-    """The record may be behind, so a pod that is seen to leave also ends the wait."""
+    """Whether the record has the drain as waiting its turn, and no pod has begun to leave since."""
     on_the_node = (pod for in_namespace in pods.values() for pod in in_namespace)
     return drain.waiting and not any(pod.deleting or pod.is_detached for pod in on_the_node)
 

@@ -64,34 +64,39 @@ def _add(sight: Sight, held: Holds, pods: list[Pod]) -> None:
 
 
 def _by_budget(held: Holds) -> dict[BlockKey, Observation]:
-    """A PDB with several findings is reported by its worst, and then by the one with the edits."""
+    """The block of each PDB. One with several findings is reported by its worst."""
     facts = held.facts
     findings = held.remedies.each_plan_once(sorted(held.by_budgets, key=run.ORDER))
-    seen: dict[BlockKey, Observation] = {}
+    blocks: dict[BlockKey, Observation] = {}
     for finding in sorted(findings, key=_worst_first):
         for name in finding.pdbs:
             key = BlockKey(facts.namespace, name)
-            if key not in seen:
+            if key not in blocks:
                 evictions = facts.evictions_in(facts.groups.by_budget[name])
-                seen[key] = Observation(
+                blocks[key] = Observation(
                     finding,
                     pods=frozenset(eviction.pod.uid for eviction in evictions),
                     budget_uid=facts.view.budgets[name].uid,
                     time_for_surge=_time_for_surge(facts, finding),
                     notes=facts.snapshot.notes,
                 )
-    return seen
+    return blocks
 
 
 def _worst_first(finding: Finding) -> tuple[bool, int, int]:
+    """A sort key: what surge won't move comes first, then the most severe, then the most edits."""
     return finding.is_left_to_surge, finding.severity.rank, -len(finding.commands)
 
 
 def _time_for_surge(facts: Facts, finding: Finding) -> float:
-    """A surge that is under way has its own deadline. One that has yet to start may never do so."""
+    """How much longer the block may go unreported, so that surge can move its pods.
+
+    A surge that is under way has its own deadline, so the wait is endless. One that has yet to
+    start may never do so, and gets its timeout.
+    """
     if not finding.is_left_to_surge:
         return 0
-    (blocked,) = (found for found in facts.blocked if found.budgets == finding.pdbs)
+    (blocked,) = (candidate for candidate in facts.blocked if candidate.budgets == finding.pdbs)
     for outcome in facts.evictions_in(blocked.groups):
         if isinstance(outcome, Surges) and outcome.under_way:
             return math.inf
@@ -107,16 +112,16 @@ def _with_no_pdb(held: Holds, pods: list[Pod]) -> dict[BlockKey, Observation]:
             by_code.setdefault(finding.code, []).append(finding)
     by_name = {pod.name: pod for pod in pods}
     snapshot = held.facts.snapshot
-    seen = {}
+    blocks = {}
     for code, findings in by_code.items():
         names = tuple(finding.pods[0] for finding in findings)
-        seen[BlockKey(held.facts.namespace, code=code)] = Observation(
+        blocks[BlockKey(held.facts.namespace, code=code)] = Observation(
             replace(findings[0], pods=names),
             pods=frozenset(by_name[name].uid for name in names),
             notes=snapshot.notes,
             age=min(_seconds_terminating(by_name[name], snapshot.now) for name in names),
         )
-    return seen
+    return blocks
 
 
 def _seconds_terminating(pod: Pod, now: float) -> float:

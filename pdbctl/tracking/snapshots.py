@@ -31,7 +31,7 @@ def of_node(node: Node, pods: PodIndex, views: Views, config: Config, now: float
 def of_workload(
     workload: WorkloadName, pods: PodIndex, views: Views, config: Config, now: float
 ) -> Snapshot:
-    """It has all pods of that workload, and of each other that a shut PDB links to it."""
+    """A snapshot of the workload's pods, and of all others that a refusing PDB links to them."""
     included: set[WorkloadName] = set()
     linked = {workload}
     related = _Related(views(workload.namespace), pods, [])
@@ -45,17 +45,16 @@ def of_workload(
 def _snapshot_of(related: dict[str, "_Related"], config: Config, now: float) -> Snapshot:
     # A drain meets a Rollout's pods and its PDB, whether or not pdbctl manages Rollouts.
     config = replace(config, kinds=tuple(Kind))
-    namespaces = [found.view.namespace for found in related.values() if found.view.namespace]
+    namespaces = [part.view.namespace for part in related.values() if part.view.namespace]
     objects: Objects = []
-    for found in related.values():
-        objects += (*found.workloads.values(), *found.budgets.values())
+    for part in related.values():
+        objects += (*part.workloads.values(), *part.budgets.values())
     snapshot = Snapshot.of(config, now, namespaces, objects)
-    snapshot = snapshot.with_pods(
-        config, (pod for found in related.values() for pod in found.pods.values())
-    )
-    for name, found in related.items():
-        if found.too_complex:
-            snapshot.pods[name].too_complex = found.too_complex
+    pods = (pod for part in related.values() for pod in part.pods.values())
+    snapshot = snapshot.with_pods(config, pods)
+    for name, part in related.items():
+        if part.too_complex:
+            snapshot.pods[name].too_complex = part.too_complex
     return snapshot
 
 
@@ -85,7 +84,7 @@ class _Related:
         return refusing
 
     def _add_pods_under(self, waiting: list[Budget]) -> None:
-        """A fix edits together all the PDBs that share pods, so this follows them too."""
+        """Adds the pods of these PDBs, and of any that shares a pod, since a fix edits them all."""
         done = set[str]()
         while waiting:
             budget = waiting.pop()
@@ -108,7 +107,9 @@ class _Related:
                 self._budgets_over(sibling)
 
     def _add_workloads(self, workloads: Iterable[Workload | None]) -> None:
-        for workload in filter(None, workloads):
+        for workload in workloads:
+            if workload is None:
+                continue
             self.workloads[workload.key] = workload
             if workload.template_from:
                 self._add_workloads([self.view.workloads.get(workload.template_from)])

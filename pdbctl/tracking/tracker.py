@@ -57,7 +57,7 @@ class Tracker:
     def node_changed(
         self, name: str, node: Node | None, now: float, *, is_late: bool = False
     ) -> None:
-        """None is a deletion. A change is late if only a list showed it."""
+        """Takes a changed node, or None for a deleted one. It is late if only a list showed it."""
         cordon = self.cordons.get(name)
         is_draining = node is not None and node.is_draining(self._config.drain_taints)
         is_the_same_node = cordon is not None and node is not None and node.uid == cordon.node.uid
@@ -165,7 +165,7 @@ class Tracker:
             self._progress_at.clear()
 
     def _lose_pods_with(self, cordon: Cordon) -> None:
-        """A deleted node's pods look ready until Kubernetes collects them, a minute or so later."""
+        """Begins the outages of a deleted node, whose pods look ready until they are collected."""
         name = cordon.node.name
         lost = [pod for pod in self.pods.on_node(name) if self.outages.serves(pod)]
         self.outages.deleted_nodes.add(name)
@@ -185,6 +185,7 @@ class Tracker:
     def _departure(
         self, old: Pod, new: Pod | None, now: float, *, is_late: bool
     ) -> Departure | None:
+        """The step towards leaving that this change to a pod shows, if it shows one."""
         pod = new or old
         departure = Departure(pod, now, has_gone=new is None, is_late=is_late)
         departure.is_detached = pod.is_detached and not old.is_detached
@@ -229,9 +230,9 @@ class Tracker:
         self.record_has_changed = True
 
     def _give_to_the_preemptor(self, departure: Departure) -> bool:
-        """A preemption's outage belongs to the drain that last lost a pod of higher priority.
+        """Puts a preemption's outage down to the drain that last lost a pod of higher priority.
 
-        True if there is such a drain.
+        Returns whether there is such a drain.
         """
         if not (departure.darkness and departure.pod.was_preempted):
             return False

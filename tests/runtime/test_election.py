@@ -3,7 +3,7 @@ import math
 import anyio
 import pytest
 
-from pdbctl.runtime.election import Elector, Record, Timing
+from pdbctl.runtime.election import Elector, LeaseRecord, Timing
 from tests.virtual_time import now, running
 
 pytestmark = pytest.mark.anyio
@@ -30,7 +30,7 @@ class Replica:
         await anyio.sleep(math.inf if self.hangs else 0)
         if self.shared.get("record") != self.last_read:
             return False
-        self.last_read = Record(holder, duration, now())
+        self.last_read = LeaseRecord(holder, duration, now())
         self.shared["record"] = self.last_read
         return True
 

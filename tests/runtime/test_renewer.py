@@ -1,10 +1,10 @@
 import anyio
 import pytest
 
-from pdbctl.runtime.election import Record, renewer
+from pdbctl.runtime.election import LeaseRecord, renewer
 
 pytestmark = pytest.mark.anyio
-SEEN = Record("a", 15, "first")
+SEEN = LeaseRecord("a", 15, "first")
 
 
 class Timeline:
@@ -25,10 +25,10 @@ class Timeline:
     ("changes", "holder", "seconds"),
     [
         ({}, None, 15),
-        ({1: Record("a", 15, "second")}, "a", 2),
-        ({14.5: Record("a", 15, "second")}, "a", 15),
-        ({1: Record("", 1, "released")}, None, 15),
-        ({1: Record("", 1, "released"), 3: Record("b", 15, "taken")}, "b", 4),
+        ({1: LeaseRecord("a", 15, "second")}, "a", 2),
+        ({14.5: LeaseRecord("a", 15, "second")}, "a", 15),
+        ({1: LeaseRecord("", 1, "released")}, None, 15),
+        ({1: LeaseRecord("", 1, "released"), 3: LeaseRecord("b", 15, "taken")}, "b", 4),
         ({1: None}, None, 15),
     ],
 )

@@ -160,7 +160,7 @@ class Rig:
         return [round(moment - NOW) for moment, item in self.news if isinstance(item, kind)]
 
     def blocked(self):
-        return [item.block.latest.finding for item in self.told(news.Blocked)]
+        return [item.block.latest.finding for item in self.told(news.DrainBlocked)]
 
     def _settle(self):
         tracker = self.tracker

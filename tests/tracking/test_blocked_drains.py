@@ -9,7 +9,7 @@ from pdbctl.check.codes import Code
 from pdbctl.kube.decoding import codecs
 from pdbctl.model import surge
 from pdbctl.model.objects import Taint
-from pdbctl.tracking.news import Blocked, Idle, Unblocked
+from pdbctl.tracking.news import DrainBlocked, DrainUnblocked, Idle
 from tests.tracking.rig import KEEP_ONE, NEVER, ONE_AT_A_TIME, Rig, pdb, pod
 from tests.world import deployment
 
@@ -34,8 +34,8 @@ def test_a_permanent_block_is_told_at_once_and_ends_as_its_last_pod_goes():
     rig.delete("web-0")
     rig.wait(5)
     rig.delete("web-1")
-    assert rig.times_of(Blocked) == [0]
-    assert rig.times_of(Unblocked) == [1005]
+    assert rig.times_of(DrainBlocked) == [0]
+    assert rig.times_of(DrainUnblocked) == [1005]
     assert recorded(rig) == [("web", 1005)]
     assert rig.drain().waited == 0
 
@@ -46,7 +46,7 @@ def test_a_drain_that_lets_a_pod_go_now_and_then_is_told_only_once_it_stops():
         rig.wait(100)
         rig.move(f"web-{number}")
     rig.wait(500)
-    assert rig.times_of(Blocked) == [520]
+    assert rig.times_of(DrainBlocked) == [520]
 
 
 def test_a_node_that_waits_behind_a_busy_pdb_has_no_block_until_the_pdb_stops():
@@ -59,7 +59,7 @@ def test_a_node_that_waits_behind_a_busy_pdb_has_no_block_until_the_pdb_stops():
     assert (rig.blocked(), recorded(rig), rig.drain().waiting) == ([], [], True)
     assert recorded(rig, "b") == [("web", 319)]  # since its first pod left
     rig.wait(1)
-    assert rig.times_of(Blocked) == [420, 420]
+    assert rig.times_of(DrainBlocked) == [420, 420]
     assert (recorded(rig), rig.drain().waited) == ([("web", 120)], 300)
 
 
@@ -68,7 +68,7 @@ def test_a_pod_that_leaves_a_node_which_is_not_draining_is_no_progress():
     rig.wait(100)
     rig.move("web-1")
     rig.wait(100)
-    assert rig.times_of(Blocked) == [120]
+    assert rig.times_of(DrainBlocked) == [120]
 
 
 @pytest.mark.parametrize(("timeout", "seconds"), [("1m", 60), ("1h", 3600)])
@@ -76,7 +76,7 @@ def test_a_surge_that_never_starts_is_waited_for_as_long_as_its_timeout(timeout,
     rule = {"name": "web", "surge": True, "surge_timeout": timeout}
     rig = cordoned("a", KEEP_ONE, rules=[rule], webhook_address=":1")
     rig.wait(4000)
-    assert rig.times_of(Blocked) == [seconds + 120]
+    assert rig.times_of(DrainBlocked) == [seconds + 120]
 
 
 def test_a_block_is_told_again_once_surge_would_not_help():
@@ -85,7 +85,7 @@ def test_a_block_is_told_again_once_surge_would_not_help():
     recreated = deployment(allows_an_extra_pod=False)
     rig.store.put_workload(recreated.key, recreated)
     rig.change("web-0")
-    assert (rig.times_of(Blocked), rig.told(Unblocked)) == ([720, 800], [])
+    assert (rig.times_of(DrainBlocked), rig.told(DrainUnblocked)) == ([720, 800], [])
 
 
 def test_a_surge_under_way_is_told_only_once_it_has_failed():
@@ -93,7 +93,7 @@ def test_a_surge_under_way_is_told_only_once_it_has_failed():
     rig.detach("web-0", timeout=1100)
     rig.wait(1000)
     rig.detach("web-0", timeout=0, failed=True)
-    assert rig.times_of(Blocked) == [1000]
+    assert rig.times_of(DrainBlocked) == [1000]
 
 
 def test_a_quota_is_told_at_once_and_stays_told_through_a_retry():
@@ -104,7 +104,7 @@ def test_a_quota_is_told_at_once_and_stays_told_through_a_retry():
     rig.wait(200)
     rig.detach("web-0", refusal=words)
     rig.wait(200)
-    assert (rig.times_of(Blocked), rig.told(Unblocked)) == ([0], [])
+    assert (rig.times_of(DrainBlocked), rig.told(DrainUnblocked)) == ([0], [])
     assert words in rig.blocked()[0].message
 
 
@@ -124,7 +124,7 @@ def test_pods_that_a_drainer_takes_in_turns_are_told_only_once_it_stops():
     rig.wait(300)
     (finding,) = rig.blocked()
     assert (finding.code, finding.pods) == (Code.NOT_EVICTED, ("web-0", "web-1"))
-    assert (rig.times_of(Blocked), rig.told(Idle)) == ([320], [])
+    assert (rig.times_of(DrainBlocked), rig.told(Idle)) == ([320], [])
 
 
 def test_a_pod_that_comes_after_the_drain_pages_nobody():
@@ -141,7 +141,7 @@ def test_a_pod_whose_pdb_has_just_opened_gets_the_whole_patience():
     rig.wait(200)
     rig.put_budget(pdb(ONE_AT_A_TIME, 3, allowed=1))
     rig.wait(200)
-    assert (rig.times_of(Blocked), rig.times_of(Unblocked)) == ([120, 320], [200])
+    assert (rig.times_of(DrainBlocked), rig.times_of(DrainUnblocked)) == ([120, 320], [200])
     assert rig.blocked()[-1].code is Code.NOT_EVICTED
 
 
@@ -150,9 +150,9 @@ def test_a_pod_that_outlives_a_long_grace_period_is_not_said_to_be_released():
     rig.evict("web-0", grace=600)
     rig.wait(1000)
     assert [found.code for found in rig.blocked()] == [Code.STILL_STOPPING, Code.STUCK_TERMINATING]
-    assert rig.told(Unblocked) == []
+    assert rig.told(DrainUnblocked) == []
     rig.remove("web-0")
-    assert rig.times_of(Unblocked) == [1000]
+    assert rig.times_of(DrainUnblocked) == [1000]
     assert sum(seconds for _, seconds in recorded(rig)) == 1000
 
 
@@ -200,7 +200,9 @@ def test_an_uncordon_ends_a_block_as_cancelled():
     rig.wait(50)
     rig.uncordon()
     rig.wait(5)
-    assert [(item.outcome, item.seconds) for item in rig.told(Unblocked)] == [("cancelled", 50)]
+    assert [(item.outcome, item.seconds) for item in rig.told(DrainUnblocked)] == [
+        ("cancelled", 50)
+    ]
     assert recorded(rig) == [("web", 50)]
 
 
@@ -218,7 +220,7 @@ def test_karpenter_leaves_a_critical_pod_until_last_and_never_evicts_an_annotate
     ]
     rig.move("web-0")
     rig.wait(1000)
-    assert (rig.times_of(Blocked)[-1], rig.blocked()[-1].pods) == (1120, ("dns-0",))
+    assert (rig.times_of(DrainBlocked)[-1], rig.blocked()[-1].pods) == (1120, ("dns-0",))
 
 
 def test_the_annotation_is_no_block_under_a_plain_cordon():

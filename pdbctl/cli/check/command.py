@@ -88,12 +88,12 @@ def check(
         del texts  # the rules need the memory
     else:
         loaded = _read_cluster(request)
-    found = run.check(loaded.snapshot, node, ignored)
+    checked = run.check(loaded.snapshot, node, ignored)
     report = CheckReport(
-        findings=found.findings,
-        waived=found.waived,
-        paced=found.paced,
-        not_checked=[*loaded.not_checked, *found.not_checked],
+        findings=checked.findings,
+        waived=checked.waived,
+        paced=checked.paced,
+        not_checked=[*loaded.not_checked, *checked.not_checked],
         node=node,
         fail_on=None if fail_on == "none" else Severity(fail_on),
         kubectl=loaded.kubectl,
@@ -129,9 +129,8 @@ def _read_files(
     request: sources.CheckRequest, texts: list[Text], *, with_controller: bool
 ) -> sources.LoadedForCheck:
     scope = request.scope(from_files=True)
-    may_be_a_dump = not with_controller and any(
-        _MAY_BE_A_DUMP.search(text.content) for text in texts
-    )
+    marks_of_a_dump = (_MAY_BE_A_DUMP.search(text.content) for text in texts)
+    may_be_a_dump = not with_controller and any(marks_of_a_dump)
     if request.node or may_be_a_dump:
         from pdbctl.cli.check import from_cluster  # slow to import
 

@@ -44,9 +44,8 @@ def json(report: CheckReport) -> None:
         document["settings_from"] = report.settings_from
     if report.not_checked:
         document["not_checked"] = report.not_checked
-    terminal.print_json(
-        document | {"skipped": report.skipped, "waived": report.waived, "notes": report.notes}
-    )
+    document |= {"skipped": report.skipped, "waived": report.waived, "notes": report.notes}
+    terminal.print_json(document)
 
 
 def sarif(report: CheckReport) -> None:
@@ -75,7 +74,7 @@ def sarif(report: CheckReport) -> None:
 
 
 def junit(report: CheckReport) -> None:
-    """A finding below `--fail-on` is a skipped test, so the suite fails when the command does."""
+    """Prints JUnit XML, in which a finding milder than `--fail-on` is a skipped test."""
     failures = sum(map(report.fails, report.findings))
     tests = max(len(report.findings) + len(report.not_checked), 1)
     counts = {
@@ -107,7 +106,7 @@ def _add_test_case(suite: ElementTree.Element, report: CheckReport, finding: Fin
 
 
 def _subject(report: CheckReport, finding: Finding) -> list[str]:
-    """A finding with no namespace is about the node itself."""
+    """What the finding is about, as kind/name. With no namespace, that is the node itself."""
     return subject(finding) if finding.namespace else [f"node/{report.node}"]
 
 
@@ -139,7 +138,7 @@ def _file_and_line(report: CheckReport, finding: Finding) -> dict[str, Any]:
 
 
 def _no_links(text: str) -> str:
-    """SARIF reads `[a](b)` in a message as a link, so brackets and backslashes are escaped."""
+    """Escapes brackets and backslashes, since SARIF reads `[a](b)` in a message as a link."""
     return re.sub(r"[][\\]", r"\\\g<0>", text)
 
 
@@ -157,7 +156,10 @@ def _sarif_rule(code: Code) -> dict[str, Any]:
 
 
 def _sarif_location(report: CheckReport, finding: Finding) -> dict[str, Any]:
-    """GitHub drops a result with no file, so an object in a cluster gets its name for a path."""
+    """The finding's file and line.
+
+    GitHub drops a result with no file, so an object in a cluster gets its name for a path.
+    """
     names = _subject(report, finding)
     if finding.namespace:
         names = [f"{finding.namespace}/{name}" for name in names]
@@ -177,7 +179,6 @@ def _left_out(report: CheckReport) -> list[str]:
 
 
 def _element(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
-    """Control characters are spelt out, since XML has no way to hold them."""
-    return ElementTree.SubElement(
-        parent, tag, {key: printable(str(value)) for key, value in attributes.items()}
-    )
+    """Adds a child element. Control characters are spelt out, since XML cannot hold them."""
+    texts = {key: printable(str(value)) for key, value in attributes.items()}
+    return ElementTree.SubElement(parent, tag, texts)

@@ -7,7 +7,7 @@ import anyio
 
 from pdbctl.cli import published, terminal
 from pdbctl.cli.check.sources import CheckRequest, LoadedForCheck
-from pdbctl.cli.cluster import Cluster, NeededRights, visit
+from pdbctl.cli.cluster import ClusterReads, NeededRights, visit
 from pdbctl.cli.inputs import NamespaceFlags
 from pdbctl.cli.options import kubectl_for
 from pdbctl.drain.snapshot import Snapshot
@@ -24,7 +24,7 @@ from pdbctl.model.objects import ObjectKey
 def read_cluster(request: CheckRequest) -> LoadedForCheck:
     scope = request.scope(from_files=False)
 
-    async def read(cluster: Cluster) -> LoadedForCheck:
+    async def read(cluster: ClusterReads) -> LoadedForCheck:
         await cluster.require(node=request.node)
         return LoadedForCheck(
             await _load(request, cluster, request.now),
@@ -44,7 +44,7 @@ def read_cluster(request: CheckRequest) -> LoadedForCheck:
 
 
 def read_dump(request: CheckRequest, texts: list[Text]) -> LoadedForCheck | None:
-    """None if the files turn out to be plain manifests."""
+    """Reads the files as a dump. Returns None if they turn out to be plain manifests."""
     dump = Dump(texts, request.namespace)
     if not (request.node or dump.is_of_a_cluster):
         return None

@@ -37,12 +37,12 @@ class CheckRequest:
     now: float = field(default_factory=time.time)
 
     def scope(self, *, from_files: bool) -> NamespaceFlags:
-        """A drain meets every pod of its node, so `--node` without -n means -A."""
+        """The namespaces to check. A drain meets them all, so `--node` without -n means -A."""
         is_a_drain = bool(self.node) and self.namespace is None
         return NamespaceFlags(self.namespace, self.everywhere or is_a_drain, from_files)
 
     def config(self, adopted: Settings, scope: NamespaceFlags) -> Config:
-        """A release's scope says where it acts, but never hides a namespace from `check`."""
+        """The release's policy with the user's own scope, so that a release hides no namespace."""
         config = replace(
             adopted.config(self.now),
             scope=self.settings.scope,

@@ -41,8 +41,8 @@ def show(report: CheckReport) -> None:
         for finding in listed:
             items.show(page, repeats, _item(report, finding))
         grouped = filter(_is_grouped, report.findings)
-        for code, found in groupby(grouped, key=lambda finding: finding.code):
-            _summarise(page, repeats, code, list(found))
+        for code, findings in groupby(grouped, key=lambda finding: finding.code):
+            _summarise(page, repeats, code, list(findings))
         page.gap()
         for paced in report.paced:
             pace = "one" if paced.at_a_time == 1 else paced.at_a_time
@@ -61,8 +61,8 @@ def markdown(report: CheckReport) -> None:
     left_out = [*report.notes, *(f"not checked: {gap}" for gap in report.not_checked)]
     if report.skipped:
         left_out.append(f"skipped {inputs.describe_skipped(report.skipped)}")
-    found = (_item(report, finding) for finding in report.findings)
-    items.print_as_a_checklist([_summary(report)], found, left_out)
+    entries = (_item(report, finding) for finding in report.findings)
+    items.print_as_a_checklist([_summary(report)], entries, left_out)
 
 
 def _is_grouped(finding: Finding) -> bool:
@@ -110,15 +110,15 @@ def _urgency(finding: Finding) -> Urgency:
     return Urgency.OUTAGE if finding.code is Code.GOES_DARK else Urgency.OTHER
 
 
-def _summarise(page: terminal.Page, repeats: Repeats, code: Code, found: list[Finding]) -> None:
+def _summarise(page: terminal.Page, repeats: Repeats, code: Code, findings: list[Finding]) -> None:
     page.gap()
-    page.paragraph(f"{code}: {counted(len(found), code.severity)}", style="bold")
+    page.paragraph(f"{code}: {counted(len(findings), code.severity)}", style="bold")
     if code is Code.GOES_DARK:
         page.paragraph("A drain would take the last ready pod of each of these.", label="  Why   ")
     if code in _SAID_IN_FULL:
-        _show_messages(page, found)
-    for fix in dict.fromkeys(finding.fix for finding in found):
-        alike = [finding for finding in found if finding.fix == fix]
+        _show_messages(page, findings)
+    for fix in dict.fromkeys(finding.fix for finding in findings):
+        alike = [finding for finding in findings if finding.fix == fix]
         _show_names(page, alike)
         if fix == advice.RAISE_THE_QUOTA and code not in _SAID_IN_FULL:
             _show_messages(page, alike)  # they have the quota's own words
@@ -134,8 +134,8 @@ def _show_messages(page: terminal.Page, findings: list[Finding]) -> None:
 
 def _show_names(page: terminal.Page, findings: list[Finding]) -> None:
     by_namespace = groupby(findings[:_MOST_NAMED], key=lambda finding: finding.namespace)
-    for namespace, there in by_namespace:
-        names = ", ".join(_name_in_a_group(finding) for finding in there)
+    for namespace, in_namespace in by_namespace:
+        names = ", ".join(_name_in_a_group(finding) for finding in in_namespace)
         page.paragraph(f"{namespace}: {names}", label="  In    ")
     unnamed = len(findings) - _MOST_NAMED
     if unnamed > 0:
@@ -170,7 +170,10 @@ def _summary(report: CheckReport) -> str:
 
 
 def _count_pods(report: CheckReport, *severities: Severity) -> int:
-    """A pod that its PDBs refuse may have a finding of its own too, and still counts once."""
+    """How many pods the findings of these severities name.
+
+    A pod that its PDBs refuse may have a finding of its own too, and still counts once.
+    """
     findings = [finding for finding in report.findings if finding.severity in severities]
     refused = {
         (finding.namespace, pod) for finding in findings if finding.pdbs for pod in finding.pods

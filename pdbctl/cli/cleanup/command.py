@@ -50,7 +50,7 @@ def cleanup(
     if detached and hand_back:
         raise UserError("--hand-back is for PDBs, which --detached leaves alone; give only one")
     scope = inputs.NamespaceFlags(namespace, everywhere)
-    asked = job.Asked(
+    asked = job.CleanupFlags(
         acts=yes and not settings.dry_run, hand_back=hand_back, only_detached=detached, wait=wait
     )
     done = visit(

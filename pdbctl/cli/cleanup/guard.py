@@ -10,7 +10,7 @@ import time
 import anyio
 
 from pdbctl.cli import published
-from pdbctl.cli.cluster import Cluster
+from pdbctl.cli.cluster import ClusterReads
 from pdbctl.controller import leadership
 from pdbctl.errors import UserError
 from pdbctl.kube.leases import LeaseLock
@@ -27,15 +27,15 @@ _RETRIES_TO_WAIT = 3  # how many retry periods a standby gets to take over in
 _LONG_AGO = 300  # seconds; it leaves room for the controller's clock to differ from this one
 
 
-def own_lease(settings: Settings, cluster: Cluster) -> ObjectKey:
+def own_lease(settings: Settings, cluster: ClusterReads) -> ObjectKey:
     return ObjectKey(settings.lease_namespace or cluster.client.namespace, settings.lease_name)
 
 
-def _lock(cluster: Cluster, lease: ObjectKey) -> LeaseLock:
+def _lock(cluster: ClusterReads, lease: ObjectKey) -> LeaseLock:
     return LeaseLock(cluster.client, lease.namespace, lease.name, on_rewind=lambda: None)
 
 
-async def wait_until_vacant(settings: Settings, cluster: Cluster, lease: ObjectKey) -> None:
+async def wait_until_vacant(settings: Settings, cluster: ClusterReads, lease: ObjectKey) -> None:
     where = {"lease_namespace": lease.namespace, "lease_name": lease.name}
     elector = leadership.elector(cluster.client, settings.model_copy(update=where))
     lock = _lock(cluster, lease)
@@ -57,8 +57,8 @@ async def _is_taken_over(settings: Settings, lock: LeaseLock) -> bool:
     return bool(await election.renewer(lock, record, seconds, every=settings.lease_retry_period))
 
 
-def _was_just_released(record: election.Record) -> bool:
-    """Then a standby may be about to take it."""
+def _was_just_released(record: election.LeaseRecord) -> bool:
+    """Whether the Lease was released so recently that a standby may be about to take it."""
     # A Lease's revision is the time of its last renewal, or of its release.
     if record.holder or not isinstance(record.revision, str):
         return False
@@ -70,8 +70,8 @@ def _handover_time(settings: Settings) -> float:
     return settings.lease_retry_period * _RETRIES_TO_WAIT
 
 
-async def require_no_controller(settings: Settings, cluster: Cluster, *, wait: bool) -> None:
-    """With `wait`, a controller gets time to stop."""
+async def require_no_controller(settings: Settings, cluster: ClusterReads, *, wait: bool) -> None:
+    """Raises if a controller is running. With `wait`, the controller first gets time to stop."""
     lease = await _lease_to_look_at(settings, cluster)
     if wait and lease == own_lease(settings, cluster):
         return  # the clean-up began by waiting for this one
@@ -90,7 +90,7 @@ async def require_no_controller(settings: Settings, cluster: Cluster, *, wait: b
 
 
 async def _refuse_if_renewed(
-    settings: Settings, cluster: Cluster, lock: LeaseLock, record: election.Record
+    settings: Settings, cluster: ClusterReads, lock: LeaseLock, record: election.LeaseRecord
 ) -> None:
     # The Lease records its holder's lease_duration, and a shorter wait could miss a renewal.
     seconds = record.duration
@@ -108,7 +108,7 @@ async def _refuse_if_renewed(
         )
 
 
-async def _lease_to_look_at(settings: Settings, cluster: Cluster) -> ObjectKey:
+async def _lease_to_look_at(settings: Settings, cluster: ClusterReads) -> ObjectKey:
     """The Lease that the user names, or else that of the release in `settings_from`.
 
     A setting at its default names no Lease, since a copy of the example config sets them all.

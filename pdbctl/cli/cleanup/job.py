@@ -4,35 +4,37 @@ from typing import NamedTuple
 
 from pdbctl.cli.cleanup import guard, removal, surges
 from pdbctl.cli.cleanup.surges import Leftover
-from pdbctl.cli.cluster import Cluster
+from pdbctl.cli.cluster import ClusterReads
 from pdbctl.kube.transport.errors import ForbiddenError, KubeError
 from pdbctl.model.values import Clock
 from pdbctl.settings.model import Settings
 
 
-class Asked(NamedTuple):
+class CleanupFlags(NamedTuple):
     acts: bool  # or else it only lists
     hand_back: bool
     only_detached: bool
     wait: bool
 
 
-class Done(NamedTuple):
+class CleanupResult(NamedTuple):
     budgets: removal.Removal
     leftovers: list[Leftover]
     unread: list[str]  # the errors of looking for leftovers
 
     @property
     def errors(self) -> list[str]:
-        """Each is listed once."""
+        """Every error of the run, each listed once."""
         errors = [*self.unread, *self.budgets.unread]
         errors += [result.error for result in self.budgets.results if result.error]
         errors += [leftover.error for leftover in self.leftovers if leftover.error]
         return list(dict.fromkeys(errors))
 
 
-async def clean_up(settings: Settings, asked: Asked, clock: Clock, cluster: Cluster) -> Done:
-    """Pods go first, while the PDBs that protect their workloads are still there."""
+async def clean_up(
+    settings: Settings, asked: CleanupFlags, clock: Clock, cluster: ClusterReads
+) -> CleanupResult:
+    """Ends surges and then removes PDBs, so that the PDBs still protect the pods that move."""
     await cluster.require()
     if asked.wait:
         await guard.wait_until_vacant(settings, cluster, guard.own_lease(settings, cluster))
@@ -46,13 +48,13 @@ async def clean_up(settings: Settings, asked: Asked, clock: Clock, cluster: Clus
     leftovers, unread = await _end_surges(settings, asked, clock, cluster)
     if removes_budgets:
         budgets = await removal.remove_all(settings, cluster, budgets, hand_back=asked.hand_back)
-    return Done(budgets, leftovers, unread)
+    return CleanupResult(budgets, leftovers, unread)
 
 
 async def _end_surges(
-    settings: Settings, asked: Asked, clock: Clock, cluster: Cluster
+    settings: Settings, asked: CleanupFlags, clock: Clock, cluster: ClusterReads
 ) -> tuple[list[Leftover], list[str]]:
-    """Gives what it found, and the errors of looking for it."""
+    """Ends what surge has left behind. Returns that, and the errors of looking for it."""
     # A plain clean-up keeps to its scope, since the release may still be surging elsewhere.
     release = ""
     if asked.only_detached or asked.wait:
@@ -61,7 +63,7 @@ async def _end_surges(
     unread: list[str] = []
 
     def could_not_look(error: KubeError, *, is_required: bool) -> None:
-        """Deleting PDBs needs no right on pods or Deployments, so a refusal is mostly a note."""
+        """Keeps the error, but only notes a 403 on what is not required: PDBs can still go."""
         is_refused = isinstance(error, ForbiddenError)
         if is_refused:
             cluster.was_refused = True
@@ -71,7 +73,7 @@ async def _end_surges(
             unread.append(str(error))
 
     for namespace in cluster.read_in:
-        there = Cluster(cluster.client, cluster.config, namespace, cluster.settings_from)
+        there = ClusterReads(cluster.client, cluster.config, namespace, cluster.settings_from)
         try:
             leftovers += await surges.end_detached_pods(
                 there, clock, acts=asked.acts, release=release

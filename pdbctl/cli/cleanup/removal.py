@@ -6,7 +6,7 @@ import anyio
 
 from pdbctl.budgets import manifest
 from pdbctl.cli import terminal
-from pdbctl.cli.cluster import Cluster
+from pdbctl.cli.cluster import ClusterReads
 from pdbctl.kube.budgets import BudgetWriter
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.transport.errors import KubeError, if_transient
@@ -22,21 +22,21 @@ _ATTEMPTS = 6
 _BACKOFF = Backoff(first=0.05, longest=2, jitter=0.2)
 
 
-class Result(NamedTuple):
+class BudgetResult(NamedTuple):
     budget: Budget
     state: str
     error: str | None = None
 
 
 class Removal(NamedTuple):
-    results: list[Result]
+    results: list[BudgetResult]
     outside: list[Budget]  # out of scope, so they may be another release's
     unread: list[str]  # the errors of namespaces that could not be listed
 
 
-async def find(cluster: Cluster) -> Removal:
+async def find(cluster: ClusterReads) -> Removal:
     """What there is to remove, with every PDB still kept."""
-    found = Removal(results=[], outside=[], unread=[])
+    removal = Removal(results=[], outside=[], unread=[])
     for namespace in cluster.read_in:
         budgets = cluster.each(codecs.BUDGETS, within=namespace)
         try:
@@ -44,21 +44,21 @@ async def find(cluster: Cluster) -> Removal:
         except KubeError as error:
             if len(cluster.read_in) == 1:
                 raise
-            found.unread.append(str(error))
+            removal.unread.append(str(error))
             continue
         for budget in managed:
             if cluster.config.scope.covers(budget.namespace):
-                found.results.append(Result(budget, "kept"))
+                removal.results.append(BudgetResult(budget, "kept"))
             else:
-                found.outside.append(budget)
-    return found
+                removal.outside.append(budget)
+    return removal
 
 
 async def remove_all(
-    settings: Settings, cluster: Cluster, found: Removal, *, hand_back: bool
+    settings: Settings, cluster: ClusterReads, removal: Removal, *, hand_back: bool
 ) -> Removal:
     writer = BudgetWriter(cluster.client)
-    waiting = iter(found.results)  # the workers share it, so each PDB is taken once
+    waiting = iter(removal.results)  # the workers share it, so each PDB is taken once
     results = []
     with terminal.progress("Handing back" if hand_back else "Deleting") as advance:
 
@@ -70,10 +70,10 @@ async def remove_all(
         async with anyio.create_task_group() as tasks:
             for _ in range(settings.workers):
                 tasks.start_soon(work)
-    return found._replace(results=results)
+    return removal._replace(results=results)
 
 
-async def _remove(writer: BudgetWriter, budget: Budget, hand_back: bool) -> Result:
+async def _remove(writer: BudgetWriter, budget: Budget, hand_back: bool) -> BudgetResult:
     seen = budget
 
     async def attempt() -> str:
@@ -95,6 +95,6 @@ async def _remove(writer: BudgetWriter, budget: Budget, hand_back: bool) -> Resu
         raise KubeError("it kept changing")
 
     try:
-        return Result(budget, await _BACKOFF.retry(attempt, if_transient, _ATTEMPTS))
+        return BudgetResult(budget, await _BACKOFF.retry(attempt, if_transient, _ATTEMPTS))
     except KubeError as error:
-        return Result(budget, "failed", str(error))
+        return BudgetResult(budget, "failed", str(error))

@@ -1,4 +1,4 @@
-"""Ending what surge has left behind: detached pods, and the records of release 0.2.0.
+"""Ending what surge has left behind: detached pods, and records of restarts on Deployments.
 
 Without `acts`, each function changes nothing and only lists what it finds.
 """
@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from pdbctl.cli.cluster import Cluster
+from pdbctl.cli.cluster import ClusterReads
 from pdbctl.errors import UserError
 from pdbctl.kube import pods
 from pdbctl.kube.decoding import codecs
@@ -35,40 +35,42 @@ class Leftover(NamedTuple):
 
 
 async def end_detached_pods(
-    cluster: Cluster, clock: Clock, *, acts: bool, release: str = ""
+    cluster: ClusterReads, clock: Clock, *, acts: bool, release: str = ""
 ) -> list[Leftover]:
     """Ends the detached pods that are in scope, and any that `release` detached outside it.
 
     `release` is the installation of pdbctl that is being removed, as its marks on pods name it.
     A failure is listed with its pod, and does not stop the work on the others.
     """
-    found = []
+    leftovers = []
     detached = cluster.each(codecs.PODS, DETACHED_PODS, within=cluster.namespace)
     for pod in [pod async for pod in detached if not pod.deleting]:
         leftover = partial(Leftover, pod.namespace, f"pod/{pod.name}")
         detached_by = pod.detachment.release if pod.detachment else ""
         is_the_releases_own = bool(release) and detached_by == release
         if not (is_the_releases_own or cluster.config.scope.covers(pod.namespace)):
-            found.append(leftover(OUT_OF_SCOPE))
+            leftovers.append(leftover(OUT_OF_SCOPE))
             continue
         if not acts:
-            found.append(leftover("kept"))
+            leftovers.append(leftover("kept"))
             continue
         attempt = partial(_end, cluster, pod, clock)
         try:
             state = await _BACKOFF.retry(attempt, errors.if_transient, _ATTEMPTS)
-            found.append(leftover(state))
+            leftovers.append(leftover(state))
         except UserError as error:
-            found.append(leftover("failed", f"{'/'.join(pod.key)}: {error}"))
-    return found
+            leftovers.append(leftover("failed", f"{'/'.join(pod.key)}: {error}"))
+    return leftovers
 
 
-async def remove_restart_records(cluster: Cluster, clock: Clock, *, acts: bool) -> list[Leftover]:
-    """Removes the annotation in which release 0.2.0 noted a surge on its Deployment.
+async def remove_restart_records(
+    cluster: ClusterReads, clock: Clock, *, acts: bool
+) -> list[Leftover]:
+    """Removes from each Deployment the record that `model.restarts` describes.
 
-    That of a surge still under way stays, since a running controller holds the old pod by it.
+    The record of a surge still under way stays, since a running controller holds the old pod by it.
     """
-    found = []
+    leftovers = []
     codec = codecs.workloads(Kind.DEPLOYMENT, cluster.config)
     marked = []
     async for deployment in cluster.each(codec):
@@ -79,25 +81,25 @@ async def remove_restart_records(cluster: Cluster, clock: Clock, *, acts: bool) 
         name = deployment.key.name
         leftover = partial(Leftover, namespace, f"deployment/{name}")
         if not acts or restart.is_under_way(clock(), rolled_out=deployment.rolled_out):
-            found.append(leftover("record kept"))
+            leftovers.append(leftover("record kept"))
             continue
-        body = {"metadata": {"annotations": {restarts.ANNOTATION: None}}}
+        body = restarts.patch_that_removes_the_record()
         try:
             with suppress(errors.NotFoundError):
                 await cluster.client.request(
                     "patch", WORKLOADS[Kind.DEPLOYMENT], namespace, name, body=body
                 )
-            found.append(leftover("record removed"))
+            leftovers.append(leftover("record removed"))
         except errors.ForbiddenError:
-            found.append(leftover("record kept: you may not patch it"))
+            leftovers.append(leftover("record kept: you may not patch it"))
         except errors.KubeError as error:
-            found.append(leftover("failed", str(error)))
-    return found
+            leftovers.append(leftover("failed", str(error)))
+    return leftovers
 
 
-async def _end(cluster: Cluster, known: Pod, clock: Clock) -> str:
+async def _end(cluster: ClusterReads, listed_pod: Pod, clock: Clock) -> str:
     """Evicts the pod if it has been replaced, or else puts it back. Gives what became of it."""
-    surge = await surges.read(cluster, known)
+    surge = await surges.read(cluster, listed_pod)
     if surge is None:
         return "gone"
     if surge.pod.deleting or not surge.pod.is_detached:

@@ -2,7 +2,7 @@
 
 from pdbctl.cli import terminal
 from pdbctl.cli.cleanup import removal
-from pdbctl.cli.cleanup.job import Asked, Done
+from pdbctl.cli.cleanup.job import CleanupFlags, CleanupResult
 from pdbctl.cli.cleanup.surges import OUT_OF_SCOPE, Leftover
 from pdbctl.cli.terminal import Page
 from pdbctl.model import ownership, phrases
@@ -11,8 +11,8 @@ from pdbctl.model.values import counted
 _MOST_NAMED = 20
 
 
-def show(done: Done, asked: Asked, why_not: str) -> None:
-    """`why_not` says why nothing was changed, if so."""
+def show(done: CleanupResult, asked: CleanupFlags, why_not: str) -> None:
+    """Prints the results. `why_not` is the reason to give if the run only listed."""
     with Page() as page:
         if done.leftovers:
             rows = [
@@ -29,15 +29,15 @@ def show(done: Done, asked: Asked, why_not: str) -> None:
     terminal.tell(*(f"error: {error}" for error in done.errors))
 
 
-def _state_of(outcome: Leftover | removal.Result) -> terminal.Cell:
+def _state_of(outcome: Leftover | removal.BudgetResult) -> terminal.Cell:
     return outcome.state, "red" if outcome.error else ""
 
 
-def _summary_of_leftovers(done: Done, asked: Asked, why_not: str) -> str:
-    found = [leftover for leftover in done.leftovers if leftover.name.startswith("pod/")]
-    if not found:
+def _summary_of_leftovers(done: CleanupResult, asked: CleanupFlags, why_not: str) -> str:
+    detached = [leftover for leftover in done.leftovers if leftover.name.startswith("pod/")]
+    if not detached:
         return "No detached pod was found."
-    pods = [pod for pod in found if pod.state != OUT_OF_SCOPE]
+    pods = [pod for pod in detached if pod.state != OUT_OF_SCOPE]
     if not pods:
         return "No detached pod is in scope."
     if not asked.acts:
@@ -47,11 +47,10 @@ def _summary_of_leftovers(done: Done, asked: Asked, why_not: str) -> str:
     return f"{ended}, {failed:,} failed." if failed else f"{ended}."
 
 
-def _show_budgets(page: Page, budgets: removal.Removal, asked: Asked, why_not: str) -> None:
+def _show_budgets(page: Page, budgets: removal.Removal, asked: CleanupFlags, why_not: str) -> None:
     if budgets.results:
-        failures_first = sorted(
-            budgets.results, key=lambda result: (not result.error, result.budget.key)
-        )
+        by_name = sorted(budgets.results, key=lambda result: result.budget.key)
+        failures_first = sorted(by_name, key=lambda result: not result.error)
         page.table(("NAMESPACE", "PDB", "WORKLOAD", "RESULT"), map(_row, failures_first))
         page.gap()
     if budgets.outside:
@@ -62,13 +61,13 @@ def _show_budgets(page: Page, budgets: removal.Removal, asked: Asked, why_not: s
     page.paragraph(_summary_of_budgets(budgets, asked, why_not), style="bold")
 
 
-def _row(result: removal.Result) -> list[terminal.Cell]:
+def _row(result: removal.BudgetResult) -> list[terminal.Cell]:
     budget = result.budget
     workload = ownership.named_workload(budget) or "-"
     return [budget.namespace, budget.name, str(workload), _state_of(result)]
 
 
-def _summary_of_budgets(budgets: removal.Removal, asked: Asked, why_not: str) -> str:
+def _summary_of_budgets(budgets: removal.Removal, asked: CleanupFlags, why_not: str) -> str:
     results = budgets.results
     if not results:
         where = " in scope" if budgets.outside else ""

@@ -10,16 +10,16 @@ from pdbctl.tracking.report import Draining, DrainsReport, Finished, PodLeft, Sh
 
 
 def show(report: DrainsReport, since: float) -> None:
-    found: list[Item] = []
+    entries: list[Item] = []
     for draining in report.draining:
-        found += _held_now(draining)
-        found += (_outage(draining.node, outage) for outage in draining.dark)
+        entries += _held_now(draining)
+        entries += (_outage(draining.node, outage) for outage in draining.dark)
     for drain in report.finished:
-        found += _held_then(drain)
-        found += (_outage(drain.node, outage) for outage in drain.dark)
+        entries += _held_then(drain)
+        entries += (_outage(drain.node, outage) for outage in drain.dark)
     summary = [_under_way(report.draining), table.summary(report, format_duration(since))]
     left_out = [*report.notes, *(f"not checked: {gap}" for gap in report.not_checked)]
-    items.print_as_a_checklist(summary, found, left_out)
+    items.print_as_a_checklist(summary, entries, left_out)
 
 
 def _under_way(draining: list[Draining]) -> str:
@@ -32,11 +32,11 @@ def _under_way(draining: list[Draining]) -> str:
 
 
 def _held_now(drain: Draining) -> Iterator[Item]:
-    alike: dict[tuple[str, str], list[PodLeft]] = {}
+    pods_by_cause: dict[tuple[str, str], list[PodLeft]] = {}
     for pod in drain.pods:
         if pod.code:
-            alike.setdefault((pod.namespace, pod.message), []).append(pod)
-    for pods in alike.values():
+            pods_by_cause.setdefault((pod.namespace, pod.message), []).append(pod)
+    for pods in pods_by_cause.values():
         first = pods[0]
         is_a_block = first.severity is not None and first.severity.is_a_block
         yield Item(

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from typer import Option
 
 from pdbctl.cli import exit_codes, inputs, terminal
-from pdbctl.cli.cluster import Cluster, NeededRights, visit
+from pdbctl.cli.cluster import ClusterReads, NeededRights, visit
 from pdbctl.cli.drains import checklist, table
 from pdbctl.cli.options import ReportFormatOption, duration_of
 from pdbctl.errors import UserError
@@ -50,7 +50,7 @@ def drains(
         raise UserError("--watch keeps a table or JSON live, and -o markdown is printed once")
     viewer = _Viewer(settings, duration_of("--since", since), output)
     try:
-        found = visit(
+        shown = visit(
             settings,
             configure=viewer.adopt,
             namespace=None,
@@ -62,11 +62,13 @@ def drains(
         if not watch:
             raise
         return  # Ctrl-C is how a watch is meant to end
-    if found.not_checked:
+    if shown.not_checked:
         raise typer.Exit(exit_codes.COULD_NOT_FINISH)
 
 
 class _Viewer:
+    """Reads the drains from a cluster and prints them, once or as a watch."""
+
     def __init__(self, settings: Settings, since: float, output: str) -> None:
         self._settings = settings
         self._since = since
@@ -75,22 +77,26 @@ class _Viewer:
         self._most_pods: dict[str, int] = {}  # by node, for progress where there is no record
 
     def adopt(self, adopted: Settings) -> Config:
-        """The release's settings are kept, since they say where its record of drains is."""
+        """Keeps the release's settings, which say where its record is, and returns the config."""
         self._settings = adopted
         return inputs.looking_at_everything(adopted.config(time.time()))
 
-    async def show_once(self, cluster: Cluster) -> DrainsReport:
-        found = await self._look(cluster)
+    async def show_once(self, cluster: ClusterReads) -> DrainsReport:
+        latest = await self._look(cluster)
         if self._output == "json":
-            terminal.print_json(msgspec.to_builtins(found))
+            terminal.print_json(msgspec.to_builtins(latest))
         elif self._output == "markdown":
-            checklist.show(found, self._since)
+            checklist.show(latest, self._since)
         else:
-            table.page_of(found, self._since).print()
-        return found
+            table.page_of(latest, self._since).print()
+        return latest
 
-    async def watch(self, cluster: Cluster) -> DrainsReport:
-        """Off a terminal it prints the report anew whenever more than the clock has changed."""
+    async def watch(self, cluster: ClusterReads) -> DrainsReport:
+        """Shows the drains again and again, until it is interrupted.
+
+        On a terminal the table is redrawn in place. Elsewhere a report is printed whenever more
+        than the clock has changed.
+        """
         shown: DrainsReport | None = None
         is_redrawn = sys.stdout.isatty() and self._output == "table"
         screen = terminal.live() if is_redrawn else nullcontext()
@@ -98,29 +104,29 @@ class _Viewer:
             while True:
                 began = anyio.current_time()
                 try:
-                    found = self._with_progress(await self._look(cluster))
+                    latest = self._with_progress(await self._look(cluster))
                 except KubeError as error:
                     if shown is None or not error.is_transient:
                         raise
                     terminal.tell(f"warning: what is shown is out of date: {error}")
                 else:
                     if redraw:
-                        redraw(table.page_of(found, self._since))
-                    elif shown is None or _without_clocks(found) != _without_clocks(shown):
-                        self._print_a_frame(found)
-                    shown = found
+                        redraw(table.page_of(latest, self._since))
+                    elif shown is None or _without_clocks(latest) != _without_clocks(shown):
+                        self._print_a_frame(latest)
+                    shown = latest
                 pause = (anyio.current_time() - began) * _PAUSE_FOR_EACH_SECOND_OF_READING
                 await anyio.sleep(max(_SHORTEST_PAUSE, min(pause, _LONGEST_PAUSE)))
 
-    def _print_a_frame(self, found: DrainsReport) -> None:
+    def _print_a_frame(self, latest: DrainsReport) -> None:
         if self._output == "json":
-            sys.stdout.write(json.dumps(msgspec.to_builtins(found)) + "\n")
+            sys.stdout.write(json.dumps(msgspec.to_builtins(latest)) + "\n")
         else:
             sys.stdout.write(f"--- {time.strftime('%H:%M:%S UTC', time.gmtime())}\n")
-            table.page_of(found, self._since).print()
+            table.page_of(latest, self._since).print()
         sys.stdout.flush()
 
-    async def _look(self, cluster: Cluster) -> DrainsReport:
+    async def _look(self, cluster: ClusterReads) -> DrainsReport:
         now = time.time()
         # Each look has a `Reads` of its own, so that it starts with no notes.
         reads = Reads(cluster.source, cluster.config, namespace=None)
@@ -128,36 +134,36 @@ class _Viewer:
         stored = await loading.recorded(cluster.client, reads, self._record_key(cluster))
         cluster.was_refused = reads.was_refused
         since = now - self._since
-        found = report(snapshot, stored.drains, since)
-        found = replace(found, notes=[*found.notes, *notes_on_what_was_dropped(stored, since)])
-        self._tell_what_is_new(found)
-        return found
+        latest = report(snapshot, stored.drains, since)
+        latest = replace(latest, notes=[*latest.notes, *notes_on_what_was_dropped(stored, since)])
+        self._tell_what_is_new(latest)
+        return latest
 
-    def _record_key(self, cluster: Cluster) -> ObjectKey:
-        """The record is beside the Lease, which by default is in the release's namespace."""
+    def _record_key(self, cluster: ClusterReads) -> ObjectKey:
+        """The record's ConfigMap. It is beside the Lease, by default in the release's namespace."""
         settings = self._settings
         release_namespace = cluster.client.namespace
         if settings.settings_from:
             release_namespace, _ = settings.settings_from
         return ObjectKey(settings.lease_namespace or release_namespace, settings.drain_history)
 
-    def _tell_what_is_new(self, found: DrainsReport) -> None:
-        messages = [f"note: {note}" for note in found.notes]
-        messages += [f"error: not checked: {gap}" for gap in found.not_checked]
+    def _tell_what_is_new(self, latest: DrainsReport) -> None:
+        messages = [f"note: {note}" for note in latest.notes]
+        messages += [f"error: not checked: {gap}" for gap in latest.not_checked]
         terminal.tell(*(message for message in messages if message not in self._told))
         self._told.update(messages)
 
-    def _with_progress(self, found: DrainsReport) -> DrainsReport:
-        """With no record, the pods that have moved are those that a node has lost while watched."""
+    def _with_progress(self, latest: DrainsReport) -> DrainsReport:
+        """Counts the pods that each node has lost during the watch, in case there is no record."""
         self._most_pods = {
             drain.node: max(len(drain.pods), self._most_pods.get(drain.node, 0))
-            for drain in found.draining
+            for drain in latest.draining
         }
         draining = []
-        for drain in found.draining:
+        for drain in latest.draining:
             seen_to_leave = self._most_pods[drain.node] - len(drain.pods)
             draining.append(replace(drain, pods_moved=max(drain.pods_moved or 0, seen_to_leave)))
-        return replace(found, draining=draining)
+        return replace(latest, draining=draining)
 
 
 def _without_clocks(found: DrainsReport) -> object:

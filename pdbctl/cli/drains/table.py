@@ -44,7 +44,7 @@ def _by_night(finished: list[Finished]) -> list[list[Finished]]:
 
 
 def _only_waits(drain: Draining) -> bool:
-    """A node that will be stuck when its turn comes is worth showing before then."""
+    """Whether the node only waits its turn, with no outage and no pod that will be stuck."""
     will_be_stuck = any(pod.severity is Severity.PERMANENT for pod in drain.pods)
     return drain.waiting and not will_be_stuck and not drain.dark
 
@@ -75,10 +75,10 @@ def _show_draining(page: Page, repeats: Repeats, drain: Draining) -> None:
         left = f"[{'#' * done:.<{_BAR}}] {drain.pods_moved:,} moved, {len(drain.pods):,} left"
     page.paragraph(left, label="  ")
     # Pods that stay for the same reason are shown together, and those with a code come first.
-    alike: dict[tuple[bool, str, str], list[PodLeft]] = {}
+    pods_by_cause: dict[tuple[bool, str, str], list[PodLeft]] = {}
     for pod in drain.pods:
-        alike.setdefault((pod.code is None, pod.code or "", pod.message), []).append(pod)
-    for _, pods in sorted(alike.items()):
+        pods_by_cause.setdefault((pod.code is None, pod.code or "", pod.message), []).append(pod)
+    for _, pods in sorted(pods_by_cause.items()):
         first = pods[0]
         names = ", ".join(f"{pod.namespace}/{pod.name}" for pod in pods)
         page.paragraph(names, label="  Pods  " if len(pods) > 1 else "  Pod   ")
@@ -127,7 +127,7 @@ def _padded(row: list[str], widths: list[int]) -> str:
 
 
 def _bar(drain: Finished, first: float, span: float) -> str:
-    """All bars share one axis of time, which starts at `first` and lasts for `span`."""
+    """Draws one drain. All bars share an axis of time, from `first` and `span` seconds long."""
 
     def cells(start: float, seconds: float) -> range:
         """At least one cell, and none outside the bar."""
@@ -148,9 +148,8 @@ def _show_blocks(page: Page, drain: Finished) -> None:
     longest = sorted(drain.blocks, key=lambda block: -block.seconds)
     for block in longest[:_MOST_NAMED]:
         about = f"PDB {block.namespace}/{block.pdb}" if block.pdb else f"a pod in {block.namespace}"
-        page.paragraph(
-            f"{format_duration(block.seconds)} by {about} ({block.code})", label="  Held  "
-        )
+        held_for = format_duration(block.seconds)
+        page.paragraph(f"{held_for} by {about} ({block.code})", label="  Held  ")
     more = len(longest) - _MOST_NAMED
     if more > 0:
         page.paragraph(f"by {more:,} more, which -o json lists", label="  Held  ")
@@ -174,8 +173,8 @@ def summary(report: DrainsReport, since: str) -> str:
         return f"No finished drain is on record for the last {since}."
     text = f"{counted(len(report.finished), 'drain')} ended in the last {since}, with "
     text += counted(len(outages), "outage") if outages else "no outage"
-    if ended := sum(outage.seconds or 0 for outage in outages):
-        text += f" ({format_duration(ended)} dark in all)"
+    if seconds_dark := sum(outage.seconds or 0 for outage in outages):
+        text += f" ({format_duration(seconds_dark)} dark in all)"
     if lasting := sum(outage.seconds is None for outage in outages):
         text += f". Still dark: {counted(lasting, 'workload')}"
     if surged := sum(drain.surged for drain in report.finished):
@@ -187,7 +186,7 @@ def summary(report: DrainsReport, since: str) -> str:
 
 
 def _start(drain: Finished) -> float:
-    """When its turn came."""
+    """When the drain's turn came, which is after any time that it waited."""
     return (parse_time(drain.started) or 0) + drain.waited
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from pdbctl.cli import inputs, published
-from pdbctl.cli.cluster import Cluster, NeededRights, visit
+from pdbctl.cli.cluster import ClusterReads, NeededRights, visit
 from pdbctl.cli.dump.settings_text import only_published
 from pdbctl.kube.decoding import wire
 from pdbctl.kube.decoding.codecs import parse
@@ -35,9 +35,9 @@ class _Contents(NamedTuple):
 
 
 def dump(settings: Settings) -> None:
-    """It prints only once all is read, so that a failure leaves no dump that looks whole."""
+    """Prints the dump only once all is read, so that a failure leaves none that looks whole."""
     now = time.time()
-    found = visit(
+    dumped = visit(
         settings,
         configure=lambda adopted: inputs.looking_at_everything(adopted.config(now)),
         namespace=None,
@@ -45,15 +45,15 @@ def dump(settings: Settings) -> None:
         needs=NeededRights("dump", rights.to_list(contents.SHAPES)),
         has_no_namespace_flag=True,
     )
-    metadata = {"creationTimestamp": format_time(now), "annotations": found.annotations}
+    metadata = {"creationTimestamp": format_time(now), "annotations": dumped.annotations}
     write = sys.stdout.buffer.write
     write(b'{"apiVersion":"v1","kind":"List","metadata":%b,' % msgspec.json.encode(metadata))
     write(b'"items":[\n')
-    write(b",\n".join(found.items))
+    write(b",\n".join(dumped.items))
     write(b"\n]}\n")
 
 
-async def _read(cluster: Cluster) -> _Contents:
+async def _read(cluster: ClusterReads) -> _Contents:
     by_resource = await listing.trimmed_objects(cluster)
     items = [item for listed in by_resource.values() for item in listed]
     listed = list(by_resource)
@@ -73,7 +73,7 @@ async def _read(cluster: Cluster) -> _Contents:
     return _Contents(items, annotations)
 
 
-async def _trimmed_settings(cluster: Cluster, source: str) -> bytes:
+async def _trimmed_settings(cluster: ClusterReads, source: str) -> bytes:
     namespace, _, name = source.partition("/")
     reply = await cluster.client.request("get", CONFIG_MAPS, namespace, name)
     text = published.text_in(reply) or ""
@@ -82,7 +82,7 @@ async def _trimmed_settings(cluster: Cluster, source: str) -> bytes:
 
 
 def _config_map(namespace: str, name: str, *, uid: str, data: dict[str, str]) -> bytes:
-    """Any `uid` marks it as an object of the cluster, and not a manifest."""
+    """A ConfigMap as JSON. Having any `uid` marks it as a cluster's object, and not a manifest."""
     config_map = {
         "apiVersion": CONFIG_MAPS.api_version,
         "kind": CONFIG_MAPS.kind,

@@ -20,7 +20,7 @@ def only_published(text: str) -> str:
 
 
 def _as_toml(value: object) -> str:
-    """The standard library reads TOML, but does not write it."""
+    """Writes one value as TOML, which the standard library can only read."""
     if isinstance(value, dict):
         pairs = (f"{_as_toml(key)} = {_as_toml(item)}" for key, item in value.items())
         return f"{{{', '.join(pairs)}}}"

@@ -17,7 +17,7 @@ from pdbctl.cli.options import (
     codes_to_ignore,
     kubectl_for,
 )
-from pdbctl.cli.whole_cluster import NodeChoice, Reader, Visit
+from pdbctl.cli.whole_cluster import NodeFlags, Visit, WholeClusterReader
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.loading import pinned, rights
 from pdbctl.placement.objects import SizedNode
@@ -44,17 +44,16 @@ def nodes(
     ignore: IgnoreOption = None,
 ) -> None:
     ignored = codes_to_ignore(ignore)
-    reader = Reader(
-        settings, NodeChoice.of(labels), partial(_load, platform=rows.BY_NAME.get(platform))
-    )
+    load = partial(_load, platform=rows.BY_NAME.get(platform))
+    reader = WholeClusterReader(settings, NodeFlags.of(labels), load)
     snapshot, chosen = reader.read(dumps, NeededRights("nodes", rights.FOR_NODES))
     inputs.require_namespace(namespace, snapshot)
-    found = report.of(snapshot, chosen, ignored, namespace, kubectl_for(settings))
-    _PRINTERS[output](found)
-    terminal.not_checked(found.not_checked)
-    if found.not_checked:
+    nodes_report = report.of(snapshot, chosen, ignored, namespace, kubectl_for(settings))
+    _PRINTERS[output](nodes_report)
+    terminal.not_checked(nodes_report.not_checked)
+    if nodes_report.not_checked:
         raise typer.Exit(exit_codes.COULD_NOT_FINISH)
-    if found.pinned:
+    if nodes_report.pinned:
         raise typer.Exit(exit_codes.FOUND_A_PROBLEM)
 
 

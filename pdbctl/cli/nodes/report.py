@@ -1,4 +1,7 @@
-"""All that one run of `nodes` found, and its JSON."""
+"""All that one run of `nodes` found, and its JSON.
+
+A *pin* is something that keeps a node from being drained, such as a PDB that allows no eviction.
+"""
 
 import shlex
 from collections import Counter, defaultdict

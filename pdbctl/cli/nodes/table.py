@@ -57,7 +57,11 @@ def _items(report: NodesReport) -> list[Item]:
 
 
 def _causes(nodes: list[NodeReport]) -> Iterable[_Cause]:
-    """A PDB gets the fix for an autoscaler's node, if it pins one, since that frees any node."""
+    """Each cause once, with all the nodes that it pins.
+
+    A cause is shown as it is on an autoscaler's node, if it pins one, since that fix frees any
+    node.
+    """
     autoscaled_first = sorted(nodes, key=lambda node: not node.has_an_autoscaler)
     by_name = {node.name: node for node in nodes}
     causes: dict[Hashable, _Cause] = {}

@@ -30,6 +30,7 @@ _UNTRIED = {
 def what_to_change(
     store: NamespaceStore, key: WorkloadKey, verdict: Verdict, shared: Claims, now: float
 ) -> str | None:
+    """A sentence on how to get the workload a PDB, or None if there is nothing to advise."""
     workload = store.workloads.as_written.get(key)
     if verdict.unknown or workload is None:
         return None
@@ -51,6 +52,7 @@ def what_to_change(
 def _with_the_step_taken(
     store: NamespaceStore, workload: Workload, verdict: Verdict
 ) -> NamespaceStore:
+    """A copy of the store as it would be if the user took the step for this verdict's reason."""
     reason = verdict.reason
     key = workload.key
     if reason in (Reason.OPTED_OUT, Reason.EXPENDABLE):

@@ -61,6 +61,7 @@ def plan(
 
     if scope.from_files:
         config = configure(settings)
+        # The texts are given no name here, so that they are freed once they have been parsed.
         loaded = sources.read_manifests(
             read_all(files or [], kustomizations or []), namespace, config, now
         )

@@ -7,7 +7,7 @@ from pdbctl.budgets.forecast import Forecast
 from pdbctl.check.facts import Facts
 from pdbctl.check.rules import services
 from pdbctl.cli.plan import advice
-from pdbctl.cli.plan.surge import Surges
+from pdbctl.cli.plan.surge import SurgeObstacles
 from pdbctl.cli.terminal import Page
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.inventory.store import NamespaceStore
@@ -18,7 +18,7 @@ Live = Mapping[str, Budget]  # a namespace's PDBs before any write
 
 
 def show(
-    snapshot: Snapshot, live: Mapping[str, Live], forecasts: list[Forecast], surges: Surges
+    snapshot: Snapshot, live: Mapping[str, Live], forecasts: list[Forecast], surges: SurgeObstacles
 ) -> None:
     with Page() as page:
         for expected in forecasts:
@@ -27,7 +27,7 @@ def show(
 
 
 def _explain(
-    page: Page, snapshot: Snapshot, live: Live, expected: Forecast, surges: Surges
+    page: Page, snapshot: Snapshot, live: Live, expected: Forecast, surges: SurgeObstacles
 ) -> None:
     key = expected.key
     verdict = expected.verdict
@@ -37,8 +37,8 @@ def _explain(
     _line(page, "Action", "; ".join(map(_describe, expected.writes)) or "none")
     if key in surges:
         _line(page, "Surge", surges.describe(key))
-    if found := services.selected_by_hash(Facts(snapshot, key.namespace, None), str(key)):
-        _line(page, "Warning", f"{found.code}: {found.message} {found.fix}")
+    if finding := services.selected_by_hash(Facts(snapshot, key.namespace, None), str(key)):
+        _line(page, "Warning", f"{finding.code}: {finding.message} {finding.fix}")
     if verdict.expires_at is not None:
         _line(page, "Expires", f"{format_time(verdict.expires_at)}, unless it recovers")
     for warning in warnings_for(view, key, verdict):

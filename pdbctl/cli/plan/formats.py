@@ -10,14 +10,17 @@ from pdbctl.budgets import manifest
 from pdbctl.budgets.forecast import Forecast
 from pdbctl.cli import terminal
 from pdbctl.cli.plan.sources import LoadedForPlan
-from pdbctl.cli.plan.surge import Surges
+from pdbctl.cli.plan.surge import SurgeObstacles
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.model import naming
 
 
 def print_json(
-    loaded: LoadedForPlan, forecasts: list[Forecast], surges: Surges, unmatched_rules: list[str]
+    loaded: LoadedForPlan,
+    forecasts: list[Forecast],
+    surges: SurgeObstacles,
+    unmatched_rules: list[str],
 ) -> None:
     stores = loaded.snapshot.stores
     records = [_record(stores[expected.key.namespace], expected, surges) for expected in forecasts]
@@ -33,7 +36,7 @@ def print_json(
     terminal.print_json(document)
 
 
-def _record(view: NamespaceView, expected: Forecast, surges: Surges) -> dict[str, Any]:
+def _record(view: NamespaceView, expected: Forecast, surges: SurgeObstacles) -> dict[str, Any]:
     key = expected.key
     obstacle = surges.get(key)
     surge: dict[str, Any] = {"eligible": key in surges and not obstacle, "reason": obstacle}
@@ -59,7 +62,7 @@ def print_yaml(snapshot: Snapshot, forecasts: list[Forecast]) -> None:
 
 
 def _plain_budgets(snapshot: Snapshot, forecasts: list[Forecast]) -> Iterator[dict[str, Any]]:
-    """They have none of pdbctl's marks, and names that no user's PDB has taken."""
+    """The wanted PDBs, with none of pdbctl's marks, and names that no user's PDB has taken."""
     taken = {
         (namespace, name) for namespace, store in snapshot.stores.items() for name in store.users
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pdbctl.cli.cluster import Cluster, NeededRights, visit
+from pdbctl.cli.cluster import ClusterReads, NeededRights, visit
 from pdbctl.cli.plan.sources import LoadedForPlan
 from pdbctl.loading import loader, rights
 from pdbctl.policy.config import Config
@@ -17,7 +17,7 @@ def read_cluster(
     *,
     may_narrow: bool,
 ) -> LoadedForPlan:
-    async def read(cluster: Cluster) -> LoadedForPlan:
+    async def read(cluster: ClusterReads) -> LoadedForPlan:
         return LoadedForPlan(
             await loader.load(cluster, loader.FOR_PLAN, now),
             cluster.config,

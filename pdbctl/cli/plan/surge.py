@@ -10,7 +10,7 @@ from pdbctl.surge.answer import is_marked
 from pdbctl.surge.eligibility import Obstacle, asks_for_surge
 
 
-class Surges(dict[WorkloadKey, Obstacle | None]):
+class SurgeObstacles(dict[WorkloadKey, Obstacle | None]):
     """What keeps surge from each Deployment that asks for it, if anything does."""
 
     def __init__(self) -> None:
@@ -25,16 +25,19 @@ class Surges(dict[WorkloadKey, Obstacle | None]):
         return "Yes: an eviction waits until a replacement is available."
 
 
-def obstacles(snapshot: Snapshot) -> Surges:
-    """Each is judged by a live pod that an earlier surge has marked, or else by a simulated one."""
-    found = Surges()
+def obstacles(snapshot: Snapshot) -> SurgeObstacles:
+    """What keeps surge from each Deployment.
+
+    Each is judged by a live pod that an earlier surge has marked, or else by a simulated one.
+    """
+    surges = SurgeObstacles()
     for key, deployment in snapshot.deployments.items():
         facts = Facts(snapshot, key.namespace, None)
-        if words := facts.quota_refusal(deployment):
-            found[key] = Obstacle.SURGE_FAILED
-            found.quotes[key] = advice.defeated_by_a_quota(str(key), words)
+        if quota_message := facts.quota_refusal(deployment):
+            surges[key] = Obstacle.SURGE_FAILED
+            surges.quotes[key] = advice.defeated_by_a_quota(str(key), quota_message)
         elif asks_for_surge(facts.view, deployment):
             marked = (pod for pod in facts.pods_of(str(key)) if is_marked(pod, deployment))
             pod = next(marked, simulation.replica_of(deployment))
-            found[key] = outcome_of(pod, snapshot).obstacle
-    return found
+            surges[key] = outcome_of(pod, snapshot).obstacle
+    return surges

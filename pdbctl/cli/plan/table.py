@@ -23,7 +23,7 @@ _NEEDS_A_LOOK = {
 _USUAL_NAME = "*"  # it stands for a PDB's usual name, if the page is too narrow for those
 
 
-def show(forecasts: list[Forecast], surges: surge.Surges, suffix: str) -> None:
+def show(forecasts: list[Forecast], surges: surge.SurgeObstacles, suffix: str) -> None:
     with terminal.Page() as page:
         if forecasts:
             _show_workloads(page, forecasts, suffix)
@@ -43,7 +43,7 @@ def _show_workloads(page: terminal.Page, forecasts: list[Forecast], suffix: str)
 
 
 def _worst_first(expected: Forecast) -> tuple[bool, bool, int]:
-    """Deletions, then what needs a look, and then by action."""
+    """A sort key: deletions come first, then what needs a look, and then the rest by action."""
     is_fine = expected.verdict.reason not in _NEEDS_A_LOOK
     return expected.action != Action.DELETE, is_fine, list(_ACTION_STYLES).index(expected.action)
 
@@ -65,7 +65,7 @@ def _abbreviated_pdb(expected: Forecast, suffix: str) -> str:
     return expected.pdb or "-"
 
 
-def _show_obstacles(page: terminal.Page, surges: surge.Surges) -> None:
+def _show_obstacles(page: terminal.Page, surges: surge.SurgeObstacles) -> None:
     rows = [
         (key.namespace, str(key), obstacle) for key, obstacle in sorted(surges.items()) if obstacle
     ]
@@ -78,7 +78,7 @@ def _show_obstacles(page: terminal.Page, surges: surge.Surges) -> None:
     page.gap()
 
 
-def _summary(forecasts: list[Forecast], surges: surge.Surges) -> str:
+def _summary(forecasts: list[Forecast], surges: surge.SurgeObstacles) -> str:
     writes = Counter(write.action for expected in forecasts for write in expected.writes)
     to_do = ", ".join(f"{writes[action]:,} to {action}" for action in Action if writes[action])
     summary = f"{counted(len(forecasts), 'workload')}: {to_do or 'nothing to do'}."

@@ -23,7 +23,7 @@ from pdbctl.cli.options import (
     kubectl_for,
 )
 from pdbctl.cli.rehearse import sources, table
-from pdbctl.cli.whole_cluster import NodeChoice, Reader
+from pdbctl.cli.whole_cluster import NodeFlags, WholeClusterReader
 from pdbctl.errors import UserError
 from pdbctl.loading import rights
 from pdbctl.loading.room import Assumptions
@@ -84,16 +84,14 @@ def rehearse(
     with_controller: Annotated[bool, Option("--with-controller", help=_CONTROLLER_HELP)] = False,
     ask_admission: AskAdmissionOption = True,
 ) -> None:
-    choice = NodeChoice.of(labels, nodes)
+    choice = NodeFlags.of(labels, nodes)
     flags = pools.Flags(
         is_in_order=bool(nodes),
         extra_nodes=_parse_amount("--extra-nodes", extra_nodes),
         at_a_time=_parse_amount("--at-a-time", at_a_time),
         cordons_first=cordon_first,
         removes=remove,
-        drain_timeout=None
-        if drain_timeout is None
-        else duration_of("--drain-timeout", drain_timeout),
+        drain_timeout=_parse_duration("--drain-timeout", drain_timeout),
         autoscaled=autoscaled,
         ignored=codes_to_ignore(ignore),
     )
@@ -102,9 +100,8 @@ def rehearse(
     may_grow = False if remove and autoscaled is None else autoscaled
     assumed = Assumptions(rows.BY_NAME.get(platform), may_grow, ask_admission, remove)
     load = partial(sources.load, assumed=assumed, with_controller=with_controller)
-    loaded = Reader(settings, choice, load).read(
-        dumps, NeededRights("rehearse", rights.FOR_PLACEMENT)
-    )
+    reader = WholeClusterReader(settings, choice, load)
+    loaded = reader.read(dumps, NeededRights("rehearse", rights.FOR_PLACEMENT))
     inputs.require_namespace(namespace, loaded.templates.snapshot)
     report = _play(loaded, flags, trials, kubectl_for(settings))
     is_a_scale_down = remove or assumed.platform is rows.CLUSTER_AUTOSCALER
@@ -144,6 +141,10 @@ def _parse_amount(flag: str, text: str | None) -> Amount | None:
         return None if text is None else parse_amount(text)
     except ValueError as error:
         raise UserError(f"bad value {text!r} for {flag}: {error}") from None
+
+
+def _parse_duration(flag: str, text: str | None) -> float | None:
+    return None if text is None else duration_of(flag, text)
 
 
 def _print_json(shown: table.Shown) -> None:

@@ -80,16 +80,16 @@ def markdown(shown: Shown) -> None:
     summary = [line for line, _ in (*_pools(report), *_verdict(shown))]
     if report.advice:
         summary.append(f"Do first: {_first_step(report.advice)}")
-    found = [
+    entries = [
         *_items(listed, [[outage] for outage in listed.dark]),
         *map(_notice, _other_notices(listed)),
     ]
     left_out = [*report.notes, *(f"not checked: {gap}" for gap in report.not_checked)]
-    items.print_as_a_checklist([*summary, _last_line(report)], found, left_out)
+    items.print_as_a_checklist([*summary, _last_line(report)], entries, left_out)
 
 
 def _pools(report: Rehearsal) -> Iterator[tuple[str, str]]:
-    """A cluster with no platform's labels has only the one verdict, and the user's own flags."""
+    """A line and its colour for each pool. There are none if no node has a platform's labels."""
     if not _has_a_platform(report):
         return
     for pool in report.pools:
@@ -109,10 +109,8 @@ def _verdict(shown: Shown) -> Iterator[tuple[str, str]]:
     if report.not_checked:
         verdict += ", as far as it was checked"
     noun = "scale-down" if shown.is_a_scale_down else "upgrade"
-    yield (
-        f"The {noun} of {counted(len(report.nodes), 'node')} {verdict}. {_outages(report)}",
-        colour,
-    )
+    size = counted(len(report.nodes), "node")
+    yield f"The {noun} of {size} {verdict}. {_outages(report)}", colour
     if report.pending:
         verb = "will" if all(entry.certainty == "will" for entry in report.pending) else "may"
         workloads = {(entry.namespace, *entry.workloads) for entry in report.pending}
@@ -126,13 +124,8 @@ def _outages(report: Rehearsal) -> str:
         return "No workload goes dark."
     # One workload may go dark in the upgrades of several pools.
     everyone = {(outage.namespace, outage.workload) for outage in report.dark}
-    certain = len(
-        {
-            (outage.namespace, outage.workload)
-            for outage in report.dark
-            if outage.certainty == "will"
-        }
-    )
+    certain_outages = [outage for outage in report.dark if outage.certainty == "will"]
+    certain = len({(outage.namespace, outage.workload) for outage in certain_outages})
     if not certain:
         return f"{counted(len(everyone), 'workload')} may go dark."
     uncertain = len(everyone) - certain
@@ -210,13 +203,11 @@ def _notice(entry: Entry) -> Item:
 
 def _dark(alike: list[Dark]) -> Item:
     first = alike[0]
-    names = _listed(
-        [f"{outage.namespace}/{outage.workload} ({_length_of(outage)})" for outage in alike]
-    )
+    names = [f"{outage.namespace}/{outage.workload} ({_length_of(outage)})" for outage in alike]
     return Item(
         namespace=first.namespace,
         urgency=Urgency.OUTAGE,
-        title=f"{first.certainty.capitalize()} go dark: {names}",
+        title=f"{first.certainty.capitalize()} go dark: {_listed(names)}",
         style=_STYLES[first.certainty],
         subject=f"{first.namespace}/{first.workload}",
         details=[("Why", first.message)],

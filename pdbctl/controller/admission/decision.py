@@ -74,9 +74,8 @@ class Decider:
         surge = await surges.read(reads, pod)
         if surge is None or surge.deployment is None:
             if surge and not surge.pod.is_detached:
-                raise errors.ConflictError(
-                    HTTPStatus.CONFLICT.value, "the pod was put back meanwhile"
-                )
+                message = "the pod was put back meanwhile"
+                raise errors.ConflictError(HTTPStatus.CONFLICT.value, message)
             return None
         if request.reads_live and states.is_replaced(surge, self._context.clock()):
             return None
@@ -97,6 +96,7 @@ class Decider:
     async def _act(
         self, reads: Reads, pod: Pod, deployment: Workload, others: list[Pod]
     ) -> str | None:
+        """Holds the eviction if surge is to move the pod. Returns the same as `decide`."""
         context = self._context
         claims = () if pod.is_detached else eligibility.claims_of(deployment)
         shared = await reads.shared_claims(claims)
@@ -144,6 +144,7 @@ class Decider:
         return marks.detached(pod, deployment, policy, node, now, release, claim)
 
     async def _hold(self, reads: Reads, pod: Pod, deployment: Workload, node: Node) -> str | None:
+        """Detaches the pod, or extends its surge. Returns the same as `decide`."""
         wanted = await self._marks(reads, pod, deployment, node)
         try:
             patched = await pods.mark(self._context.client, pod, wanted, leader_only=False)

@@ -58,7 +58,7 @@ class Evictions:
         self._tasks: TaskGroup | None = None
 
     async def run(self) -> None:
-        """On every replica, for as long as the webhook is served."""
+        """Runs the decisions and sends their Events, for as long as the webhook is served."""
         async with anyio.create_task_group() as self._tasks:
             await self._sender.run()
 
@@ -96,8 +96,8 @@ class Evictions:
     def _candidates(self, request: Request) -> list[Workload]:
         """The Deployments for which a pod of this name is worth any reads."""
         view = self._context.stores[request.pod.namespace]
-        found = owners.by_pod_name(view, request.pod.namespace, request.pod.name)
-        return [deployment for deployment in found if self._may_hold(view, deployment, request)]
+        candidates = owners.by_pod_name(view, request.pod.namespace, request.pod.name)
+        return [workload for workload in candidates if self._may_hold(view, workload, request)]
 
     def _may_hold(self, view: NamespaceView, cached: Workload, request: Request) -> bool:
         detached = [pod for pod in self._context.detached.of(cached.key) if pod.is_active]
@@ -139,7 +139,10 @@ class Evictions:
             decision.done.set()
 
     def _when_in_doubt(self, deployment: Workload, error: Exception) -> str | None:
-        """An error that may pass gets 429, for a minute at most so that no drain hangs on it."""
+        """What to tell the drainer when the decision failed, or None to let the pod go.
+
+        After a transient error it is told to retry, for a minute at most so that no drain hangs.
+        """
         now = anyio.current_time()
         key = deployment.key
         recent = now - _LONGEST_IN_DOUBT

@@ -24,11 +24,10 @@ log = structlog.get_logger()
 
 
 def pod_of(context: Context) -> ObjectKey:
-    """It is named after the Lease, so that another release's webhook does not answer for this."""
+    """The pod that the probe names. It is named after the Lease, so no other release answers."""
     settings = context.settings
-    return ObjectKey(
-        settings.lease_namespace or context.client.namespace, f"{settings.lease_name}-webhook-probe"
-    )
+    namespace = settings.lease_namespace or context.client.namespace
+    return ObjectKey(namespace, f"{settings.lease_name}-webhook-probe")
 
 
 async def run(context: Context) -> None:

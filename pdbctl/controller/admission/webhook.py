@@ -74,7 +74,7 @@ class _Review(Wire, frozen=True):
 
 @asynccontextmanager
 async def serve(context: Context) -> AsyncIterator[Evictions]:
-    """Gives what decides on the evictions, which the caller must run."""
+    """Serves the webhook. Yields the `Evictions` that decides for it, which the caller must run."""
     settings = context.settings
     metrics = context.metrics
     assert settings.webhook_address
@@ -114,7 +114,7 @@ async def serve(context: Context) -> AsyncIterator[Evictions]:
 async def _why_hold(evictions: Evictions, asked: _Request, started: float) -> str | None:
     eviction = asked.object or _Eviction()
     options = eviction.delete_options or _DeleteOptions()
-    # `kubectl drain --dry-run=server` sets only the second.
+    # `kubectl drain --dry-run=server` says so only in the Eviction's deleteOptions.
     is_a_dry_run = bool(asked.dry_run or options.dry_run)
     if asked.sub_resource != "eviction" or is_a_dry_run:
         return None

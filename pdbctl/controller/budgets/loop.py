@@ -27,7 +27,11 @@ _WHILE_CACHE_LAGS = 1.0
 
 
 class BudgetLoop(WorkloadLoop):
-    """A key with a write to make is queued, has a timer, is parked, or waits for another PDB."""
+    """Keeps each workload's PDB. A write that must wait is never forgotten.
+
+    Its key is queued, has a timer, waits for another PDB to change, or is *parked* until a broken
+    cache recovers.
+    """
 
     def __init__(self, context: Context) -> None:
         super().__init__("pdbctl", context)
@@ -118,7 +122,7 @@ class BudgetLoop(WorkloadLoop):
     def _wait_before(
         self, view: NamespaceView, key: WorkloadKey, decision: Decision
     ) -> Done | None:
-        """None if nothing holds the write up."""
+        """The pass's result if its write must wait, or None if nothing holds the write up."""
         now = anyio.current_time()
         if decision.leaving:
             return Done(self._pacer.wait_for_delete(key, now))
@@ -136,7 +140,10 @@ class BudgetLoop(WorkloadLoop):
     async def _read_and_decide_again(
         self, store: NamespaceStore, key: WorkloadKey, before: Decision
     ) -> tuple[Decision, Done | None]:
-        """Anything can happen during a read, so all that came before it is checked again."""
+        """Reads what the decision rests on. Returns a new one, and any wait before its write.
+
+        Anything can happen during a read, so all that came before it is checked again.
+        """
         if isinstance(before.write, Create):
             await self._preflight.look(store, before.write.desired)
         freshness = self.context.freshness

@@ -1,4 +1,9 @@
-"""When a write must wait: for the status writer, for a delete to show, or out of a fight."""
+"""When a write to a PDB must wait.
+
+An update waits a moment for Kubernetes to write the PDB's status, with which it would conflict. A
+workload gets only so many attempts in a window of time. And a *fight*, which is the same write made
+again and again because something keeps undoing it, backs off.
+"""
 
 import math
 from collections import defaultdict
@@ -21,7 +26,7 @@ _SLOWEST_RECHECK = 60  # seconds
 
 
 def signature(write: Write) -> int:
-    """Equal for writes that ask for the same thing, whatever they find."""
+    """A hash of what the write asks for, which does not depend on the PDB that it replaces."""
     if isinstance(write, Delete):
         return hash(write.name)
     desired = write.desired
@@ -49,7 +54,7 @@ class _RecentWrites:
 
 
 class Pacer:
-    """A *fight* is the same write made again and again, because something keeps undoing it."""
+    """Remembers each workload's recent writes, and says how long its next one must wait."""
 
     def __init__(self) -> None:
         self._recent: defaultdict[WorkloadKey, _RecentWrites] = defaultdict(_RecentWrites)

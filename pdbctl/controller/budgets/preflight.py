@@ -39,7 +39,10 @@ class Preflight:
         return was_there or bool(view.old_pods.unseen)
 
     async def scan_namespace(self, store: NamespaceStore, key: WorkloadKey) -> Done:
-        """The workload gets another pass afterwards. Only the first to ask holds up a worker."""
+        """Scans the namespace's pods, and then gives the workload another pass.
+
+        A workload that asks during a scan is woken at its end, and holds up no worker meanwhile.
+        """
         namespace = key.namespace
         if namespace in self._waiting:
             self._waiting[namespace].append(key)

@@ -25,7 +25,10 @@ class Priorities:
         self._next_read.clear()
 
     async def read(self, store: NamespaceStore, workload: Workload) -> float | None:
-        """Gives the seconds until it is worth trying again, if it is. A failure stops no write."""
+        """Tells the store the value of the workload's PriorityClass, reading it if need be.
+
+        Returns the seconds until it is worth trying again, or None. A failed read stops no write.
+        """
         name = workload.placeholder_class
         if name not in self._values:
             if workload.key.namespace in self._forbidden:

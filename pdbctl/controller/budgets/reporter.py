@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 
 class Reporter:
-    """What it has told is kept only while the object that it is about exists."""
+    """Remembers what it has reported of an object, for as long as that object exists."""
 
     def __init__(self, context: Context) -> None:
         self._events = None if context.settings.dry_run else context.events
@@ -52,12 +52,12 @@ class Reporter:
             self._reasons[key] = verdict.reason
             log.info("reason_changed", reason=verdict.reason, was=before, message=verdict.message)
         if verdict.reason is not Reason.TERMINATING:
-            found = warnings_for(view, key, verdict)
+            warnings = warnings_for(view, key, verdict)
             if self._is_refused(key):
-                found.append(WorkloadWarning("BudgetRefused", self._refusals[key][-1]))
-            if found or self._warned:
-                of_namespace = {warning for warning in found if warning.about_namespace}
-                self._warn(workload, key, set(found) - of_namespace)
+                warnings.append(WorkloadWarning("BudgetRefused", self._refusals[key][-1]))
+            if warnings or self._warned:
+                of_namespace = {warning for warning in warnings if warning.about_namespace}
+                self._warn(workload, key, set(warnings) - of_namespace)
                 self._warn(workload, key.namespace, of_namespace)
 
     def wrote(
@@ -108,7 +108,7 @@ class Reporter:
             _log_write(write, verdict, getattr(write, "changes", []), dry_run=True)
 
     def forget_all(self) -> None:
-        """A standby counts no workloads, so that a sum over the replicas is right."""
+        """Forgets every workload as a term ends, so that metrics sum rightly over the replicas."""
         self._reasons.clear()
         self._warned.clear()
         self._refusals.clear()
@@ -127,24 +127,25 @@ class Reporter:
                     self._warned.pop(was.name, None)
 
     def _warn(
-        self, workload: Workload, subject: WorkloadKey | str, found: set[WorkloadWarning]
+        self, workload: Workload, subject: WorkloadKey | str, warnings: set[WorkloadWarning]
     ) -> None:
+        """Logs each new warning about the subject, and emits its Event until one is accepted."""
         before = self._warned.pop(subject, {})
-        told = {}
-        for warning in sorted(found):
+        sent = {}
+        for warning in sorted(warnings):
             if warning not in before:
                 log.warning("workload_warning", reason=warning.reason, message=warning.message)
             if before.get(warning):
-                told[warning] = True
+                sent[warning] = True
             else:
-                told[warning] = self._emit(workload, warning.reason, warning.message, warning=True)
-        if told:
-            self._warned[subject] = told
+                sent[warning] = self._emit(workload, warning.reason, warning.message, warning=True)
+        if sent:
+            self._warned[subject] = sent
 
     def _emit(
         self, workload: Workload, reason: str, message: str, *, warning: bool = False
     ) -> bool:
-        """False if there is no room for the Event just now."""
+        """Queues an Event on the workload. Returns False if there is no room for it just now."""
         event = events.about(workload, reason, message, warning=warning)
         return self._events is None or self._events.emit(event)
 

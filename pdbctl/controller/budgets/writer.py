@@ -23,7 +23,7 @@ class Writer:
         self._pacer = pacer
 
     async def settle(self, store: NamespaceStore, key: WorkloadKey) -> None:
-        """A write that failed or was cancelled counts as landed until this read says otherwise."""
+        """Reads the PDB of a write that failed or was cancelled. Until then it counts as landed."""
         if pending := store.own.pending(key):
             budget = await BudgetWriter(self._client).read(ObjectKey(key.namespace, pending.name))
             if budget:

@@ -16,7 +16,7 @@ log = structlog.get_logger()
 
 
 class Following:
-    """There is no tracker until every cache has listed, nor once the pods' has been dropped."""
+    """Makes the tracker once every cache has listed, and drops it with the cache of pods."""
 
     def __init__(self, context: Context) -> None:
         self.tracker: Tracker | None = None

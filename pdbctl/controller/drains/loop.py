@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 
 class DrainLoop(ControlLoop[str]):
-    """Its keys are the nodes' names. It runs on a standby too, whose reporter stays silent."""
+    """Looks at each draining node, keyed by its name. A standby does so too, in silence."""
 
     def __init__(self, context: Context) -> None:
         super().__init__("drains", context, most_workers=1)

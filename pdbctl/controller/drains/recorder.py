@@ -27,7 +27,7 @@ class Recorder:
         following.replaced.subscribe(self._interrupt)
 
     async def run(self) -> None:
-        """Until `stop`, after which the record is written once more."""
+        """Keeps the record up to date until `stop` is called, and then writes it once more."""
         term_began = self._context.clock()
         while not self._is_stopping:
             tracker = self._following.tracker

@@ -1,4 +1,8 @@
-"""The tracker's news as log lines, Events and metrics. Only the leader tells it."""
+"""The tracker's news as log lines, Events and metrics. To *tell* news is to emit those.
+
+Only the leader tells. A standby keeps the last few minutes' news, so that if it takes over it can
+tell whatever the earlier leader did not.
+"""
 
 import math
 import shlex
@@ -54,7 +58,10 @@ class DrainReporter:
 
     @contextmanager
     def telling(self, was_told: Callable[[news.News, float], bool]) -> Iterator[bool]:
-        """It first tells what no earlier leader did, and gives whether there was any such news."""
+        """Tells the news for the length of a `with` block, which is one term as leader.
+
+        It begins with what no earlier leader told, and yields whether there was any such news.
+        """
         missed = [item for moment, item in self._untold if not was_told(item, moment)]
         self._untold.clear()
         self._is_telling = True
@@ -67,6 +74,7 @@ class DrainReporter:
             self._told.clear()
 
     def take(self, items: list[news.News]) -> None:
+        """Tells the news now on the leader, or keeps it for a while on a standby."""
         now = self._context.clock()
         if self._is_telling:
             for item in items:
@@ -86,10 +94,10 @@ class DrainReporter:
         for key, block in cordon.timers.blocks.items():
             if not (self._is_telling and block.is_reported):
                 continue
-            told = self._told.get(block)
-            if told is None:  # an earlier leader's log has gone with its pod
+            last_event = self._told.get(block)
+            if last_event is None:  # an earlier leader's log has gone with its pod
                 self._blocked(cordon.node, key, block)
-            elif told.code != block.latest.finding.code or told.repeat_at <= now:
+            elif last_event.code != block.latest.finding.code or last_event.repeat_at <= now:
                 self._send_blocked(cordon.node, key, block)
             repeat_at = min(repeat_at, self._told[block].repeat_at)
         return repeat_at - now
@@ -104,9 +112,9 @@ class DrainReporter:
                 self._went_dark(item)
             case news.Recovered(drain, outage, removed):
                 self._recovered(drain, outage, removed=removed)
-            case news.Blocked(node, key, block):
+            case news.DrainBlocked(node, key, block):
                 self._blocked(node, key, block)
-            case news.Unblocked(node, key, block, outcome, seconds):
+            case news.DrainUnblocked(node, key, block, outcome, seconds):
                 about = _about_block(node, key, block)
                 log.info("drain_unblocked", **about, outcome=outcome, seconds=seconds)
             case news.Idle(node, report):
@@ -200,13 +208,16 @@ class DrainReporter:
         event = event._replace(warning=True, repeats=True)
         self._emit(event)
         if key.pdb:
-            uid = block.latest.budget_uid
-            self._emit(
-                event._replace(resource=BUDGETS, namespace=key.namespace, name=key.pdb, uid=uid)
+            on_pdb = event._replace(
+                resource=BUDGETS,
+                namespace=key.namespace,
+                name=key.pdb,
+                uid=block.latest.budget_uid,
             )
+            self._emit(on_pdb)
 
     def _idle(self, node: Node, left: IdleReport) -> None:
-        """This has no series, since a node that is only cordoned must page nobody."""
+        """Reports an idle drain. It gets no metric, since a mere cordon must page nobody."""
         fields = ("code", "namespace", "pods", "message")
         log.info(
             "drain_idle",
@@ -228,7 +239,7 @@ class DrainReporter:
             self._context.events.emit(event)
 
     def _cordons(self) -> list[Cordon]:
-        """Empty on a standby, so that a sum over the replicas is right."""
+        """The open cordons. A standby has none, so that a sum over the replicas is right."""
         tracker = self._following.tracker
         if not (tracker and self._is_telling):
             return []

@@ -1,4 +1,4 @@
-"""Keeping the record in its ConfigMap. Whatever goes wrong with that costs one warning.
+"""Keeping the record of drains in its ConfigMap. A failure to do so only logs one warning.
 
 Changes are gathered into one write every two seconds. Each write reads the ConfigMap first, and
 adopts a version that someone else has stored, so that nothing is overwritten unseen.
@@ -42,7 +42,10 @@ class Storage:
         adopt: Callable[[Record], None],
         encode: Callable[[], str],
     ) -> None:
-        """`adopt` gets what someone else has written. With no name, nothing is read or written."""
+        """`adopt` is given each record that someone else has stored, and `encode` returns ours.
+
+        If `name` is empty, nothing is read or written.
+        """
         self._client = client
         self._namespace = namespace
         self._name = name
@@ -59,12 +62,12 @@ class Storage:
         self._changed.set()
 
     def close(self) -> None:
-        """`run` returns once it has tried to write what has changed."""
+        """Makes `run` return, once it has tried to write what has changed."""
         self._is_closing = True
         self._waiting.cancel()
 
     async def load(self) -> bool:
-        """True if the record was read, or does not exist yet."""
+        """Reads the stored record. Returns True if it was read, or does not exist yet."""
         try:
             if self._name:
                 await _FIRST_READ.retry(self._read, errors.if_transient, _FIRST_READ_ATTEMPTS)
@@ -94,7 +97,7 @@ class Storage:
                 self._changed.set()
 
     async def _write_or_give_up(self) -> bool:
-        """False if it is worth trying again with no new change."""
+        """Tries one write. Returns False if it failed in a way that is worth a retry."""
         try:
             await self._write()
         except (errors.ConflictError, errors.AlreadyExistsError, errors.NotLeadingError):
@@ -105,7 +108,7 @@ class Storage:
         return True
 
     async def _write(self) -> None:
-        """Refresh, then overwrite. Other keys and the metadata stay as they are."""
+        """Reads the ConfigMap, and writes it back with our record and no other change."""
         if not self._name:
             self._encode()  # it also drops from memory the drains that would not fit
             return
@@ -164,7 +167,7 @@ class Storage:
 
 
 def _check_room(data: dict[str, str]) -> None:
-    """The API server would refuse it too, but could not say what to delete."""
+    """Raises if corrupt records leave no room. The API server's error would not say what to do."""
     size = sum(len(text.encode()) for text in data.values())
     if size > _LARGEST_CONFIG_MAP and record.corrupt_keys(data):
         raise _NoRoomError(

@@ -1,6 +1,7 @@
-"""One task reads what the draining nodes need and no cache has, once for all of them.
+"""Reading what a look at a draining node needs and no cache has, such as admission webhooks.
 
-A node whose needs have yet to be read is not looked at; it is woken when they have been.
+Each such read is a `Need`. One task makes them, once for all nodes, and repeats each as its answer
+expires. A node is not looked at until all its needs have been read, and is woken then.
 """
 
 import math
@@ -41,7 +42,7 @@ class Surroundings:
         self._needs_changed = anyio.Event()
 
     def added_to(self, snapshot: Snapshot, node: str) -> Snapshot | None:
-        """None while something that it needs has never been read."""
+        """The snapshot with the answers to the node's needs, or None if one is still unread."""
         needs: set[Need] = set()
         self._needs[node] = needs
 
@@ -86,9 +87,8 @@ class Surroundings:
             log.exception("pass_crashed", key=need.read.__name__)
         if before and reads.notes and before.value:
             value = before.value  # a failed read is no sign that a block has ended
-        self._answers[need] = _Answer(
-            value, reads.notes, anyio.current_time() + self._kept_for(need)
-        )
+        expires = anyio.current_time() + self._kept_for(need)
+        self._answers[need] = _Answer(value, reads.notes, expires)
         if before is None or (before.value, before.notes) != (value, reads.notes):
             for node, needs in self._needs.items():
                 if need in needs:

@@ -1,6 +1,8 @@
 """When to look for what pins nodes.
 
-At rest it does nothing, but for a resync of the few suspects.
+A *suspect* is a workload that might pin one: its PDB allows no eviction, two PDBs select it, or a
+pod of it is marked do-not-disrupt. Only suspects are judged in full, and at rest only they are
+resynced. A cause is reported once it has lasted for the *patience*, which is `drain_patience`.
 """
 
 import time
@@ -31,7 +33,7 @@ from pdbctl.platforms.karpenter import ANY_REASON
 from pdbctl.runtime.loop import Done, Result
 from pdbctl.runtime.turns import in_turns
 from pdbctl.tracking import snapshots
-from pdbctl.tracking.pinning import NODES, Cause, Causes, might_pin, owners_in
+from pdbctl.tracking.pinning import NODES, Causes, PinCause, might_pin, owners_in
 from pdbctl.tracking.pods import WorkloadName
 
 _EVERYTHING = WorkloadName("", "", "")  # the key of a search through all workloads
@@ -43,7 +45,7 @@ _AS_KARPENTER_SEES_IT = Autoscalers(reasons=ANY_REASON)
 
 
 class PinLoop(ControlLoop[WorkloadName]):
-    """A *suspect* is a workload with a shut PDB, with two, or with a do-not-disrupt pod."""
+    """Its keys are workloads, `_EVERYTHING` for a search, and `NODES` for nodes' own pins."""
 
     def __init__(self, context: Context) -> None:
         super().__init__("pins", context, most_workers=1)
@@ -65,7 +67,7 @@ class PinLoop(ControlLoop[WorkloadName]):
         self.follow(context.nodes.changes, self._of_a_node, after=delay)
 
     async def run(self) -> None:
-        """Another leader may have told of anything since this one last led, so it starts afresh."""
+        """Starts afresh, since another leader may have reported anything in the meantime."""
         self._causes = Causes(self._patience)
         self._suspects.clear()
         self._judged_with_another.clear()
@@ -102,6 +104,7 @@ class PinLoop(ControlLoop[WorkloadName]):
             self.queue.add(key, backlog=True)
 
     def _look_at(self, key: WorkloadName) -> float:
+        """Judges a workload and those that share its PDBs. Returns when to look again."""
         context = self.context
         stores = context.stores
         snapshot = snapshots.of_workload(
@@ -111,13 +114,10 @@ class PinLoop(ControlLoop[WorkloadName]):
         judged = {key, *owners.values()}
         self._suspects -= judged
         self._suspects.update(filter(self._might_pin, judged))
-        nodes = (
-            self._nodes().get(ObjectKey("", name))
-            for name in {pod.node for pod in snapshot.all_pods()}
-        )
-        standing = standing_pins(
-            replace(snapshot, autoscalers=_AS_KARPENTER_SEES_IT), filter(None, nodes)
-        )
+        cached_nodes = self._nodes()
+        node_keys = [ObjectKey("", name) for name in {pod.node for pod in snapshot.all_pods()}]
+        nodes = [cached_nodes[node_key] for node_key in node_keys if node_key in cached_nodes]
+        standing = standing_pins(replace(snapshot, autoscalers=_AS_KARPENTER_SEES_IT), nodes)
         changes = self._causes.looked(judged, owners, _worth_telling(standing.pins), snapshot.now)
         self._reporter.tell(changes)
         look_again_at = min(changes.next_due, standing.may_change_at)
@@ -145,11 +145,12 @@ class PinLoop(ControlLoop[WorkloadName]):
         nodes = self.context.nodes
         return nodes is not None and nodes.is_current and self.context.pod_cache.is_current
 
-    def _causes_told(self) -> list[Cause]:
-        """None on a standby, nor from pods that are out of date."""
+    def _causes_told(self) -> list[PinCause]:
+        """The causes that were reported, but none on a standby or while a cache is stale."""
         return list(self._causes.told()) if self.running and self._is_current() else []
 
     def _changed(self, workloads: Iterable[WorkloadName]) -> list[WorkloadName]:
+        """Marks each workload as needing a look of its own, and returns the keys to wake."""
         keys = list(workloads)
         for key in keys:
             self._judged_with_another.pop(key, None)
@@ -171,24 +172,26 @@ class PinLoop(ControlLoop[WorkloadName]):
         return ()
 
     def _under(self, old: Budget | None, new: Budget | None) -> set[WorkloadName]:
+        """The workloads that a PDB selects or selected, unless its change cannot alter any pin."""
         if old and new and old.spec == new.spec:
             is_open = old.status.disruptions_allowed > 0 and new.status.disruptions_allowed > 0
             if is_open and old.waived_codes == new.waived_codes:
                 return set()
         workloads: set[WorkloadName] = set()
-        for budget in filter(None, (old, new)):
-            if selector := budget.spec.selector:
+        for budget in (old, new):
+            if budget and budget.spec.selector:
+                selector = budget.spec.selector
                 pods = self.context.pod_cache.pods.selected_by(budget.namespace, selector)
                 workloads.update(map(WorkloadName.of, pods))
         return workloads
 
     def _of_a_node(self, key: ObjectKey, _: Node | None) -> Collection[WorkloadName]:
-        there = map(WorkloadName.of, self.context.pod_cache.pods.on_node(key.name))
-        return self._changed([NODES, *self._suspects.intersection(there)])
+        on_the_node = map(WorkloadName.of, self.context.pod_cache.pods.on_node(key.name))
+        return self._changed([NODES, *self._suspects.intersection(on_the_node)])
 
 
 def _worth_telling(pins: NodePins) -> NodePins:
-    """Without the nodes' own, which have their own look, and those that end by themselves."""
+    """The pins, less those that end by themselves, and a node's own, which `NODES` covers."""
 
     def is_worth_telling(pin: Pin) -> bool:
         is_temporary = pin.finding.code is Code.PINNED and not pin.is_lasting

@@ -11,7 +11,7 @@ from pdbctl.model.objects import ObjectKey
 from pdbctl.model.phrases import first_few
 from pdbctl.model.pods import workload_of
 from pdbctl.model.values import counted
-from pdbctl.tracking.pinning import Cause, Changes
+from pdbctl.tracking.pinning import Changes, PinCause
 
 _REASON = "PinsNodes"
 _MOST_NAMED = 5
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 
 class PinReporter:
-    def __init__(self, context: Context, told: Callable[[], list[Cause]]) -> None:
+    def __init__(self, context: Context, told: Callable[[], list[PinCause]]) -> None:
         self._context = context
         self._told = told
         context.metrics.pinned_nodes.series = self._series
@@ -45,12 +45,14 @@ class PinReporter:
                     f"{counted(len(nodes), 'node')} cannot be drained ({finding.code}): "
                     f"{first_few(nodes, _MOST_NAMED)}."
                 )
-                self._context.events.emit(
-                    event._replace(message=f"{lead} {finding.message} {finding.fix}")
-                )
+                message = f"{lead} {finding.message} {finding.fix}"
+                self._context.events.emit(event._replace(message=message))
 
-    def _event_about(self, cause: Cause) -> Event | None:
-        """On its PDB, or else on its pod's workload or owner, the pod itself, or the first node."""
+    def _event_about(self, cause: PinCause) -> Event | None:
+        """An Event with no message yet, on the object that best stands for the cause.
+
+        That is its PDB, or else its pod's workload or owner, the pod itself, or the first node.
+        """
         context = self._context
         namespace = cause.key.namespace
         if not namespace:
@@ -67,14 +69,15 @@ class PinReporter:
         if workload:
             return _event(WORKLOADS[workload.key.kind], namespace, workload.key.name, workload.uid)
         if owner := pod.controller:
-            return _event(
-                Resource(owner.api_version, owner.kind, plural=""), namespace, owner.name, owner.uid
-            )
+            resource = Resource(owner.api_version, owner.kind, plural="")
+            return _event(resource, namespace, owner.name, owner.uid)
         return _event(PODS, namespace, pod.name, pod.uid)
 
     def _series(self) -> Iterator[tuple[tuple[str, ...], float]]:
-        """Two overlaps may begin with one PDB and workload, and must not give the same labels
-        twice.
+        """The labels and the count of nodes of each series.
+
+        Two causes may have the same labels, if they begin with one PDB, and are then counted
+        together.
         """
         nodes: dict[tuple[str, ...], set[str]] = {}
         for cause in self._told():
@@ -83,7 +86,7 @@ class PinReporter:
         return ((labels, len(names)) for labels, names in nodes.items())
 
 
-def _about(cause: Cause) -> dict[str, str | None]:
+def _about(cause: PinCause) -> dict[str, str | None]:
     return {
         "namespace": cause.key.namespace or None,
         "pdb": cause.pdb,

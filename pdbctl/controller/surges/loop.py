@@ -1,4 +1,8 @@
-"""One pass over a detached pod: read afresh, ask for the next step, and take it."""
+"""One pass over a detached pod: read afresh, ask for the next step, and take it.
+
+A *detached* pod has been taken out of its ReplicaSet, which therefore makes a replacement while the
+pod goes on serving. Its surge ends when it is evicted, or is put back.
+"""
 
 from functools import partial
 
@@ -85,7 +89,7 @@ class SurgeLoop(ControlLoop[ObjectKey]):
             return Retry()
 
     async def _find_leftovers(self, scope: str) -> None:
-        """With no webhook nothing watches detached pods, so a new leader lists them."""
+        """Lists the detached pods once, since with no webhook nothing watches them."""
 
         async def list_them() -> None:
             reads = self.context.reads_in(scope)
@@ -106,9 +110,12 @@ class SurgeLoop(ControlLoop[ObjectKey]):
         return Done()
 
     async def _tell_if_still_there(self, pod: Pod, why: str) -> None:
-        """It lists, since with surge off the chart grants no `get` on pods."""
+        """Warns that the pod is left detached, unless it has gone meanwhile.
+
+        It finds that out with a list, since with surge off the chart grants no `get` on pods.
+        """
         listed = self.context.reads_in(pod.namespace).each(codecs.PODS, DETACHED_PODS)
-        still_there = [found.uid async for found in listed if not found.deleting]
+        still_there = [other.uid async for other in listed if not other.deleting]
         if pod.uid in still_there:
             self._reporter.left(pod, why)
         else:
@@ -145,7 +152,7 @@ class SurgeLoop(ControlLoop[ObjectKey]):
         return Retry() if is_refused else Done()
 
     async def _remove(self, view: NamespaceView, surge: Surge, deployment: Workload) -> bool:
-        """It evicts, so that no PDB is broken. It deletes only what the PDBs would never let go."""
+        """Evicts the pod, or deletes it if its PDBs would never let it go. True if it went."""
         pod = surge.pod
         refusal = await pods.evict(self.context.client, pod)
         if refusal:
@@ -188,6 +195,7 @@ class SurgeLoop(ControlLoop[ObjectKey]):
         return self.context.pod_cache.is_current and nodes.is_current
 
     def _replaced_by(self, change: PodChange) -> list[ObjectKey]:
+        """The detached pods that the changed pod may be a replacement for."""
         owner = workload_of(change.pod)
         detached = self.context.detached.of(owner) if owner else []
         return [pod.key for pod in detached] if detached and change.matters else []
@@ -196,12 +204,13 @@ class SurgeLoop(ControlLoop[ObjectKey]):
         return [pod.key for pod in self.context.detached if pod.node == key.name]
 
     def _detached_from(self, _: NamespaceView, change: Change) -> list[ObjectKey]:
-        """The Deployment's status is what tells of a replacement turning ready."""
+        """The detached pods of a Deployment that changed, as when a replacement turns ready."""
         if not isinstance(change, WorkloadChanged):
             return []
         return [pod.key for pod in self.context.detached.of(change.key)]
 
     def _let_go_by(self, key: ObjectKey, budget: Budget) -> list[ObjectKey]:
+        """The detached pods that this PDB selects, if it allows an eviction."""
         selector = budget.spec.selector
         if selector is None or not budget.status.disruptions_allowed:
             return []

@@ -103,7 +103,7 @@ class Credentials:
 
 
 def _identity(configuration: Configuration) -> Identity:
-    """From what the client library has loaded."""
+    """The identity in a configuration that the client library has loaded."""
     # Resolved once: aiohttp would do it for each request, and let a netrc entry break auth.
     configuration.trust_env = False
     configuration.connection_pool_maxsize = 0  # no limit: each watch holds a connection for good

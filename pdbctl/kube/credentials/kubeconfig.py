@@ -97,7 +97,7 @@ class Kubeconfig:
         }
 
     def save_tokens(self, tokens: dict[str, str]) -> None:
-        """Into the user's auth-provider: a refresh token may work once, and kubectl needs the next.
+        """Saves tokens in the user's auth-provider, since a refresh token may work only once.
 
         The file is read again, as it may have changed meanwhile, and written in place, which keeps
         its mode, owner and links. With no tokens, this only checks that it could be.

@@ -35,7 +35,7 @@ class _Answer(msgspec.Struct):
 
 
 def expiry(token: str) -> float:
-    """In wall-clock time. A token that is not a JWT counts as expired."""
+    """When the token expires, in wall-clock time. One that is not a JWT counts as expired."""
     try:
         _, payload, _ = token.split(".")
         claims = msgspec.json.decode(base64.urlsafe_b64decode(f"{payload}=="), type=_Claims)
@@ -47,7 +47,7 @@ def expiry(token: str) -> float:
 async def id_token(
     config: Mapping[str, Any], margin: float, save: Callable[[dict[str, str]], None]
 ) -> str:
-    """One that lasts for `margin` seconds more, or else a new one, which goes to `save`."""
+    """The stored token if it lasts `margin` seconds more, or else a new one, which is saved."""
     settings = {key: str(value) for key, value in config.items() if value}
     token = settings.get("id-token", "")
     if expiry(token) > time.time() + margin:
@@ -101,7 +101,7 @@ async def _token_endpoint(session: aiohttp.ClientSession, issuer: str) -> str:
 async def _redeem(
     session: aiohttp.ClientSession, url: str, settings: dict[str, str]
 ) -> dict[str, str]:
-    """The kubeconfig's new values."""
+    """Exchanges the refresh token for new tokens, and returns them under the kubeconfig's keys."""
     client = settings["client-id"]
     secret = settings.get("client-secret", "")
     grant = {"grant_type": "refresh_token", "refresh_token": settings["refresh-token"]}

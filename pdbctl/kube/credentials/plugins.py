@@ -76,7 +76,11 @@ class _Output(msgspec.Struct, rename="camel"):
 async def run(
     entry: dict[str, Any], cluster: dict[str, Any], authority: Pem, *, share_stderr: bool
 ) -> Credential:
-    """The plugin's stderr is ours if that is shared or a terminal. Else only an error shows it."""
+    """Runs the plugin, and returns the credential that it prints.
+
+    It writes to our stderr if that is shared or a terminal. Otherwise only an error shows that
+    text.
+    """
     try:
         given = {key: value for key, value in entry.items() if value}
         plugin = msgspec.convert(given, _Plugin, strict=False)
@@ -152,7 +156,7 @@ async def _output(
 
 @contextmanager
 def _pipe() -> Iterator[tuple[FileIO, FileIO]]:
-    """uvloop's own would be a socket, which a script cannot open as /dev/stdout or /dev/stderr."""
+    """A real pipe. uvloop's would be a socket, which a script cannot open as /dev/stdout."""
     reading, writing = os.pipe()
     with FileIO(reading) as source, FileIO(writing, "w") as sink:
         yield source, sink
@@ -166,7 +170,7 @@ async def _collect(pipe: FileIO, into: bytearray) -> None:
 def _without_secrets(
     text: str, plugin: _Plugin, environment: dict[str, str], stdout: bytearray
 ) -> str:
-    """A plugin that traces itself repeats the secrets that it was given, and what it printed."""
+    """The text with the plugin's secrets and output masked, since tracing itself repeats them."""
     given = "\0".join([*plugin.args, *map("=".join, environment.items())])
     printed = re.findall(r"[\w.~+/=-]{16,}", stdout.decode(errors="replace").replace("\\n", " "))
     for secret in sorted([*_SECRET_SETTING.findall(given), *printed], key=len, reverse=True):

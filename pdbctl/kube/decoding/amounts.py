@@ -55,9 +55,9 @@ def requests(spec: Spec) -> Counter[str]:
 
 def usage(spec: Spec, requested: Counter[str], *, looks_at_other_namespaces: bool) -> QuotaUsage:
     limits = _most_at_once(spec, attrgetter("limits"))
-    limits += Counter(
-        {name: amount for name, amount in parsed(spec.overhead).items() if limits[name]}
-    )
+    # The overhead counts only towards the limits that the pod has.
+    overhead = {name: amount for name, amount in parsed(spec.overhead).items() if limits[name]}
+    limits += Counter(overhead)
     amounts = {f"requests.{name}": amount for name, amount in requested.items()}
     amounts |= {f"limits.{name}": amount for name, amount in limits.items()}
     amounts |= {"pods": ONE, POD_OBJECTS: ONE}
@@ -75,12 +75,12 @@ def usage(spec: Spec, requested: Counter[str], *, looks_at_other_namespaces: boo
 
 @lru_cache(maxsize=256)
 def _shared(usage: QuotaUsage) -> QuotaUsage:
-    """Replicas share one copy."""
+    """The first equal value that was seen, so that replicas share one copy."""
     return usage
 
 
 def _most_at_once(spec: Spec, given_by: Callable[[Resources], Quantities | None]) -> Counter[str]:
-    """An init container runs beside the sidecars before it."""
+    """The pod's peak amount of each resource. An init container runs beside earlier sidecars."""
     sidecars = Counter[str]()
     peak = Counter[str]()  # `|` takes the larger amount of each resource
     for container in spec.init_containers:
@@ -90,10 +90,12 @@ def _most_at_once(spec: Spec, given_by: Callable[[Resources], Quantities | None]
             sidecars = running
     peak |= sum((parsed(given_by(container.resources)) for container in spec.containers), sidecars)
     # An amount for the pod as a whole replaces its containers' amounts of that resource.
-    return +Counter({**peak, **parsed(given_by(spec.resources))})
+    amounts = Counter({**peak, **parsed(given_by(spec.resources))})
+    return +amounts  # A Counter's unary plus drops the zeros.
 
 
 def _unstated(spec: Spec) -> frozenset[str]:
+    """The requests and limits that a quota may require, and that some container does not state."""
     if spec.resources != Resources():  # A pod that states amounts as a whole need state no more.
         return frozenset()
     unstated = set()

@@ -56,7 +56,7 @@ class Codec(Generic[T]):
     narrow_shape: type[Any] | None = None  # for an object that does not fit `shape`
 
     def decode_echo(self, data: Json) -> Decoded[T]:
-        """A PDB that we write comes back in the reply and on the watch, and is decoded once."""
+        """As `decode`, but cached for PDBs, since a write comes back in a reply and a watch."""
         if self.resource is resources.BUDGETS and len(data) < _LARGEST_ECHO:
             return _decode_once(self, bytes(data).rstrip())
         return self.decode(data)
@@ -160,9 +160,10 @@ def namespaces(config: Config) -> Codec[objects.Namespace]:
 
 
 def workloads(kind: Kind, config: Config) -> Codec[Workload]:
-    """One whose strategy or volumes can't be read gets no surge, but keeps its PDB.
+    """The codec of one kind of workload.
 
-    It does not fit the whole shape, so it is decoded to the narrow one, which is all a PDB needs.
+    A workload whose strategy or volumes can't be read does not fit the whole shape. It is decoded
+    to the narrow one instead, so it gets no surge, but keeps its PDB.
     """
 
     def converter(source: wire.Workload) -> Workload:

@@ -107,9 +107,8 @@ def _all_are_updated(status: wire.WorkloadStatus) -> bool:
 def _labels_to_copy(labels: Labels | None, config: Config) -> Labels:
     if not labels or not config.copy_labels:
         return NO_LABELS
-    return sharing.shared_labels(
-        {key: value for key, value in labels.items() if config.copies(key)}
-    )
+    copied = {key: value for key, value in labels.items() if config.copies(key)}
+    return sharing.shared_labels(copied)
 
 
 def _referenced_deployment(namespace: str, reference: wire.Reference | None) -> WorkloadKey | None:
@@ -150,8 +149,9 @@ def budget(source: wire.Budget) -> objects.Budget:
     except TooComplexError as error:
         selects = sharing.wider_selector(spec.selector)
         unreadable = str(error)
-    found = meta.annotations or NO_LABELS
-    marks = {key: found[key][:_LONGEST_MARK] for key in ownership.ANNOTATIONS if key in found}
+    all_annotations = meta.annotations or NO_LABELS
+    our_keys = (key for key in ownership.ANNOTATIONS if key in all_annotations)
+    marks = {key: all_annotations[key][:_LONGEST_MARK] for key in our_keys}
     owners = (
         owner for owner in meta.owner_references or () if owner.controller or owner.workload_kind
     )
@@ -174,7 +174,7 @@ def budget(source: wire.Budget) -> objects.Budget:
         owners=tuple(map(_owner, islice(owners, _MOST_OWNERS))),
         manager=managers.manager_of(meta),
         spec_changed_at=_spec_changed_at(meta),
-        waived_codes=annotations.waived_codes(found),
+        waived_codes=annotations.waived_codes(all_annotations),
         unreadable=unreadable,
         status=_budget_status(source.status),
     )
@@ -228,15 +228,14 @@ def node(source: wire.Node) -> objects.Node:
     if cordoned:
         taints = (*taints, CORDON)
     conditions = {condition.type: condition.status for condition in source.status.conditions or ()}
+    kept = {key: annotations[key] for key in NODE_ANNOTATIONS if key in annotations}
+    node_claims = (owner.name for owner in meta.owner_references or () if owner.kind == "NodeClaim")
     return objects.Node(
         name=meta.name,
         labels=meta.labels or NO_LABELS,
         taints=taints,
-        annotations={key: annotations[key] for key in NODE_ANNOTATIONS if key in annotations}
-        or NO_LABELS,
-        node_claim=next(
-            (owner.name for owner in meta.owner_references or () if owner.kind == "NodeClaim"), ""
-        ),
+        annotations=kept or NO_LABELS,
+        node_claim=next(node_claims, ""),
         uid=meta.uid,
         cordoned=cordoned,
         drain_in_progress=conditions.get("DrainInProgress") == "True",
@@ -246,7 +245,10 @@ def node(source: wire.Node) -> objects.Node:
 
 
 def _marked_at(source: wire.Node) -> float:
-    """A cordon has no time of its own, but the API server notes when each writer last wrote."""
+    """When the node was last marked as draining, or 0 if that is not known.
+
+    A cordon has no time of its own, but the API server notes when each writer last wrote.
+    """
     times = []
     for writer in source.metadata.managed_fields or ():
         written = writer.fields_v1.spec
@@ -274,13 +276,12 @@ def is_shared(claim: wire.Claim) -> bool:
 
 
 def _template_annotations(template: wire.Template | None) -> Mapping[str, object]:
-    found = template.metadata.annotations if template and template.metadata else None
-    return found if isinstance(found, dict) else NO_LABELS
+    written = template.metadata.annotations if template and template.metadata else None
+    return written if isinstance(written, dict) else NO_LABELS
 
 
-def record(meta: wire.Metadata, annotation: str, shape: type[R]) -> R | None:
-    """The JSON in that annotation. One that is garbled counts as none."""
-    text = (meta.annotations or NO_LABELS).get(annotation, "")
+def record(text: str, shape: type[R]) -> R | None:
+    """Decodes the JSON of an annotation. One that is empty, too long or garbled gives None."""
     if 0 < len(text) <= _LONGEST_RECORD:
         with suppress(msgspec.DecodeError):
             return msgspec.json.decode(text, type=shape)
@@ -331,8 +332,10 @@ def controller(meta: wire.Metadata) -> Owner | None:
 
 
 def _labels_of_ours(labels: Labels, copied: str) -> Labels:
-    return sharing.only((*ownership.NEVER_COPIED, *copied.split(",", limits.MOST_RELATED)), labels)
+    """The labels that mark a PDB as ours or the peer's, and those that `copied` lists."""
+    copied_keys = copied.split(",", limits.MOST_RELATED)
+    return sharing.only((*ownership.NEVER_COPIED, *copied_keys), labels)
 
 
-def _relevant(found: Labels | None) -> Labels:
-    return sharing.interned(annotations.relevant(found)) if found else NO_LABELS
+def _relevant(all_annotations: Labels | None) -> Labels:
+    return sharing.interned(annotations.relevant(all_annotations)) if all_annotations else NO_LABELS

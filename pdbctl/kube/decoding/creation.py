@@ -71,13 +71,16 @@ def _quota(source: _Quota) -> Quota:
 
 
 def _on_new_pods(kind: str, source: webhooks.Configuration) -> list[PodWebhook]:
-    """Those that fail closed. One at a URL is left out, since no pod is known to serve it."""
-    found = []
+    """The webhooks that are asked about new pods, and fail closed.
+
+    One at a URL is left out, since no pod is known to serve it.
+    """
+    pod_webhooks = []
     for webhook in source.webhooks or ():
         service = webhook.client_config.service
         is_asked = any(rule.covers_creating(_PODS) for rule in webhook.rules or ())
         if service and is_asked and webhook.failure_policy == "Fail":
-            found.append(
+            pod_webhooks.append(
                 PodWebhook(
                     name=webhook.name,
                     configuration=f"{kind.lower()}/{source.metadata.name}",
@@ -87,7 +90,7 @@ def _on_new_pods(kind: str, source: webhooks.Configuration) -> list[PodWebhook]:
                     has_match_conditions=bool(webhook.match_conditions),
                 )
             )
-    return found
+    return pod_webhooks
 
 
 def _selector(source: services.WireService) -> Selector | None:
@@ -101,7 +104,7 @@ def _template(kind: Kind, source: _WithTemplate) -> WholeTemplate:
 
 
 def templates(kind: Kind) -> Codec[WholeTemplate | None]:
-    """A template holds its pods' environment, so no dump has this shape."""
+    """The codec of a kind's whole pod templates. No dump has them, as they hold the environment."""
     return Codec(
         resources.WORKLOADS[kind], _WithTemplate, partial(_template, kind), lambda *_: None
     )

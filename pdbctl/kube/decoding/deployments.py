@@ -96,7 +96,7 @@ def deployment(workload: Workload, source: WholeWorkload, config: Config) -> Wor
     pod = spec.template.spec
     if len(pod.volumes) > _MOST_VOLUMES:
         return workload
-    claims = filter(None, (volume.persistent_volume_claim for volume in pod.volumes))
+    claims = [volume.persistent_volume_claim for volume in pod.volumes]
     failure, failing_since = replica_failure(source.status.conditions)
     rolling_update = spec.strategy.rolling_update
     recreates = spec.strategy.type == "Recreate"
@@ -110,7 +110,7 @@ def deployment(workload: Workload, source: WholeWorkload, config: Config) -> Wor
         allows_an_extra_pod=allows_an_extra_pod,
         restarts_safely=allows_an_extra_pod and would_roll and not may_stop_first,
         stays_on_node=bool(pod.node_name) or _tolerates_a_drain(pod.tolerations, config),
-        claims=tuple(claim.claim_name[:_LONGEST_NAME] for claim in claims),
+        claims=tuple(claim.claim_name[:_LONGEST_NAME] for claim in claims if claim),
         min_ready_seconds=spec.min_ready_seconds,
         paused=spec.paused,
         revision=_revision(meta),
@@ -118,7 +118,7 @@ def deployment(workload: Workload, source: WholeWorkload, config: Config) -> Wor
         max_unavailable=_max_unavailable(rolling_update, spec.replicas),
         create_failure=failure,
         create_failing_since=failing_since,
-        restart=convert.record(meta, restarts.ANNOTATION, restarts.Restart),
+        restart=convert.record(restarts.text_in(meta.annotations or {}), restarts.Restart),
     )
 
 
@@ -137,7 +137,10 @@ def replica_failure(conditions: tuple[wire.Condition, ...]) -> tuple[str, float 
 
 
 def _max_unavailable(rolling_update: _RollingUpdate, replicas: int) -> int:
-    """Kubernetes rounds this percentage down, but lets one pod go if it may add none either."""
+    """How many pods a rolling update may do without.
+
+    Kubernetes rounds this percentage down, but lets one pod go if it may add none either.
+    """
     amount = rolling_update.max_unavailable
     count = amount if isinstance(amount, int) else int(amount[:-1]) * replicas // 100
     if count == 0 and pods_in(rolling_update.max_surge, replicas) == 0:
@@ -150,7 +153,7 @@ def _revision(meta: wire.Metadata) -> int:
 
 
 def with_how_pods_are_made(workload: Workload, source: WholeWorkload) -> Workload:
-    """Every kind of workload has its pod template in the same place."""
+    """Adds whether the template sets a nodeName, and whether pods are made in order."""
     spec = source.spec
     is_a_stateful_set = workload.key.kind is Kind.STATEFUL_SET
     return replace(
@@ -161,7 +164,7 @@ def with_how_pods_are_made(workload: Workload, source: WholeWorkload) -> Workloa
 
 
 def replica_set(source: WireDeployment) -> ReplicaSet:
-    """A ReplicaSet has these fields where a Deployment has them, so it shares that shape."""
+    """Converts a ReplicaSet. These fields are where a Deployment's are, so it shares the shape."""
     if source.metadata.deletion_timestamp:
         return ReplicaSet()
     failure, failing_since = replica_failure(source.status.conditions)

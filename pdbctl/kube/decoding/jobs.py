@@ -36,7 +36,7 @@ def is_on_last_try(job: Job) -> bool:
 
 
 def _action_on_eviction(policy: _FailurePolicy) -> str:
-    """The first rule that matches decides. With none, an eviction counts as any failure does."""
+    """The action of the first rule that matches an eviction. With none, it counts as a failure."""
     for rule in policy.rules:
         for condition in rule.on_pod_conditions or ():
             if condition.type == "DisruptionTarget" and condition.status == "True":

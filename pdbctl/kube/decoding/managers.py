@@ -26,7 +26,7 @@ _OURS = Manager(ownership.MANAGER)
 
 
 def manager_of(meta: wire.BudgetMetadata) -> Manager | None:
-    """A PDB may bear several tools' marks, and the first of these to find one decides."""
+    """The tool that the PDB comes from. Of several tools' marks, the first below decides."""
     return (
         _pdb_controller(meta)
         # An operator comes before the deploy tools, whose labels it may copy from its resource.
@@ -59,7 +59,10 @@ def _operator(meta: wire.BudgetMetadata) -> Manager | None:
 
 
 def _is_an_operator(writer: wire.FieldManager) -> bool:
-    """Longhorn and Zalando's Postgres operator set no owner, so only this name gives them away."""
+    """Whether a field manager wrote the spec, and is named like an operator.
+
+    Longhorn and Zalando's Postgres operator set no owner, so only this name gives them away.
+    """
     name = writer.manager.lower()
     wrote_spec = bool(writer.fields_v1 and writer.fields_v1.spec)
     is_named_so = name.endswith(("operator", "manager", "controller"))

@@ -34,7 +34,8 @@ class _NodeClaim(wire.MetadataOnly, frozen=True):
 
 def _node_claim(source: _NodeClaim) -> NodeClaim:
     conditions = {condition.type: condition.status for condition in source.status.conditions or ()}
-    deadline = convert.time((source.metadata.annotations or {}).get(DEADLINE))
+    annotations = source.metadata.annotations or {}
+    deadline = convert.time(annotations.get(DEADLINE))
     return NodeClaim(
         node=source.status.node_name,
         termination_grace=source.spec.termination_grace(),

@@ -116,7 +116,7 @@ class _Body:
         self._position += 1
 
     async def _read_on(self, fault: str) -> None:
-        """While more is to come, a fault may only be where a block cut the text."""
+        """Reads another block, which may mend `fault`. With none left, it raises the fault."""
         if self._content.at_eof():
             raise _unreadable(fault)
         await self.fill()

@@ -110,14 +110,14 @@ def _pod(source: _Pod) -> PlacedPod:
             _ANYWHERE, requests, priority=spec.priority, unmodelled=("rules of this size",)
         )
     terms = (*spec.affinity.pod_affinity.required, *spec.affinity.pod_anti_affinity.required)
-    looks_abroad = any(term.namespaces or term.namespace_selector for term in terms)
+    looks_at_other_namespaces = any(term.namespaces or term.namespace_selector for term in terms)
     ephemeral = (volume.name for volume in spec.volumes if volume.ephemeral)
     containers = source.status.container_statuses or ()
     has_restarted = any(container.restart_count for container in containers)
     return PlacedPod(
         **asdict(pod),
         placement=_shared(placement),
-        usage=amounts.usage(spec, requested, looks_at_other_namespaces=looks_abroad),
+        usage=amounts.usage(spec, requested, looks_at_other_namespaces=looks_at_other_namespaces),
         claims=claims,
         ephemeral_claims=tuple(f"{pod.name}-{name}" for name in ephemeral),
         # After a restart, the time at which it turned ready says nothing of its first start.
@@ -129,7 +129,7 @@ def _pod(source: _Pod) -> PlacedPod:
 
 @lru_cache(maxsize=256)
 def _shared(placement: Placement) -> Placement:
-    """Replicas share one copy."""
+    """The first equal value that was seen, so that replicas share one copy."""
     return placement
 
 
@@ -168,7 +168,7 @@ def _placement(
 
 
 def _host_ports(spec: _Spec) -> tuple[objects.HostPort, ...]:
-    """Those of the containers that run for as long as the pod does."""
+    """The host ports of the containers that run for as long as the pod does."""
     sidecars = (container for container in spec.init_containers if container.is_sidecar)
     return tuple(
         objects.HostPort(port.host_port, port.protocol, port.host_ip or objects.ANY_ADDRESS)
@@ -207,7 +207,10 @@ def _spread(source: _Spread, namespace: str, labels: Labels) -> objects.Spread:
 
 
 def _was_ready(source: _Pod) -> bool:
-    """A kubelet sets Ready to False as it takes the pod on, so a later False follows a True."""
+    """Whether a pod that is not ready has been so before.
+
+    A kubelet sets Ready to False as it takes the pod on, so a later False follows a True.
+    """
     taken_on = convert.time(source.status.start_time)
     for condition in source.status.conditions or ():
         if taken_on and (condition.type, condition.status) == ("Ready", "False"):
@@ -216,7 +219,7 @@ def _was_ready(source: _Pod) -> bool:
 
 
 def _start_up(source: _Pod, pod: Pod) -> float | None:
-    """The time for which it waited for a node is no part of it."""
+    """The seconds that the pod took to turn ready, not counting its wait for a node."""
     began = pod.scheduled_at or convert.time(source.metadata.creation_timestamp)
     if began is None or pod.ready_since is None:
         return None

@@ -97,7 +97,7 @@ def metadata(source: wire.MetadataOnly) -> PodMetadata:
         labels = sharing.shared_labels(meta.labels)
     except TooComplexError as error:
         return PodMetadata(meta.namespace, meta.name, unreadable=str(error))
-    detachment = convert.record(meta, surge.DETACHED, surge.Detachment)
+    detachment = convert.record(annotations.get(surge.DETACHED, ""), surge.Detachment)
     holds_karpenter_for = _holds_karpenter_for(annotations, detachment)
     mark, seconds = _do_not_disrupt(annotations, holds_karpenter_for)
     return PodMetadata(
@@ -119,7 +119,7 @@ def metadata(source: wire.MetadataOnly) -> PodMetadata:
 
 
 def _holds_karpenter_for(annotations: Labels, record: surge.Detachment | None) -> float:
-    """In seconds from the pod's start. A duration that surge has set doesn't count."""
+    """For how many seconds from its start the pod holds Karpenter off. Surge's own hold is 0."""
     text = annotations.get(surge.DO_NOT_DISRUPT, "")
     if text == "true":
         return math.inf
@@ -163,9 +163,8 @@ def pod(source: WirePod) -> Pod:
     grace_seconds = meta.deletion_grace_period_seconds  # set once the pod is being deleted
     if grace_seconds is None:
         grace_seconds = spec.termination_grace_period_seconds
-    stuck = next(
-        (condition for condition in conditions if condition.reason == "Unschedulable"), None
-    )
+    unschedulable = (condition for condition in conditions if condition.reason == "Unschedulable")
+    stuck = next(unschedulable, None)
     true_since = {
         condition.type: condition.last_transition_time or ""
         for condition in conditions

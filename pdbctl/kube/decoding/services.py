@@ -15,7 +15,7 @@ class WireService(wire.MetadataOnly, frozen=True):
 
 
 def if_by_hash(source: WireService) -> Service | None:
-    """None unless it selects on pod-template-hash, the one label that a detach changes."""
+    """The Service, if it selects on pod-template-hash, the one label that a detach changes."""
     labels = source.spec.selector or {}
     if TEMPLATE_HASH not in labels:
         return None

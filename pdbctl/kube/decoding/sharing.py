@@ -31,14 +31,13 @@ def selector(source: wire.Selector | None) -> Selector | None:
     limits.check_selector(keys, values)
     requirements = [_requirement(key, Operator.EQUALS, (labels[key],)) for key in sorted(labels)]
     for expression in expressions:
-        requirements.append(
-            _requirement(expression.key, expression.operator, expression.values or ())
-        )
+        requirement = _requirement(expression.key, expression.operator, expression.values or ())
+        requirements.append(requirement)
     return shared_selector(tuple(requirements))
 
 
 def wider_selector(source: wire.Selector | None) -> Selector:
-    """A few of its smaller parts: so it selects at least the pods that the whole selector does."""
+    """A selector of only a few of the source's small parts, which selects at least its pods."""
     source = source or wire.Selector()
     labels = dict(islice((source.match_labels or NO_LABELS).items(), _FEW))
     expressions = source.match_expressions or ()
@@ -60,7 +59,7 @@ def template_labels(template: wire.Template | None) -> Labels:
 
 
 def shared_labels(labels: Labels | None) -> Labels:
-    """Raises `TooComplexError` if they are past a limit, which `interned` does not check."""
+    """As `interned`, but raises `TooComplexError` if the labels are past a limit."""
     limits.check_labels(labels or NO_LABELS)
     return interned(labels)
 
@@ -72,6 +71,7 @@ def only(keys: Iterable[str], labels: Labels | None) -> Labels:
 
 
 def interned(labels: Labels | None) -> Labels:
+    """An equal dict of labels, which other objects may share."""
     return _from_pairs(tuple(labels.items())) if labels else NO_LABELS
 
 

@@ -88,12 +88,12 @@ def _attach_limits(source: _CsiNode) -> tuple[str, dict[str, int]]:
 def _volume(source: _Volume) -> Volume:
     labels = source.metadata.labels or {}
     # A volume that spans zones has them in one label, joined by "__".
-    found = ((key, labels[key].split("__")) for key in TOPOLOGY_LABELS if key in labels)
+    zones_by_label = ((key, labels[key].split("__")) for key in TOPOLOGY_LABELS if key in labels)
     return Volume(
         name=source.metadata.name,
         driver=source.spec.driver,
         affinity=terms_of(source.spec.node_affinity.required),
-        zones=tuple(NodeRequirement(key, "In", tuple(values)) for key, values in found),
+        zones=tuple(NodeRequirement(key, "In", tuple(values)) for key, values in zones_by_label),
     )
 
 

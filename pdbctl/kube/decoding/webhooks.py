@@ -63,12 +63,12 @@ class Service(wire.MetadataOnly, frozen=True):
 
 def on_evictions(kind: str, source: Configuration) -> list[EvictionWebhook]:
     """The webhooks, other than pdbctl's own, that the API server asks about an eviction."""
-    found = []
+    eviction_webhooks = []
     for webhook in source.webhooks or ():
         if webhook.name == _OURS or not _is_asked_about_evictions(webhook):
             continue
         service = webhook.client_config.service
-        found.append(
+        eviction_webhooks.append(
             EvictionWebhook(
                 name=webhook.name,
                 configuration=f"{kind.lower()}/{source.metadata.name}",
@@ -78,11 +78,14 @@ def on_evictions(kind: str, source: Configuration) -> list[EvictionWebhook]:
                 has_match_conditions=bool(webhook.match_conditions),
             )
         )
-    return found
+    return eviction_webhooks
 
 
 def _is_asked_about_evictions(webhook: _Webhook) -> bool:
-    """An `objectSelector` is matched against the Eviction, which has none of its pod's labels."""
+    """Whether a rule covers evictions, and the `objectSelector` lets them through.
+
+    That selector is matched against the Eviction, which has none of its pod's labels.
+    """
     has_a_rule = any(rule.covers_creating(_EVICTIONS) for rule in webhook.rules or ())
     return has_a_rule and selector_of(webhook.object_selector).matches({})
 

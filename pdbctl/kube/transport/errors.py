@@ -89,7 +89,7 @@ class TooManyRequestsError(ApiError, ThrottledError):
 
 
 def if_throttled(error: Exception) -> float | None:
-    """For `Backoff.retry`, as are the next three."""
+    """The seconds to wait after a 429, or else None. Each `if_` function is for `Backoff.retry`."""
     if isinstance(error, ApiError) and error.code == HTTPStatus.TOO_MANY_REQUESTS:
         return error.retry_after
     return None
@@ -136,7 +136,10 @@ class _Status(msgspec.Struct):
 
 
 def from_status(doing: str, body: Any, code: int | None = None, retry_after: str = "") -> ApiError:
-    """`doing` names the verb and the resource. The body need not be a Status, or JSON."""
+    """The error for a failed request.
+
+    `doing` names the verb and the resource. The body need not be a Status, or JSON.
+    """
     try:
         status = msgspec.json.decode(body, type=_Status)
     except (msgspec.DecodeError, UnicodeDecodeError):

@@ -12,7 +12,7 @@ _LOOPBACK = ("127.0.0.0/8", "::1")
 
 
 def proxy_for(url: str, configured: str | None = None) -> str | None:
-    """`configured` is a kubeconfig's proxy-url, to which NO_PROXY does not apply."""
+    """The proxy's URL, if any. `configured` is a kubeconfig's proxy-url, which ignores NO_PROXY."""
     if configured:
         return _usable(str(configured), "the kubeconfig's proxy-url")
     scheme, _, rest = url.lower().partition("://")
@@ -66,7 +66,7 @@ def _covers(entry: str, host: str, port: str) -> bool:
 
 
 def _usable(proxy: str, source: str) -> str:
-    """An error never quotes the URL, which may hold a password."""
+    """The proxy's full URL, or an error that never quotes it, since it may hold a password."""
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     try:
         parts = urlsplit(proxy)
