@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 class Applications(NamedTuple):
     folder: Path
-    blocking: dict[
-        str, str
-    ]  # the PDBs that never allow an eviction, and how their pods' names start
+    # The PDBs that never allow an eviction, and how their pods' names start.
+    blocking: dict[str, str]
     without_pods: set[str]  # PDBs
     by_reference: str  # a Rollout with a workloadRef
     with_a_peers_pdb: set[tuple[str, str]]  # workloads for a test to give one

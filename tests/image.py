@@ -24,9 +24,7 @@ TAG = "localhost/pdbctl:dev"
 
 
 def buildah(*arguments):
-    return subprocess.run(
-        [*BUILDAH, *arguments], check=True, stdout=subprocess.PIPE, text=True
-    ).stdout.strip()
+    return subprocess.check_output([*BUILDAH, *arguments], text=True).strip()
 
 
 # buildah can't make the root read-only, so this enters it in a mount namespace of its own.

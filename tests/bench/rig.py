@@ -67,9 +67,9 @@ def peak_mib(process):
 
 
 def milliseconds(samples):
-    return statistics.median(samples) * 1000, statistics.quantiles(
-        samples, n=100, method="inclusive"
-    )[98] * 1000
+    """The median and the 99th percentile."""
+    percentiles = statistics.quantiles(samples, n=100, method="inclusive")
+    return statistics.median(samples) * 1000, percentiles[-1] * 1000
 
 
 class Cost(NamedTuple):

@@ -51,9 +51,8 @@ def _upgrade(plane, folder, who):
     port = free_port()
     credentials = ("--kubeconfig", plane.kubeconfig)
     flags = surge_flags(plane, port)
-    planned = json.loads(
-        pdbctl(plane.folder, "plan", "-ojson", *credentials, *for_a_command(flags)).stdout
-    )["workloads"]
+    plan = pdbctl(plane.folder, "plan", "-ojson", *credentials, *for_a_command(flags))
+    planned = json.loads(plan.stdout)["workloads"]
     eligible = {
         (entry["namespace"], entry["name"]) for entry in planned if entry["surge"]["eligible"]
     }

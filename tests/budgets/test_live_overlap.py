@@ -58,11 +58,8 @@ def test_these_are_no_foreign_pods():
     bare = replace(web_pod("", "x"), controller=None)
     leaving = replace(web_pod("Job", "x"), deleting=True)
     twin = workload("twin", match={"app": "web"})
-    assert (
-        not World(WEB, twin)
-        .look(adopted, bare, leaving, web_pod("ReplicaSet", "twin-abc"))
-        .view.own.foreign_pods
-    )
+    world = World(WEB, twin).look(adopted, bare, leaving, web_pod("ReplicaSet", "twin-abc"))
+    assert not world.view.own.foreign_pods
 
 
 def test_only_a_current_count_that_nothing_explains_is_looked_up():

@@ -75,9 +75,8 @@ def test_a_hook_job_breaks_a_budget_only_if_it_is_left_behind(write, policy, fou
 
 def test_one_pdb_over_very_many_lone_replicas(write):
     lone = [deployment(f"app-{number}", 1, pod_labels=TEAM) for number in range(400)]
-    (finding,) = report("-f", write(*lone, pdb("team", selector(TEAM), maxUnavailable=0)))[
-        "findings"
-    ]
+    path = write(*lone, pdb("team", selector(TEAM), maxUnavailable=0))
+    (finding,) = report("-f", path)["findings"]
     assert (len(finding["pods"]), "lets the last pod" in finding["fix"]) == (400, True)
 
 

@@ -37,9 +37,8 @@ def test_sarif_and_junit(write):
         ("NeverAllowsEviction", "error"),
         ("GoesDark", "note"),
     ]
-    assert sarif["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"][
-        "uri"
-    ].endswith("my%20file.yaml")
+    location = sarif["results"][0]["locations"][0]["physicalLocation"]
+    assert location["artifactLocation"]["uri"].endswith("my%20file.yaml")
     (suite,) = ElementTree.fromstring(run("-f", path, "-ojunit").stdout)
     assert [case[0].tag for case in suite.iter("testcase")] == ["failure", "skipped"]
     assert (suite.get("tests"), suite.get("failures")) == ("2", "1")

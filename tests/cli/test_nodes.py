@@ -203,9 +203,8 @@ def test_each_autoscaler_keeps_to_its_own_nodes(nodes, platform):
     undisruptable(dump, "train", ["a1", "b1"]).app("web", ["a2", "b2"])
     for pod in ("web-0", "web-1"):
         dump.annotated("Pod", pod, NOT_SAFE_TO_EVICT)
-    assert nodes(dump, f"--platform={platform}", "-o", "json").of(
-        "nodes", "platform", "pinned"
-    ) == [
+    done = nodes(dump, f"--platform={platform}", "-o", "json")
+    assert done.of("nodes", "platform", "pinned") == [
         ("karpenter", True),
         ("karpenter", False),
         ("cluster-autoscaler", False),

@@ -47,12 +47,8 @@ def test_its_permissions_go_no_further(plane, space, release):
 
     def can(verb, resource, namespace=space.name):
         account = f"--as=system:serviceaccount:{release.namespace}:pdbctl"
-        return (
-            plane.run(
-                "kubectl", "auth", "can-i", verb, resource, "-n", namespace, account, check=False
-            ).returncode
-            == 0
-        )
+        question = ("auth", "can-i", verb, resource, "-n", namespace, account)
+        return plane.run("kubectl", *question, check=False).returncode == 0
 
     until(lambda: can("update", "lease/pdbctl", release.namespace))
     assert not can("update", "lease/other", release.namespace)

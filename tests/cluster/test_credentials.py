@@ -71,11 +71,8 @@ def test_an_exec_plugin_is_run_again_when_its_token_expires(plane, space, start,
 
 
 def test_the_first_of_several_files_names_the_context(plane, space, start, tmp_path):
-    wrong = json.loads(
-        plane.write_kubeconfig(f"https://127.0.0.1:{free_port()}")
-        .read_text()
-        .replace('"sandbox"', '"wrong"')
-    )
+    unreachable = plane.write_kubeconfig(f"https://127.0.0.1:{free_port()}")
+    wrong = json.loads(unreachable.read_text().replace('"sandbox"', '"wrong"'))
     files = {
         "empty": "",
         "context": "current-context: sandbox",

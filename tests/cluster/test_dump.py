@@ -47,11 +47,10 @@ def about(space, report):
     own = {}
     for key, value in report.items():
         is_a_list_of_records = isinstance(value, list) and key != "nodes"
-        own[key] = (
-            [record for record in value if space.name in str(record)]
-            if is_a_list_of_records
-            else value
-        )
+        if is_a_list_of_records:
+            own[key] = [record for record in value if space.name in str(record)]
+        else:
+            own[key] = value
     return own
 
 
@@ -66,9 +65,8 @@ def test_a_dump_has_no_secret_and_gives_the_clusters_own_results(
     once = job("once", {"app": "once"})
     once["spec"]["template"]["spec"] |= pool.app()["spec"]["template"]["spec"]
     apps = [pool.app("web", 4), pool.app("cart"), pool.app("sick", 2), once]
-    apps[2]["spec"]["template"]["metadata"] = job("", {"app": "sick"}, "unready")["spec"][
-        "template"
-    ]["metadata"]
+    never_ready = job("", {"app": "sick"}, "unready")["spec"]["template"]
+    apps[2]["spec"]["template"]["metadata"] = never_ready["metadata"]
     budgets = [
         pdb("web", selector({"app": "web"}), minAvailable=4),
         pdb("sick", selector({"app": "sick"}), {"annotations": {"meta.helm.sh/release-name": "a"}}),

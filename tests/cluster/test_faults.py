@@ -234,9 +234,8 @@ def test_a_watch_line_of_over_4_mib(space, proxy, start):
     start()
     huge = deployment("web", 0)
     huge["spec"]["paused"] = True  # so that no ReplicaSet copies it
-    huge["spec"]["template"]["spec"]["containers"][0]["args"] = [
-        "<" * 750_000
-    ]  # six bytes each in JSON
+    # Each of these takes six bytes in JSON.
+    huge["spec"]["template"]["spec"]["containers"][0]["args"] = ["<" * 750_000]
     space.create(huge)
     protected_web(Space(space.api, f"{space.name}-after"))
     assert max(sizes) > 4 * 2**20

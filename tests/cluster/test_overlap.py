@@ -69,9 +69,8 @@ def test_a_canary_gets_a_disjoint_pdb_through_rolling_updates(space, proxy, star
         space.wait_until_quiet()
         space.wait_until_protected_and_evictable(name, f"{name}-pdb-controller")
     assert not proxy.seen(WRITES)
-    assert space.get(PDB, WEB)["spec"]["selector"] == selector(
-        APP, HASH, ("track", "NotIn", "canary")
-    )
+    without_the_canary = selector(APP, HASH, ("track", "NotIn", "canary"))
+    assert space.get(PDB, WEB)["spec"]["selector"] == without_the_canary
     pods = space.list("Pod")
     space.delete("Deployment", "canary")
     wait_for_spec(space, selector=selector(APP, HASH))

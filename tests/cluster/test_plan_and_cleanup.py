@@ -47,9 +47,8 @@ def test_run_does_exactly_what_plan_listed(space, proxy, start, settle, cli):
         for request in proxy.seen(WRITES, namespace=space.name)
         if request.status < 300
     ]
-    assert sorted(done) == sorted(
-        (entry["action"], entry["pdb"]) for entry in plan if entry["action"] != "none"
-    )
+    planned = [(entry["action"], entry["pdb"]) for entry in plan if entry["action"] != "none"]
+    assert sorted(done) == sorted(planned)
     assert cli("plan").stdout.splitlines()[-1] == "7 workloads: nothing to do."
 
 
@@ -109,9 +108,8 @@ def test_cleanup_lists_then_deletes_only_its_own(space, other, proxy, cli):
 def test_cleanup_names_what_is_out_of_scope_and_takes_it_only_with_all(space, other, cli):
     other.create(our_pdb("elsewhere", "Deployment/x", None))
     scope = (f"--exclude-namespaces={other.name}",)
-    assert "-A takes these too" in cli("cleanup", "--yes", *scope, namespace=None).stdout.replace(
-        "\n" + " " * 14, " "
-    )
+    words = cli("cleanup", "--yes", *scope, namespace=None).stdout.split()
+    assert "-A takes these too" in " ".join(words)
     assert list(other.pdbs()) == ["elsewhere"]
     cli("cleanup", "--yes", "-A", *scope, namespace=None)
     assert not other.pdbs()

@@ -132,9 +132,8 @@ def test_the_usual_knobs(render):
         "podAnnotations": {"c": "d"},
         "extraEnv": [{"name": "E", "value": "f"}],
     }
-    deployment = render(**placement, **extras, replicas=0, settings={"http_address": ":9000"})[
-        "Deployment"
-    ]
+    rendered = render(**placement, **extras, replicas=0, settings={"http_address": ":9000"})
+    deployment = rendered["Deployment"]
     template = deployment["spec"]["template"]
     (container,) = template["spec"]["containers"]
     assert placement.items() <= template["spec"].items()
@@ -157,9 +156,8 @@ def test_the_service_monitor_finds_the_service(render):
 
 
 def test_a_numeric_tag_and_no_fixed_user(render):
-    pod = render(image={"tag": 20261225}, settings={"non_ready_ttl": "1w"})["Deployment"]["spec"][
-        "template"
-    ]["spec"]
+    rendered = render(image={"tag": 20261225}, settings={"non_ready_ttl": "1w"})
+    pod = rendered["Deployment"]["spec"]["template"]["spec"]
     assert pod["containers"][0]["image"] == "pdbctl:20261225"
     assert not pod["securityContext"].keys() & {"runAsUser", "runAsGroup"}
 

@@ -106,9 +106,8 @@ class Api:
     def evict(self, namespace, pod):
         """The status of a dry-run eviction: 201 if it would go."""
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-        return self.open(
-            "POST", path_of("Pod", namespace, pod) + "/eviction", body, dryRun="All"
-        ).status
+        path = path_of("Pod", namespace, pod) + "/eviction"
+        return self.open("POST", path, body, dryRun="All").status
 
     def really_evict(self, namespace, pod, version="policy/v1", **options):
         body = {"apiVersion": version, "kind": "Eviction", "metadata": {"name": pod}}

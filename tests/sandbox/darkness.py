@@ -79,9 +79,8 @@ class Darkness:
         # If that happens during the test, `seconds` fails, since `_has_ended` stays false.
         with suppress(HTTPError, ApiError):
             while True:
-                for event in self._api.watch(
-                    "Pod", version, self._namespace, allowWatchBookmarks="true"
-                ):
+                watch = self._api.watch("Pod", version, self._namespace, allowWatchBookmarks="true")
+                for event in watch:
                     if event["type"] == "ERROR":
                         return
                     version = event["object"]["metadata"]["resourceVersion"]

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import suppress
 
 from urllib3.exceptions import HTTPError
 
@@ -85,7 +86,9 @@ class Kubelet:
                 _after(annotations[START_UP], self._finish_start, address, meta["uid"])
 
     def _finish_stop(self, address, uid):
-        if not self._stopped.is_set():
+        if self._stopped.is_set():
+            return
+        with suppress(HTTPError):  # The API server is down, and the next list tries again.
             self._api.delete(*address, gracePeriodSeconds=0, preconditions={"uid": uid})
 
     def _finish_start(self, address, uid):

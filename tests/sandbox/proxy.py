@@ -276,11 +276,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _reply(self, status, body, headers):
         self.send_response(status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(body),
-            **headers,
-        }.items():
+        usual = {"Content-Type": "application/json", "Content-Length": len(body)}
+        for name, value in (usual | headers).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)

@@ -221,10 +221,10 @@ class Drains:
                 raise NotSettledError("the garbage collector is behind")
         elif "deletionTimestamp" in deployment["metadata"]:
             raise NotSettledError(f"{self._app} is being deleted")
-        elif deployment["spec"]["replicas"] and not (
-            any(map(is_ready, own)) and deployment["status"].get("readyReplicas")
-        ):
-            raise NotSettledError(f"{self._app} has no replacement yet")
+        elif deployment["spec"]["replicas"]:
+            is_replaced = any(map(is_ready, own)) and deployment["status"].get("readyReplicas")
+            if not is_replaced:
+                raise NotSettledError(f"{self._app} has no replacement yet")
 
     def _records(self):
         found = (pod["metadata"] for pod in self._space.list("Pod", labelSelector=DETACHED))

@@ -35,9 +35,8 @@ class Expectation:
         template = self._workloads[name]["spec"]["template"]
         is_off = meta.get("annotations", {}).get("pdbctl/enabled") or self._tier(name) == "off"
         pods = [*self._pods_of[name], template]
-        return bool(is_off) or any(
-            oracle.selects(budget, pod) for budget in self._users for pod in pods
-        )
+        is_covered = any(oracle.selects(budget, pod) for budget in self._users for pod in pods)
+        return bool(is_off) or is_covered
 
     def _tier(self, name):
         return self._workloads[name]["metadata"].get("labels", {}).get("tier")

@@ -123,9 +123,8 @@ class Referee:
                         self._step(present, "ADDED", budget)
                     version = listed["metadata"]["resourceVersion"]
                 for event in self._api.watch(PDB, version):
-                    version = event["object"]["metadata"].get(
-                        "resourceVersion"
-                    )  # an error has none
+                    # An error has no version.
+                    version = event["object"]["metadata"].get("resourceVersion")
                     if event["type"] != "ERROR":
                         self._step(present, event["type"], event["object"])
             except (HTTPError, ApiError):

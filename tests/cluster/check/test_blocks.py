@@ -163,9 +163,8 @@ def test_a_node_whose_pods_leave_one_at_a_time_seen_with_read_permissions_only(p
         "--user=reader",
     )
     reader = plane.write_kubeconfig(**{"token": plane.token, "as": "reader"})
-    report = cli(
-        "check", "--node=node-2", "--ignore=ComesBack", "-o", "json", kubeconfig=reader
-    ).json
+    flags = ("--node=node-2", "--ignore=ComesBack", "-o", "json")
+    report = cli("check", *flags, kubeconfig=reader).json
     assert (report["findings"], report["paced"]) == (
         [],
         [{"namespace": space.name, "pdb": "web", "pods": space.pods(), "at_a_time": 1}],

@@ -63,6 +63,5 @@ def assert_agrees(finished, darkness):
     )
     seen = sorted(darkness.outages, key=lambda outage: outage[0])
     assert [outage["workload"].partition("/")[2] for outage in told] == [name for name, _ in seen]
-    assert [outage["seconds"] for outage in told] == pytest.approx(
-        [seconds for _, seconds in seen], abs=2
-    )
+    real_seconds = [seconds for _, seconds in seen]
+    assert [outage["seconds"] for outage in told] == pytest.approx(real_seconds, abs=2)

@@ -40,9 +40,8 @@ def test_a_rolling_upgrade_is_recorded_as_it_happened(plane, space, night):
     keys = ("node", "outcome", "pods_moved", "pods_left", "approximate")
     assert [tuple(map(drain.get, keys)) for drain in finished] == drained
     assert [tuple(map(line.get, keys)) for line in controller.logs("drain_finished")] == drained
-    assert [drain["seconds"] for drain in finished] == pytest.approx(
-        [upgrader.seconds[drain["node"]] for drain in finished], abs=2
-    )
+    real_seconds = [upgrader.seconds[drain["node"]] for drain in finished]
+    assert [drain["seconds"] for drain in finished] == pytest.approx(real_seconds, abs=2)
     assert_agrees(finished, darkness)
     assert {name for name, _ in darkness.outages} == {"admin", "db", "batch"}
     assert ("web-pdb-controller", "NoHeadroom") in [
@@ -55,9 +54,8 @@ def test_a_rolling_upgrade_is_recorded_as_it_happened(plane, space, night):
     ]
     recovered = controller.logs("workload_recovered")
     assert len(recovered) == len(darkness.outages)
-    assert controller.metric("pdbctl_dark_seconds_total") == pytest.approx(
-        sum(line["seconds"] for line in recovered)
-    )
+    logged_seconds = sum(line["seconds"] for line in recovered)
+    assert controller.metric("pdbctl_dark_seconds_total") == pytest.approx(logged_seconds)
     assert controller.metric("pdbctl_drains_total", outcome="drained") == len(drained)
     assert controller.metric("pdbctl_drain_duration_seconds_count") == len(drained)
     assert {line["event"] for line in controller.logs(node=night.node)} >= {

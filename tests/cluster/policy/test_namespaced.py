@@ -31,9 +31,8 @@ def test_it_works_and_cleans_up_on_the_charts_roles_alone(
     until(lambda: space.events("BudgetAdded"))
     assert controller.stop() == 0
     assert not controller.warnings()
-    assert {request.namespace for request in proxy.seen(("list", "watch"), None)} == set(
-        managed["namespaces"]
-    )
+    read = {request.namespace for request in proxy.seen(("list", "watch"), None)}
+    assert read == set(managed["namespaces"])
     with ThreadPoolExecutor() as pool:
         uninstalled = pool.submit(release.uninstall)
         (pod,) = until(lambda: release.home.pods("pdbctl-cleanup"))

@@ -34,9 +34,8 @@ def test_only_the_named_groups_may_read_it(plane, release):
 
     def may_read(group, name="pdbctl"):
         who = ("--as=someone", f"--as-group={group}", f"--namespace={release.namespace}")
-        return not plane.run(
-            "kubectl", "auth", "can-i", "get", f"cm/{name}", *who, check=False
-        ).returncode
+        asked = plane.run("kubectl", "auth", "can-i", "get", f"cm/{name}", *who, check=False)
+        return asked.returncode == 0
 
     until(lambda: may_read("devs"))
     assert not may_read("others")

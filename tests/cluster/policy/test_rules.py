@@ -77,9 +77,8 @@ def test_the_recommended_policy(space, release, start_as_installed, cli):
     for name, budget in (("web", "25%"), ("pay", 1), ("db", 1), ("small", 1)):
         wait_for_spec(space, f"{name}-pdb-controller", maxUnavailable=budget)
     space.wait_until_protected_and_evictable("web", WEB)
-    plan = cli("plan", f"--settings-from={release.namespace}/pdbctl", "-o", "json").json[
-        "workloads"
-    ]
+    done = cli("plan", f"--settings-from={release.namespace}/pdbctl", "-o", "json")
+    plan = done.json["workloads"]
     assert {entry["action"] for entry in plan} == {"none"}
     assert [entry["name"] for entry in plan if entry["surge"]["eligible"]] == ["cart"]
     assert [entry["name"] for entry in plan if "non_ready_ttl" in entry["rules"]] == ["pay", "db"]

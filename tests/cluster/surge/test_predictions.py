@@ -13,9 +13,8 @@ SURGE_ON = ("--surge", "--webhook-address=:0")
 def predicted(cli, node):
     notices = cli("check", *SURGE_ON, "--node", node, "-o", "json").json["notices"]
     (planned,) = cli("plan", *SURGE_ON, "-o", "json").json["workloads"]
-    return [notice["message"] for notice in notices if notice["code"] == "GoesDark"], planned[
-        "surge"
-    ]
+    messages = [notice["message"] for notice in notices if notice["code"] == "GoesDark"]
+    return messages, planned["surge"]
 
 
 def assert_predicted_to_go_dark(shop, cli, pod, obstacle):
@@ -70,9 +69,8 @@ def test_check_offers_surge_and_taking_its_advice_frees_the_drain(shop, space, c
 
 def test_check_says_what_a_held_pod_waits_for(shop, cli):
     def surging():
-        notices = cli(
-            "check", "--node", node, "--surge", "--webhook-address=:1", "-o", "json"
-        ).json["notices"]
+        done = cli("check", "--node", node, "--surge", "--webhook-address=:1", "-o", "json")
+        notices = done.json["notices"]
         return [notice["message"] for notice in notices if notice["code"] == "Surging"]
 
     pod = shop.open()
@@ -97,9 +95,8 @@ def test_a_service_that_selects_by_hash_is_a_warning_and_surge_goes_ahead(shop, 
     assert message.startswith("service/pinned selects the pods of Deployment/web")
     assert not warnings("--no-surge")
     assert "SelectedByHash: service/pinned" in cli("plan", "deploy/web", *SURGE_ON).stdout
-    rehearsed = cli(
-        "rehearse", f"--node={shop.node_of(pod)}", *SURGE_ON, "-o", "json", namespace=None
-    ).json
+    node = shop.node_of(pod)
+    rehearsed = cli("rehearse", f"--node={node}", *SURGE_ON, "-o", "json", namespace=None).json
     assert "SelectedByHash" in [notice["code"] for notice in rehearsed["notices"]]
     shop.hold_the_replacement(pod)
     assert warnings(*SURGE_ON) == [message]
