@@ -16,7 +16,7 @@ To add a finding:
 2. Write its rule, with its message and its fix, in the module of rules/ for its subject, and add it
    to that module's `RULES`. rules/__init__.py lists the subjects.
 3. Test it in tests/check/test_findings.py, whose `checked` runs the rules over a few objects.
-4. Give it a row in docs/findings.md, in the same place as in `Code`.
+4. Give it a row in docs/findings.md, in the same place as in `Code`, with its severity and `help`.
 
 The reports, `--ignore`, `pdbctl/ignore` and the drain watch then know of it with no further change.
 

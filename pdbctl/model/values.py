@@ -13,8 +13,10 @@ Clock = Callable[[], float]
 _MOST_DIGITS = 20  # of a 64-bit number
 _MAX_INT32 = 2**31 - 1
 _MAX_GO_SECONDS = 2**63 / 1e9
+# Go takes both the micro sign and the Greek mu, which look the same.
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _SECONDS |= {"d": 86_400, "w": 7 * 86_400}
+# The look-behind and the ++ keep a long run of digits from taking quadratic time.
 _DURATION_PART = re.compile(rf"(?<![0-9])([0-9]++(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})")
 
 

@@ -82,7 +82,7 @@ def _is_at_full_strength(eviction: Eviction) -> bool:
 
 
 def _restart_hold(view: NamespaceView, deployment: Workload, now: float) -> Hold | None:
-    """The hold of a surge that 0.2.0 began, which restarted the Deployment and marked it."""
+    """The hold of a surge by restart, which `model.restarts` explains."""
     restart = deployment.restart
     if restart is None or not deployment.replicas:
         return None

@@ -170,8 +170,9 @@ async def _collect(pipe: FileIO, into: bytearray) -> None:
 def _without_secrets(
     text: str, plugin: _Plugin, environment: dict[str, str], stdout: bytearray
 ) -> str:
-    """The text with the plugin's secrets and output masked, since tracing itself repeats them."""
+    """The text with secrets masked. A plugin that is run with `set -x` repeats them on stderr."""
     given = "\0".join([*plugin.args, *map("=".join, environment.items())])
+    # Any long word of its output may be a token, or a line of a key whose breaks JSON has escaped.
     printed = re.findall(r"[\w.~+/=-]{16,}", stdout.decode(errors="replace").replace("\\n", " "))
     for secret in sorted([*_SECRET_SETTING.findall(given), *printed], key=len, reverse=True):
         text = text.replace(secret, "***")

@@ -133,4 +133,4 @@ def _message(condition: dict[str, Any]) -> str:
         return ""
     if "exceeded quota: " in message or "failed quota: " in message:
         return message
-    return _WITHHELD
+    return _WITHHELD  # An empty message would be read as no failure.

@@ -148,6 +148,7 @@ def _scalar(event: Any) -> Any:
         value = SafeConstructor.yaml_constructors[tag](_CONSTRUCTOR, yaml.ScalarNode(tag, text))
     except (ValueError, LookupError):
         return text
+    # kubectl sends 2.0 as 2, so it is valid where an integer is wanted.
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
