@@ -53,6 +53,9 @@ class Snapshot(Struct, frozen=True):
     no_room: Mapping[ObjectKey, NoRoom] = {}
     no_room_to_surge: Mapping[ObjectKey, NoRoom] = {}
     refusals: Mapping[ObjectKey, Refusal] = {}  # its pods whose replacements would not be made
+    # By namespace and Kind/name: the workloads whose last ready pod its drain would have preempted,
+    # each with the workload that needs the room.
+    preemptors: Mapping[tuple[str, str], str] = {}
     # The words of each quota that has no room for a Deployment's extra pod. None if none was read.
     full_quotas: Mapping[WorkloadKey, str] | None = None
     autoscalers: Autoscalers | None = None  # None where a drain is taken to have begun

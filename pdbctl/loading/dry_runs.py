@@ -4,48 +4,28 @@ A dry run stores nothing. It does call the cluster's webhooks, which must have n
 What got no answer is named in a note, and never counts as admitted.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-import anyio
 import msgspec
 from msgspec.structs import replace
 
-from pdbctl.creation import refusals
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.kube.decoding import creation, topology
 from pdbctl.kube.decoding.creation import WholeTemplate
-from pdbctl.kube.transport.errors import ApiError, ForbiddenError, KubeError
+from pdbctl.kube.transport.errors import ForbiddenError
+from pdbctl.loading.asking import Answers, Asker, Question
 from pdbctl.loading.reads import Reads
 from pdbctl.loading.source import ClusterSource
 from pdbctl.model import pods
-from pdbctl.model.objects import Pod, Refusal, WorkloadKey
+from pdbctl.model.objects import Pod, WorkloadKey
 from pdbctl.model.phrases import first_few
 from pdbctl.model.selectors import Operator, Requirement, Selector
 from pdbctl.policy.scope import WHOLE_CLUSTER
 
-_AT_ONCE = 4
-_SECONDS_BETWEEN_ASKS = 0.1  # for each worker, so there are at most 40 in a second
-_MOST_FAILURES_IN_A_ROW = 8  # after which the API server is left in peace
 _MOST_NAMESPACES_NAMED = 10
 _POD_SECURITY = "pod-security.kubernetes.io/enforce"
-_LACKS_THE_RIGHT = 'cannot create resource "pods"'
-# These refuse the asking itself, and say nothing of the pod.
-_NOT_ABOUT_THE_POD = re.compile(
-    "cannot set (an ownerRef|blockOwnerDeletion)|does not support dry run"
-)
-# Kubernetes' own words for a quota that is full or not yet counted. A policy's may hold the same.
-_BY_A_QUOTA = re.compile(r'pods "[^"]*" is forbidden: (exceeded|status unknown for) quota')
-
-Answers = dict[WorkloadKey, Refusal | None]
-
-
-class _Question(NamedTuple):
-    workload: WorkloadKey
-    pod: dict[str, Any]
-    rolled_out: bool
 
 
 async def answers(
@@ -59,8 +39,10 @@ async def answers(
         why = "a dump cannot be asked" if asks else "--no-ask-admission is given"
         await _note_not_asked(reads, why, {key.namespace for key in examples})
         return {}
-    asker = _Asker(reads.source)
-    await asker.ask_all(reads, await _questions(reads, snapshot, examples))
+    questions = await _questions(reads, snapshot, examples)
+    asker = Asker(reads.source.try_creating)
+    with reads.progress("Asking admission") as advance:
+        await asker.ask_all(questions, advance)
     if asker.forbidden:
         where = first_few(sorted(asker.forbidden), 1)
         await _note_not_asked(reads, f"you may not create pods in {where}", asker.forbidden)
@@ -82,7 +64,7 @@ def _one_pod_of_each_workload(snapshot: Snapshot, moving: Iterable[Pod]) -> dict
 
 async def _questions(
     reads: Reads, snapshot: Snapshot, examples: Mapping[WorkloadKey, Pod]
-) -> list[_Question]:
+) -> list[Question]:
     questions = []
     for kind in sorted({key.kind for key in examples}):
         async for template in reads.each(creation.templates(kind)):
@@ -92,7 +74,7 @@ async def _questions(
             workload = snapshot.stores[key.namespace].workloads.get(key)
             if body := _next_pod(template, examples[key]):
                 rolled_out = bool(workload and workload.rolled_out)
-                questions.append(_Question(key, body, rolled_out))
+                questions.append(Question(key, body, rolled_out))
     return questions
 
 
@@ -125,64 +107,6 @@ def _next_pod(template: WholeTemplate, running: Pod) -> dict[str, Any] | None:
         "metadata": metadata,
         "spec": spec | {"volumes": volumes},
     }
-
-
-class _Asker:
-    def __init__(self, source: ClusterSource) -> None:
-        self._source = source
-        self._failures_in_a_row = 0
-        self.answers: Answers = {}
-        self.forbidden: set[str] = set()  # the namespaces where the user may not create pods
-        self.unanswered: list[WorkloadKey] = []
-        self.last_failure = ""
-
-    async def ask_all(self, reads: Reads, questions: list[_Question]) -> None:
-        async def work(shared: Iterator[_Question]) -> None:
-            for question in shared:
-                await self._ask(question)
-                advance()
-
-        with reads.progress("Asking admission") as advance:
-            async with anyio.create_task_group() as workers:
-                shared = iter(questions)
-                for _ in range(_AT_ONCE):
-                    workers.start_soon(work, shared)
-
-    async def _ask(self, question: _Question) -> None:
-        key = question.workload
-        if key.namespace in self.forbidden:
-            return
-        if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
-            self.unanswered.append(key)
-            return
-        next_turn = anyio.current_time() + _SECONDS_BETWEEN_ASKS
-        try:
-            await self._source.try_creating(key.namespace, question.pod)
-        except KubeError as error:
-            self._take_an_error(question, error)
-        else:
-            self._take_an_answer(key, None)
-        await anyio.sleep_until(next_turn)
-
-    def _take_an_error(self, question: _Question, error: KubeError) -> None:
-        key = question.workload
-        words = error.words if isinstance(error, ApiError) else str(error)
-        if isinstance(error, ForbiddenError) and _LACKS_THE_RIGHT in words:
-            self.forbidden.add(key.namespace)
-        elif error.is_transient or not error.is_refusal or _NOT_ABOUT_THE_POD.search(words):
-            self.unanswered.append(key)
-            self.last_failure = words
-            if error.is_transient:
-                self._failures_in_a_row += 1
-        elif _BY_A_QUOTA.match(words):
-            # Quota is judged last, so all else has passed. It also counted the pod that still runs.
-            self._take_an_answer(key, None)
-        else:
-            self._take_an_answer(key, refusals.by_a_dry_run(words, rolled_out=question.rolled_out))
-
-    def _take_an_answer(self, key: WorkloadKey, refusal: Refusal | None) -> None:
-        self.answers[key] = refusal
-        self._failures_in_a_row = 0
 
 
 async def _note_not_asked(reads: Reads, why: str, namespaces: set[str]) -> None:

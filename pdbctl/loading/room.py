@@ -72,12 +72,10 @@ async def for_one_node(reads: Reads, name: str, now: float, assumed: Assumptions
     if is_replaced and assumed.autoscaled is None:
         growing |= {name}  # The node itself does not count against its NodePool's limits.
     unplaced = without_room(layout, name, protected, surging, growing)
-    return replace(
-        snapshot,
-        no_room=unplaced.once_gone,
-        no_room_to_surge=unplaced.while_running,
-        refusals=one_node.refusals(snapshot, layout, admitting, name, growing),
+    played = one_node.added_to(
+        snapshot, layout, admitting, name, growing, preempts=unplaced.preempts
     )
+    return replace(played, no_room=unplaced.once_gone, no_room_to_surge=unplaced.while_running)
 
 
 async def with_layout(

@@ -28,6 +28,7 @@ class WithoutRoom(NamedTuple):
 
     once_gone: Unplaced
     while_running: Unplaced  # as the old pod is during a surge
+    preempts: bool  # some replacement finds room only in another pod's place
 
 
 def to_be_replaced(layout: Layout, nodes: set[str]) -> list[PlacedPod]:
@@ -67,7 +68,7 @@ def without_room(
             if pod is not last:
                 drain.evict(pod)
         beside_itself |= drain.no_room_beside_itself(last)
-    return WithoutRoom(once_gone=unplaced, while_running=beside_itself)
+    return WithoutRoom(unplaced, beside_itself, drain.has_preempted)
 
 
 @dataclass(eq=False)
@@ -90,6 +91,7 @@ class _Drain:
         self._cluster = self._scheduler.cluster
         self._host = self._scheduler.hosts[node]
         self._cluster.cordon(self._host)
+        self.has_preempted = False  # in any order that was tried
         self._replacements: dict[ObjectKey, _Pod] = {}
         self._preempted: dict[_Pod, Host] = {}  # of the other nodes' own pods, with where each was
         self._pods_on = defaultdict[Host, list[_Pod]](list)
@@ -140,6 +142,7 @@ class _Drain:
         if spot is None:
             return False
         for victim in spot.victims:
+            self.has_preempted = True
             self._take_off_its_node(victim)
             if victim not in self._replacements.values():
                 self._preempted[victim] = spot.host

@@ -1,7 +1,7 @@
 """The workloads' controllers in a trial: which pods they can make, and which have to wait.
 
 A refused pod is filed under the one thing that it awaits, and is tried again only when that
-changes.
+changes. No controller watches a quota, so in some trials that try comes after a back-off.
 """
 
 import random
@@ -12,7 +12,7 @@ from pdbctl.check.codes import Code
 from pdbctl.creation import refusals
 from pdbctl.creation.quotas import Quota
 from pdbctl.model.objects import Refusal
-from pdbctl.rehearsal.replicas import Awaited, Refused, Replica
+from pdbctl.rehearsal.replicas import Action, Awaited, Refused, Replica
 from pdbctl.rehearsal.templates import Controller, Counted, Template, Templates
 from pdbctl.rehearsal.upgrade import Luck, Upgrade
 
@@ -25,6 +25,7 @@ class Controllers:
     """Makes the pods of one trial, or holds them back while something refuses them.
 
     `ready` is the simulation's count of ready pods, and `on_made` gets each pod that is made.
+    `after_a_back_off` applies an action to a pod at its controller's next try.
     """
 
     def __init__(
@@ -34,13 +35,15 @@ class Controllers:
         luck: Luck,
         dice: random.Random,
         ready: Mapping[Counted, int],
-        on_made: Callable[[Replica], None],
+        on_made: Action,
+        after_a_back_off: Callable[[Action, Replica], None],
     ) -> None:
         self._upgrade = upgrade
         self._luck = luck
         self._dice = dice
         self._ready = ready
         self._on_made = on_made
+        self._after_a_back_off = after_a_back_off
         self._ledgers = {quota: ledger.copy() for quota, ledger in templates.ledgers.items()}
         self._ledgers_today = templates.ledgers
         self._awaiting = defaultdict[Awaited, list[Replica]](list)
@@ -82,7 +85,13 @@ class Controllers:
         for quota in template.quotas:
             self._ledgers[quota].refund(template.pod.usage)
         for quota in template.quotas:
-            self._try_again(quota)
+            for pod in self._take_those_that_await(quota):
+                # The going of its own pod wakes a controller at once.
+                is_woken = pod.template.controller == template.controller
+                if is_woken or not self._luck.controllers_back_off:
+                    self.make(pod)
+                else:
+                    self._after_a_back_off(self.make, pod)
 
     def pod_is_unready(self, template: Template) -> None:
         if template.ordinal is not None:
@@ -92,7 +101,8 @@ class Controllers:
         if template.ordinal is not None:
             self._unready[template.controller].pop(template.ordinal, None)
         for counted in template.counted_by:
-            self._try_again(counted)
+            for pod in self._take_those_that_await(counted):
+                self.make(pod)
 
     def a_quota_refuses(self, controller: Controller | None) -> bool:
         unmade = self.unmade.get(controller, ()) if controller else ()
@@ -101,12 +111,11 @@ class Controllers:
     def all_unmade(self) -> list[Replica]:
         return [pod for pods in self._awaiting.values() for pod in pods]
 
-    def _try_again(self, changed: Awaited) -> None:
-        """Retries the pods that await `changed`, shuffled since each controller backs off alone."""
-        if pods := self._awaiting.pop(changed, None):
-            self._dice.shuffle(pods)
-            for pod in pods:
-                self.make(pod)
+    def _take_those_that_await(self, changed: Awaited) -> list[Replica]:
+        """They come in any order, since each controller tries again by itself."""
+        pods = self._awaiting.pop(changed, [])
+        self._dice.shuffle(pods)
+        return pods
 
     def _causes(self, template: Template) -> Iterator[Refused]:
         """Every refusal of a new pod, in the order in which the pod would meet them."""

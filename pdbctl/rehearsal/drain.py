@@ -102,7 +102,11 @@ class Drain:
         return not self._not_gone
 
     def _evict(self, pod: Replica) -> bool:
-        return not self._is_never_evicted(pod) and self._evictions.evict(pod)
+        if self._is_never_evicted(pod):
+            return False
+        goes = self._evictions.evict(pod)
+        self._simulation.let_the_scheduler_keep_up()
+        return goes
 
     def _is_never_evicted(self, pod: Replica) -> bool:
         """Whether do-not-disrupt keeps the pod until its node's terminationGracePeriod ends.

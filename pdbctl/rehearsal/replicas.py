@@ -43,6 +43,7 @@ class Replica:
     started_at: float = math.inf
     ready: bool = False
     refused: Refused | None = None
+    wanted_since: float = 0  # when its controller first tried to make it
     found_no_room: bool = False  # at some time, so it started late or not at all
     deleted: bool = False
     is_made_again: bool = False  # once it is deleted
@@ -71,6 +72,9 @@ class Replica:
 
 # A profile, with the node's name for a pod that sets nodeName.
 _Likeness = Profile | tuple[Profile, str]
+
+
+Action = Callable[[Replica], None]
 
 
 class _Turn(NamedTuple):
@@ -104,6 +108,16 @@ class SchedulingQueue:
 
     def add(self, pod: Replica) -> None:
         self._new.append(_Turn(-pod.profile.placement.priority, next(self._arrivals), pod))
+
+    def has_new_pods(self) -> bool:
+        return bool(self._new)
+
+    def try_the_new_pods(self) -> None:
+        """Gives each its first try, ahead of those that are waiting."""
+        turns = sorted(self._new)
+        self._new = []
+        for turn in turns:
+            self._try_a_new_pod(turn)
 
     def waiting(self) -> list[Replica]:
         return [turn.pod for line in self._lines.values() for turn in line.turns]

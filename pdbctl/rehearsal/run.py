@@ -3,7 +3,8 @@
 Each trial plays the upgrade with a seed of its own. A number of extra nodes is *enough* if it
 leaves no problem of room but those that would remain with a spare copy of every node. The search
 assumes that more nodes never hurt. They can, since pods scatter onto a node that a larger one
-needs, so an upgrade that lacks room is never given fewer. No trial is played twice.
+needs, so an upgrade that lacks room is never given fewer. A trial of the search ends as soon
+as it is known to lack room.
 """
 
 from bisect import bisect_left
@@ -60,6 +61,11 @@ class ForWantOfRoom(NamedTuple):
             and self.pending <= other.pending
         )
 
+    def is_exceeded_for_good(self, unfinished: Played) -> bool:
+        """Whether that trial has met another block or outage. Nothing takes those back."""
+        so_far = ForWantOfRoom.among([unfinished])
+        return not (so_far.blocks <= self.blocks and so_far.outages <= self.outages)
+
 
 class Results(NamedTuple):
     trials: list[Played]
@@ -97,8 +103,16 @@ def rehearse(
     def all_trials(extra_nodes: int) -> list[Played]:
         return [trial(extra_nodes, seed) for seed in range(count)]
 
+    @cache
     def suffices(seed: int, extra_nodes: int, tolerated: ForWantOfRoom) -> bool:
-        return ForWantOfRoom.among([trial(extra_nodes, seed)]).is_within(tolerated)
+        if extra_nodes in (upgrade.extra_nodes, most):  # These are needed whole in any case.
+            played = trial(extra_nodes, seed)
+        else:
+            changed = upgrade._replace(extra_nodes=extra_nodes)
+            lacks_room = tolerated.is_exceeded_for_good
+            played = play(templates, changed, seed, explains=False, has_shown_enough=lacks_room)
+            advance()
+        return ForWantOfRoom.among([played]).is_within(tolerated)
 
     def fewest_nodes(tolerated: ForWantOfRoom) -> int | None:
         has_room = ForWantOfRoom.among(as_asked).is_within(tolerated)

@@ -20,17 +20,19 @@ from pdbctl.placement.scheduler import Scheduler, as_the_scheduler_prefers
 from pdbctl.rehearsal.budgets import BudgetTerms
 from pdbctl.rehearsal.controllers import Controllers
 from pdbctl.rehearsal.outcomes import Loss, OutageCause
-from pdbctl.rehearsal.replicas import Replica, SchedulingQueue
+from pdbctl.rehearsal.replicas import Action, Replica, SchedulingQueue
 from pdbctl.rehearsal.templates import Controller, Counted, Template, Templates
 from pdbctl.rehearsal.upgrade import Luck, Upgrade
 
-_Action = Callable[[Replica], None]
 # An event is a moment, a serial number that breaks ties, an action and the pod that it acts on.
 # It is a plain tuple, since a trial makes very many.
-_Event = tuple[float, int, _Action, Replica]
+_Event = tuple[float, int, Action, Replica]
 _MOMENT: Final = 0
 # Preemption takes the younger of two pods, but which that is may come down to these few seconds.
 _BLUR_OF_A_START = 3
+# The scheduler is usually quicker than a controller, so it seldom has several pods to choose from.
+_CHANCE_OF_KEEPING_UP = 0.75
+_LONGEST_BACK_OFF = 1000  # of a controller, in seconds
 
 
 class Simulation:
@@ -59,7 +61,9 @@ class Simulation:
         self.dark_since: dict[Controller, float] = {}
         self.seconds_dark = defaultdict[Controller, float](float)
         self.queue = SchedulingQueue(self.cluster, self._place)
-        self.controllers = Controllers(templates, upgrade, luck, dice, self.ready, self.queue.add)
+        self.controllers = Controllers(
+            templates, upgrade, luck, dice, self.ready, self.queue.add, self._after_a_back_off
+        )
         self._occupancy = Occupancy(self.pods_on.__getitem__, self._disruptions_allowed)
         self._down: set[Host] = set()
         self.on_dark: Callable[[Replica, Loss], None] = lambda pod, loss: None
@@ -82,7 +86,8 @@ class Simulation:
 
     def new_replica(self, template: Template) -> Replica:
         self.controllers.pod_is_unready(template)
-        return Replica(template, template.surge.afresh if template.surge else None)
+        surge = template.surge.afresh if template.surge else None
+        return Replica(template, surge, wanted_since=self.now)
 
     def create(self, template: Template) -> None:
         self.controllers.make(self.new_replica(template))
@@ -125,6 +130,11 @@ class Simulation:
 
     def call_later(self, seconds: float, function: Callable[[], object]) -> None:
         heapq.heappush(self._calls, (self.now + seconds, next(self._serial), function))
+
+    def let_the_scheduler_keep_up(self) -> None:
+        """It usually places a new pod before the next is made, whatever their priorities."""
+        if self.queue.has_new_pods() and self._dice.random() < _CHANCE_OF_KEEPING_UP:
+            self.queue.try_the_new_pods()
 
     def is_at_rest(self) -> bool:
         self.queue.schedule()
@@ -257,5 +267,10 @@ class Simulation:
             already = budget.without_headroom_for if self.now == 0 else 0
             self.without_headroom_since.setdefault(budget, self.now - already)
 
-    def _after(self, seconds: float, action: _Action, pod: Replica) -> None:
+    def _after_a_back_off(self, action: Action, pod: Replica) -> None:
+        """A back-off doubles, so the next try comes within as long as the pod has been wanted."""
+        longest = min(self.now - pod.wanted_since, _LONGEST_BACK_OFF)
+        self._after(self._dice.uniform(0, longest), action, pod)
+
+    def _after(self, seconds: float, action: Action, pod: Replica) -> None:
         heapq.heappush(self._events, (self.now + seconds, next(self._serial), action, pod))

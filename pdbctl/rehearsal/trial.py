@@ -6,6 +6,7 @@ the random draws is part of the result: to add or move one changes every trial.
 """
 
 import random
+from collections.abc import Callable
 
 from pdbctl.model.taints import CORDON, Taint
 from pdbctl.placement.cluster import Host
@@ -29,9 +30,12 @@ def play(
     *,
     explains: bool = True,
     with_doubts: bool = False,
+    has_shown_enough: Callable[[Played], bool] = lambda played: False,
 ) -> Played:
+    """Plays one trial. It ends early if, after a batch of nodes, it `has_shown_enough`."""
     luck = Luck.of(seed)._replace(doubts_turn_out_badly=with_doubts)
-    return _Trial(templates, upgrade, luck, random.Random(seed), explains=explains).play()
+    trial = _Trial(templates, upgrade, luck, random.Random(seed), explains=explains)
+    return trial.play(has_shown_enough)
 
 
 class _Trial:
@@ -58,7 +62,7 @@ class _Trial:
         self._new_nodes = NewNodes(self._simulation, upgrade, dice)
         self._remaining: list[Host] = []
 
-    def play(self) -> Played:
+    def play(self, has_shown_enough: Callable[[Played], bool]) -> Played:
         simulation = self._simulation
         lacking_before = today.populate(simulation, self._templates)
         batches = self._batches()
@@ -69,6 +73,8 @@ class _Trial:
         simulation.queue.schedule()
         for batch in batches:
             self._drain(self._chosen_among(batch))
+            if has_shown_enough(self._played):
+                return self._played
             if self._luck.settles_between_drains:
                 simulation.wait()
         self._drain(self._new_nodes.temporary)

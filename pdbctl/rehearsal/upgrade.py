@@ -84,6 +84,8 @@ class Luck(NamedTuple):
     eviction_order: EvictionOrder
     # A new revision's first pod turns ready, and so does the replacement of an odd unready pod.
     unknown_health_is_good: bool
+    # A controller that a quota has refused waits to try again, so a later pod may take its room.
+    controllers_back_off: bool
     doubts_turn_out_badly: bool = False
 
     @classmethod
@@ -101,4 +103,5 @@ class Luck(NamedTuple):
             settles_between_drains=is_calm,
             eviction_order=in_turn(list(EvictionOrder)),
             unknown_health_is_good=in_turn([False, True, True, False, True, False, True]),
+            controllers_back_off=not is_calm,
         )

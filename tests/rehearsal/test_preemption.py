@@ -86,3 +86,24 @@ def test_the_node_with_the_fewest_victims_is_chosen(briefly):
     dump = web_to_move().node("a2", "2").node("a3", "2")
     dump.app("cart", ["a2"]).app("mail", ["a2"]).app("search", ["a3"], "2")
     assert victims(briefly(dump, *SCALE_DOWN)) == [("will", "Deployment/search")]
+
+
+def test_a_pod_of_low_priority_may_take_the_room_first(rehearse):
+    """If batch's replacement is placed before web's is made, web's has to preempt for its room."""
+    dump = web_to_move().app("batch", ["a1"], "2", pod={"priority": 5}).pdb("batch")
+    dump.node("a2", "2").node("a3", "2").app("cart", ["a3"], "2", pod={"priority": 5})
+    outages = rehearse(dump, *SCALE_DOWN).json["dark"]
+    (cart,) = (outage for outage in outages if outage["workload"] == "Deployment/cart")
+    assert cart["certainty"] == "may"
+
+
+@pytest.mark.parametrize(("replicas", "expected"), [(1, [["Deployment/cart"]]), (2, [])])
+def test_check_names_a_victim_that_goes_dark(check_node, replicas, expected):
+    dump = web_to_move().node("a2", "2").node("a3", "2")
+    dump.app("cart", ["a2", "a3"][:replicas], "2", namespace="other")
+    if replicas == 1:
+        dump.app("fixed", ["a3"], "2", pod=URGENT)
+    notices = check_node(dump, "a1").json["notices"]
+    preempted = [notice for notice in notices if "preempt" in notice["message"]]
+    assert [notice["workloads"] for notice in preempted] == expected
+    assert all(notice["code"] == "GoesDark" for notice in preempted)

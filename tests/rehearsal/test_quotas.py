@@ -106,3 +106,13 @@ def test_surge_is_advised_only_where_the_quota_has_room(briefly, has_a_pdb, pods
     if has_a_pdb:
         dump.pdb("web", minAvailable=1)
     assert ("pdbctl/surge" in briefly(dump, "--node=a1").out) == is_advised
+
+
+def test_a_later_pod_may_take_the_room_of_one_that_backs_off(rehearse):
+    """Only one fits the quota. web is waiting already when db's pod goes, and its next is made."""
+    dump = Dump("a1", "a2", "a3").app("web", ["a1"]).app("db", ["a2"], kind="StatefulSet")
+    done = rehearse(dump.quota({"pods": "1"}), "--node=a1", "--node=a2")
+    assert sorted(done.of("pending", "certainty", "workloads")) == [
+        ("may", ["Deployment/web"]),
+        ("may", ["StatefulSet/db"]),
+    ]

@@ -58,6 +58,17 @@ def _goes_dark_for_a_quota(controller: str, evictions: list[Outcome], words: str
     )
 
 
+def preempted(facts: Facts, controller: str) -> Finding | None:
+    preemptor = facts.snapshot.preemptors.get((facts.namespace, controller))
+    if preemptor is None:
+        return None
+    message = (
+        f"The last ready pod of {controller} may be preempted for a pod of {preemptor}, "
+        "which fits no node otherwise. Neither a PDB nor surge stops that."
+    )
+    return Finding(Code.GOES_DARK, message, "Add a node before the drain.", workloads=(controller,))
+
+
 def nowhere_to_go(facts: Facts, controller: str) -> Finding | None:
     if controller not in facts.with_nowhere_to_go:
         return None
@@ -122,4 +133,4 @@ def _would_have_no_pdb(facts: Facts, workload: Workload) -> bool:
     return workload.selector is not None and not facts.view.budgets_selecting(labels)
 
 
-RULES = (goes_dark, nowhere_to_go, not_replaced, unprotected)
+RULES = (goes_dark, preempted, nowhere_to_go, not_replaced, unprotected)

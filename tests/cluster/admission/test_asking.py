@@ -143,6 +143,17 @@ def test_a_failure_is_no_answer(plane, space, pool, proxy, rehearse, check_node)
 
 
 @pytest.mark.usefixtures("refused")
+def test_a_refusal_of_the_owner_reference_is_no_answer(proxy, rehearse):
+    """The API server here asks no right for the reference, so another one's words are put in."""
+    words = b"cannot set an ownerRef on a resource you can't delete"
+    proxy.rewrite = lambda _, data: data.replace(b"violates PodSecurity", words)
+    done = rehearse()
+    (note,) = about_admission(done)
+    assert words.decode() in note
+    assert "NotReplaced" not in done.stdout
+
+
+@pytest.mark.usefixtures("refused")
 def test_a_refusal_can_be_waived_and_is_then_counted(space, rehearse, check_node):
     def outcome(*flags):
         report = rehearse(*flags, expect=None).json
