@@ -13,6 +13,9 @@ from pdbctl.logs import printable
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&!#$]")
 # GitHub and others make links, mentions and pictures of these even when they are escaped.
 _LINKED = re.compile(r"@|://|www\.|#\d|GH-\d|(?<!\d):[\w+-]+:", re.IGNORECASE)
+# pdbctl's own sentences put commands between backticks. Markdown shows those as code.
+_COMMAND = re.compile(r"`(?:pdbctl|kubectl|helm) [^`]*`[.,]?(?!\S)")
+_COMMAND_OR_WORD = re.compile(rf"{_COMMAND.pattern}|\S+")
 _SHORTEST_FENCE = 3
 
 
@@ -58,10 +61,12 @@ class MarkdownPage:
 
 def as_text(text: str) -> str:
     """Escapes the text, so that Markdown shows it as it is and makes no link of it."""
-    return " ".join(map(_word_as_text, printable(text).split()))
+    return " ".join(map(_word_as_text, _COMMAND_OR_WORD.findall(printable(text))))
 
 
 def _word_as_text(word: str) -> str:
+    if _COMMAND.fullmatch(word):
+        return word
     if not _LINKED.search(word):
         return _MARKUP.sub(r"\\\g<0>", word)
     if "`" not in word:

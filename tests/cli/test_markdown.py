@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from pdbctl.check.codes import Code, Severity
 from pdbctl.cli.drains import checklist
+from pdbctl.cli.markdown import as_text
 from pdbctl.logs import printable
 from pdbctl.tracking.report import (
     Draining,
@@ -31,6 +32,7 @@ TEXTS = [
     "a | b",
     "`",
     "`a` ``@team`` ```",
+    "``pdbctl a`@team",
     "a\n\n# b\n- c",
     "https://example.com/a_b",
     "www.example.com",
@@ -146,6 +148,15 @@ def test_a_command_stays_in_its_fence_and_can_be_pasted(markdown):
     tokens = PARSER.parse(markdown("nodes", shut(Dump("a1", "a2"), name, "shop")).out)
     [fence] = [token for token in tokens if token.type == "fence"]
     assert any(word.endswith(name) for word in shlex.split(fence.content))
+
+
+def test_a_command_within_a_sentence_is_code():
+    tokens = inline_tokens(as_text("Ask `pdbctl plan -n <a>`, and not `[b](c)`."))
+    assert [(token.type, token.content) for token in tokens] == [
+        ("text", "Ask "),
+        ("code_inline", "pdbctl plan -n <a>"),
+        ("text", ", and not `[b](c)`."),
+    ]
 
 
 def test_check_has_a_section_for_each_namespace_with_blocks_first(markdown):

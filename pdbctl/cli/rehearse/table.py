@@ -12,7 +12,7 @@ from pdbctl.cli.items import Item, Urgency
 from pdbctl.cli.repeats import Repeats
 from pdbctl.model import phrases
 from pdbctl.model.values import counted, format_duration
-from pdbctl.platforms.rows import KUBECTL, Ending
+from pdbctl.platforms.rows import BY_NAME, KUBECTL, Ending
 from pdbctl.rehearsal.entries import Dark, Entry
 from pdbctl.rehearsal.report import NodeDrain, Rehearsal, name_of
 
@@ -24,7 +24,7 @@ _VERDICTS = {
 _STYLES = {"will": "bold red", "may": "bold yellow"}
 # A forced drain is told by its outages.
 _ENDINGS = {
-    Ending.FAILS: "The platform gives up.",
+    Ending.FAILS: "{platform} gives up.",
     Ending.WAITS: "The drain waits.",
     Ending.SKIPPED: "The node is never chosen, and stays as it is.",
 }
@@ -69,7 +69,7 @@ def show(shown: Shown) -> None:
             items.show(page, repeats, item)
         for _, notices in groupby(sorted(_other_notices(listed), key=_by_code), _by_code):
             _show_notices(page, list(notices))
-        _show_slowest_nodes(page, report.nodes)
+        _show_slowest_nodes(page, report)
         page.gap()
         page.paragraph(_last_line(report))
 
@@ -165,7 +165,8 @@ def _has_a_platform(report: Rehearsal) -> bool:
 
 def _items(report: Rehearsal, outages: list[list[Dark]]) -> Iterator[Item]:
     for entry in report.stuck:
-        yield _item(entry, f"{entry.certainty.capitalize()} stick", Urgency.BLOCK)
+        item = _item(entry, f"{entry.certainty.capitalize()} stick", Urgency.BLOCK)
+        yield item._replace(details=[*item.details, *_ending_of(entry, report)])
     yield from map(_dark, outages)
     # A pending pod is not told again where its workload sticks for that cause, or stays down.
     stuck = {
@@ -181,20 +182,32 @@ def _items(report: Rehearsal, outages: list[list[Dark]]) -> Iterator[Item]:
 def _item(entry: Entry, lead: str, urgency: Urgency) -> Item:
     names = entry.workloads or [f"pdb/{name}" for name in entry.pdbs]
     about = f"{entry.namespace}/{_listed(names)}".strip("/") or counted(len(entry.nodes), "node")
-    details = [("On", _listed(entry.nodes)), ("Why", entry.message)]
-    if entry.then in _ENDINGS:
-        details.append(("Then", _ENDINGS[entry.then]))
+
     return Item(
         namespace=entry.namespace,
         urgency=urgency,
         title=f"{lead}: {about} ({entry.code})",
         style=_STYLES[entry.certainty],
         subject=about,
-        details=details,
+        details=[("On", _listed(entry.nodes)), ("Why", entry.message)],
         fix=entry.fix,
         commands=list(map(shlex.split, entry.commands)),
         alternative_commands=list(map(shlex.split, entry.alternative_commands)),
     )
+
+
+def _ending_of(entry: Entry, report: Rehearsal) -> Iterator[tuple[str, str]]:
+    """The line on what becomes of a blocked drain, if there is one."""
+    if entry.then not in _ENDINGS:
+        return
+    # Two platforms may each have a pool of one name.
+    pools = (
+        pool
+        for pool in report.pools
+        if pool.name == entry.pool and set(pool.nodes).issuperset(entry.nodes)
+    )
+    platform = BY_NAME[next(pools).platform]
+    yield "Then", _ENDINGS[entry.then].format(platform=platform.title)
 
 
 def _notice(entry: Entry) -> Item:
@@ -233,14 +246,18 @@ def _show_notices(page: terminal.Page, alike: list[Entry]) -> None:
     page.paragraph(first.fix, label="  Note  ")
 
 
-def _show_slowest_nodes(page: terminal.Page, nodes: list[NodeDrain]) -> None:
+def _show_slowest_nodes(page: terminal.Page, report: Rehearsal) -> None:
+    nodes = report.nodes
+    skips = (entry for entry in report.stuck if entry.then is Ending.SKIPPED)
+    skipped = {name for entry in skips for name in entry.nodes}
+
+    def length_of(node: NodeDrain) -> str:
+        is_never_drained = node.name in skipped and not node.seconds
+        return "never" if is_never_drained else format_duration(node.seconds)
+
     page.gap()
     slowest = sorted(nodes, key=lambda node: -node.seconds)[:_MOST_NAMED]
-    rows = [
-        [node.name, str(node.pods), format_duration(node.seconds)]
-        for node in nodes
-        if node in slowest
-    ]
+    rows = [[node.name, str(node.pods), length_of(node)] for node in nodes if node in slowest]
     page.table(("NODE", "PODS", "DRAIN"), rows)
     if more := len(nodes) - len(rows):
         page.paragraph(f"And {more:,} more that take no longer, which -o json lists.")
