@@ -46,6 +46,8 @@ async def _webhooks(reads: Reads, pods: list[Pod]) -> list[PodWebhook]:
     webhooks = []
     for codec in creation.POD_WEBHOOKS:
         for configured in await reads.all_if_permitted(codec, without, KubeError) or ():
+            if configured is None:
+                reads.note("a webhook configuration cannot be decoded, so it refuses no new pod")
             for listed in configured or ():
                 webhook = await _with_backends(reads, listed)
                 is_served = any(
@@ -63,5 +65,10 @@ async def _with_backends(reads: Reads, webhook: PodWebhook) -> PodWebhook:
     )
     with reads.if_permitted(note, KubeError):
         backends = await reads.get(creation.SERVICE_SELECTOR, *webhook.service)
+        if backends is None and not await stalls.has_no_endpoint(reads, webhook.service):
+            reads.note(
+                f"the Service {service} does not show its pods, so the webhook {webhook.name} is "
+                "taken to stay up"
+            )
         return dataclasses.replace(webhook, backends=backends)
     return webhook

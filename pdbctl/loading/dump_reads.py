@@ -26,7 +26,7 @@ from pdbctl.policy.config import Config
 _WORTH_A_NOTE = {
     "no PDB holds a drain": [resources.BUDGETS],
     "no namespace has labels or annotations": [resources.NAMESPACES],
-    "no webhook is asked about evictions": resources.WEBHOOK_CONFIGURATIONS,
+    "no webhook is asked about evictions or new pods": resources.WEBHOOK_CONFIGURATIONS,
 }
 
 

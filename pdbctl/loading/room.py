@@ -73,7 +73,7 @@ async def for_one_node(reads: Reads, name: str, now: float, assumed: Assumptions
         growing |= {name}  # The node itself does not count against its NodePool's limits.
     unplaced = without_room(layout, name, protected, surging, growing)
     played = one_node.added_to(
-        snapshot, layout, admitting, name, growing, preempts=unplaced.preempts
+        snapshot, layout, admitting, name, growing, is_tight=unplaced.is_tight
     )
     return replace(played, no_room=unplaced.once_gone, no_room_to_surge=unplaced.while_running)
 

@@ -28,7 +28,7 @@ class WithoutRoom(NamedTuple):
 
     once_gone: Unplaced
     while_running: Unplaced  # as the old pod is during a surge
-    preempts: bool  # some replacement finds room only in another pod's place
+    is_tight: bool  # some replacement finds no room, or only in another pod's place
 
 
 def to_be_replaced(layout: Layout, nodes: set[str]) -> list[PlacedPod]:
@@ -68,7 +68,8 @@ def without_room(
             if pod is not last:
                 drain.evict(pod)
         beside_itself |= drain.no_room_beside_itself(last)
-    return WithoutRoom(unplaced, beside_itself, drain.has_preempted)
+    is_tight = bool(unplaced or beside_itself) or drain.has_preempted
+    return WithoutRoom(unplaced, beside_itself, is_tight)
 
 
 @dataclass(eq=False)

@@ -14,7 +14,9 @@ from pdbctl.placement.profiles import Profile
 from pdbctl.placement.rules import node_affinity, taints, volumes
 
 # The real scheduler also stops looking once it has enough nodes to choose from.
-_MOST_CANDIDATES = 16
+_ENOUGH_CANDIDATES = 100
+# It hardly matters which placeholders go, so fewer do if those are the only victims.
+_ENOUGH_WITH_PLACEHOLDERS = 16
 # No victim changes what these rules say, so they rule a node out at little cost.
 _RULES_ABOUT_THE_NODE_ALONE = (taints, node_affinity, volumes)
 # The scheduler adds this to each priority in a sum, so that one more victim always makes it larger.
@@ -86,9 +88,16 @@ def best_spot(
         if spot := _spot_on(host, cluster, pod, occupancy, fits):
             candidates.append(spot)
             harms.append(_harm(spot))
-        if len(candidates) == _MOST_CANDIDATES:
+        if harms and _are_enough(harms):
             break
     return candidates[harms.index(min(harms))] if candidates else None
+
+
+def _are_enough(harms: list[_Harm]) -> bool:
+    """Whether to look no further. The scheduler goes on until some node breaks no PDB."""
+    least = min(harms)
+    enough = _ENOUGH_WITH_PLACEHOLDERS if least.top_priority < 0 else _ENOUGH_CANDIDATES
+    return least.breaches == 0 and len(harms) >= enough
 
 
 def might_have_room(cluster: Cluster, host: Host, pod: Profile, occupancy: Occupancy[PodT]) -> bool:

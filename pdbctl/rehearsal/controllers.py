@@ -46,7 +46,8 @@ class Controllers:
         self._after_a_back_off = after_a_back_off
         self._ledgers = {quota: ledger.copy() for quota, ledger in templates.ledgers.items()}
         self._ledgers_today = templates.ledgers
-        self._awaiting = defaultdict[Awaited, list[Replica]](list)
+        self._awaiting = defaultdict[Awaited, dict[Replica, None]](dict)
+        self._backing_off: set[Replica] = set()
         # For each ordered StatefulSet, this has the names of its unready pods by ordinal.
         self._unready = defaultdict[Controller | None, dict[int, str]](dict)
         self.detached = defaultdict[Controller | None, dict[Replica, None]](dict)
@@ -59,7 +60,7 @@ class Controllers:
         was_refused = pod.refused is not None
         pod.refused = self.why_not(template)
         if pod.refused:
-            self._awaiting[pod.refused.awaits].append(pod)
+            self._awaiting[pod.refused.awaits][pod] = None
             for counted in template.counted_by:
                 self.unmade[counted][pod] = None
             return
@@ -85,13 +86,14 @@ class Controllers:
         for quota in template.quotas:
             self._ledgers[quota].refund(template.pod.usage)
         for quota in template.quotas:
-            for pod in self._take_those_that_await(quota):
+            for pod in self._those_that_await(quota):
                 # The going of its own pod wakes a controller at once.
                 is_woken = pod.template.controller == template.controller
                 if is_woken or not self._luck.controllers_back_off:
-                    self.make(pod)
-                else:
-                    self._after_a_back_off(self.make, pod)
+                    self._try_again(pod)
+                elif pod not in self._backing_off:
+                    self._backing_off.add(pod)
+                    self._after_a_back_off(self._try_again, pod)
 
     def pod_is_unready(self, template: Template) -> None:
         if template.ordinal is not None:
@@ -101,8 +103,8 @@ class Controllers:
         if template.ordinal is not None:
             self._unready[template.controller].pop(template.ordinal, None)
         for counted in template.counted_by:
-            for pod in self._take_those_that_await(counted):
-                self.make(pod)
+            for pod in self._those_that_await(counted):
+                self._try_again(pod)
 
     def a_quota_refuses(self, controller: Controller | None) -> bool:
         unmade = self.unmade.get(controller, ()) if controller else ()
@@ -111,11 +113,17 @@ class Controllers:
     def all_unmade(self) -> list[Replica]:
         return [pod for pods in self._awaiting.values() for pod in pods]
 
-    def _take_those_that_await(self, changed: Awaited) -> list[Replica]:
+    def _those_that_await(self, changed: Awaited) -> list[Replica]:
         """They come in any order, since each controller tries again by itself."""
-        pods = self._awaiting.pop(changed, [])
+        pods = list(self._awaiting.get(changed, ()))
         self._dice.shuffle(pods)
         return pods
+
+    def _try_again(self, pod: Replica) -> None:
+        self._backing_off.discard(pod)
+        if pod.refused:  # It may have been made during its back-off.
+            del self._awaiting[pod.refused.awaits][pod]
+            self.make(pod)
 
     def _causes(self, template: Template) -> Iterator[Refused]:
         """Every refusal of a new pod, in the order in which the pod would meet them."""

@@ -152,9 +152,11 @@ class Observer:
             return
         awaited = self._awaited_by(controller)
         if loss.cause is OutageCause.EVICTED:
-            if self._simulation.delayed[controller]:
+            # Room would not have helped a replacement that was made in this same moment.
+            delayed = self._simulation.delayed[controller]
+            if any(other.wanted_since < self._simulation.now for other in delayed):
                 loss = Loss(OutageCause.NO_ROOM)
-            elif awaited:
+            elif self._simulation.controllers.unmade[controller]:
                 loss = Loss(OutageCause.NOT_MADE)
             elif pod.is_detached:
                 loss = Loss(OutageCause.SLOW_START)

@@ -23,12 +23,13 @@ def added_to(
     node: str,
     autoscaled: frozenset[str],
     *,
-    preempts: bool,
+    is_tight: bool,
 ) -> Snapshot:
-    """The snapshot with its `refusals` and `preemptors`. `preempts` if some replacement has to."""
+    """The snapshot with its `refusals` and `preemptors`. `is_tight` if room may be lacking."""
     pods = to_be_replaced(layout, {node})
     may_be_refused = any(_might_be_refused(pod, snapshot, admission) for pod in pods)
-    if not (preempts or may_be_refused):
+    may_preempt = is_tight and len({pod.placement.priority for pod in layout.pods}) > 1
+    if not (may_preempt or may_be_refused):
         return snapshot
     templates = Templates(snapshot, layout, admission)
     upgrade = Upgrade([node], removes=True, autoscaled=autoscaled, heeds_annotations=False)

@@ -1,5 +1,6 @@
 """Filling a simulation with the pods as they are today."""
 
+import math
 from collections import Counter
 
 from pdbctl.placement.profiles import Profile
@@ -36,6 +37,7 @@ def populate(simulation: Simulation, templates: Templates) -> Counter[Controller
 
 def _add_pending(simulation: Simulation, template: Template) -> None:
     pod = simulation.new_replica(template)
+    pod.wanted_since = -math.inf
     if _waits_only_for_the_scheduler(simulation, template):
         simulation.queue.add(pod)
 

@@ -2,6 +2,7 @@
 
 import re
 
+from pdbctl.rehearsal.run import ForWantOfRoom
 from tests.dumps import EKS, GKE, Dump, pool_of
 
 APPLIED = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"}}
@@ -33,3 +34,18 @@ def test_a_pool_whose_upgrade_fails_comes_before_one_that_is_forced(briefly):
     dump.app("db", ["a1"]).pdb("db", maxUnavailable=0)
     dump.app("web", ["b1"]).pdb("web", maxUnavailable=0)
     assert briefly(dump).json["advice"].startswith("In the pool web, for pdb/web in shop")
+
+
+def test_room_is_not_blamed_where_all_replicas_go_at_once(briefly):
+    done = briefly(Dump("a1").app("web", ["a1", "a1"]))
+    ((message,),) = done.of("dark", "message")
+    assert "no PDB prevents that" in message
+
+
+def test_ending_its_trials_early_does_not_change_the_search(briefly, monkeypatch):
+    nodes = [f"a{number}" for number in range(8)]
+    dump = Dump(*nodes).app("web", nodes, cpu="3").pdb("web", maxUnavailable=2)
+    flags = ("--cordon-first", "--at-a-time=4")
+    needed = briefly(dump, *flags).json["extra_nodes_needed"]
+    monkeypatch.setattr(ForWantOfRoom, "is_exceeded_for_good", lambda *_: False)
+    assert briefly(dump, *flags).json["extra_nodes_needed"] == needed > 1

@@ -89,8 +89,8 @@ def test_the_node_with_the_fewest_victims_is_chosen(briefly):
 
 
 def test_a_pod_of_low_priority_may_take_the_room_first(rehearse):
-    """If batch's replacement is placed before web's is made, web's has to preempt for its room."""
-    dump = web_to_move().app("batch", ["a1"], "2", pod={"priority": 5}).pdb("batch")
+    """If worker's replacement is placed before web's is made, web's has to preempt for its room."""
+    dump = web_to_move().app("worker", ["a1"], "2", pod={"priority": 5}).pdb("worker")
     dump.node("a2", "2").node("a3", "2").app("cart", ["a3"], "2", pod={"priority": 5})
     outages = rehearse(dump, *SCALE_DOWN).json["dark"]
     (cart,) = (outage for outage in outages if outage["workload"] == "Deployment/cart")
@@ -107,3 +107,21 @@ def test_check_names_a_victim_that_goes_dark(check_node, replicas, expected):
     preempted = [notice for notice in notices if "preempt" in notice["message"]]
     assert [notice["workloads"] for notice in preempted] == expected
     assert all(notice["code"] == "GoesDark" for notice in preempted)
+
+
+def test_check_names_a_victim_of_an_order_other_than_its_first(check_node):
+    dump = web_to_move().app("worker", ["a1"], "2", pod={"priority": 5}).pdb("worker")
+    dump.node("a2", "2").node("a3", "2").app("cart", ["a3"], "2")
+    dump.find("Pod", "worker-0")["spec"]["preemptionPolicy"] = "Never"
+    notices = check_node(dump, "a1").of("notices", "code", "workloads")
+    assert ("GoesDark", ["Deployment/cart"]) in notices
+
+
+def test_the_search_goes_on_until_some_node_breaks_no_pdb(briefly):
+    dump = web_to_move()
+    for number in range(101):
+        name = f"app{number:03}"
+        dump.node(f"b{number:03}", "2").app(name, [f"b{number:03}"], "2")
+        if number < 100:
+            dump.pdb(name, minAvailable=1)
+    assert victims(briefly(dump, *SCALE_DOWN)) == [("will", "Deployment/app100")]

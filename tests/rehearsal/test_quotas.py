@@ -116,3 +116,11 @@ def test_a_later_pod_may_take_the_room_of_one_that_backs_off(rehearse):
         ("may", ["Deployment/web"]),
         ("may", ["StatefulSet/db"]),
     ]
+
+
+def test_the_going_of_its_own_pod_ends_a_controllers_back_off(rehearse):
+    dump = Dump("a1", "a2").quota({"pods": "2"})
+    dump.app("api", ["a1"], pod={"terminationGracePeriodSeconds": 590})
+    dump.app("web", ["a1"], pod={"terminationGracePeriodSeconds": 600})
+    done = rehearse(dump, "--node=a1", "--trials=2")
+    assert max(seconds for (seconds,) in done.of("dark", "seconds")) == 605

@@ -74,6 +74,17 @@ def test_a_webhook_finds_a_namespace_by_its_labels(briefly):
     assert briefly(dump, *IN_TURN).json["verdict"] == "sticks"
 
 
+def test_a_note_names_a_webhook_whose_pods_are_unknown(briefly):
+    dump = guarded()
+    assert "is taken to stay up" not in briefly(dump, *IN_TURN).err
+    dump.items.remove(dump.find("Service", "admit"))
+    assert "pods.example.com is taken to stay up" in briefly(dump, *IN_TURN).err
+
+
+def test_a_note_tells_of_a_webhook_that_cannot_be_decoded(briefly):
+    assert "so it refuses no new pod" in briefly(guarded(rules="all"), *IN_TURN).err
+
+
 def test_match_conditions_make_it_a_doubt(briefly):
     done = briefly(guarded(matchConditions=[{"name": "some", "expression": "true"}]), *IN_TURN)
     assert done.json["verdict"] == "may_stick"

@@ -192,7 +192,8 @@ def rests(pod):
         return False
     if pod["spec"].get("nodeName"):
         return is_ready(pod) or is_settled(pod)
-    return bool(pod["status"].get("conditions"))
+    is_another_schedulers = pod["spec"]["schedulerName"] != "default-scheduler"
+    return is_another_schedulers or bool(pod["status"].get("conditions"))
 
 
 def _is_at_rest(pods):

@@ -45,9 +45,10 @@ def start_rivals(pool, priority, of_cart, of_mail):
     start_on(pool, pool.nodes[1], cart, mail)
 
 
-def test_the_victim_is_the_pod_with_the_lowest_priority(pool, priority, forecast):
+def test_the_victim_is_the_pod_with_the_lowest_priority(pool, priority, forecast, cli):
     start_rivals(pool, priority, of_cart=20, of_mail=10)
     assert dark_in(forecast(pool.node)) == {"api": "will", "mail": "will"}
+    assert checked(cli, pool.node, "GoesDark") == {"api", "mail"}
     assert upgrade_first_node(pool, patience=4).dark == {"api", "mail"}
 
 
@@ -58,10 +59,11 @@ def test_among_equals_the_victim_is_the_pod_that_no_pdb_needs(space, pool, prior
     assert upgrade_first_node(pool, patience=4).dark == {"api", "cart"}
 
 
-def test_there_is_no_victim_while_a_node_has_room(pool, priority, forecast):
+def test_there_is_no_victim_while_a_node_has_room(pool, priority, forecast, cli):
     start_rivals(pool, priority, of_cart=20, of_mail=10)
     pool.grow(cpu="4")
     report = forecast(pool.node)
     assert_finishes(report)
     assert dark_in(report) == {"api": "will"}
+    assert checked(cli, pool.node, "GoesDark") == {"api"}
     assert upgrade_first_node(pool) == (set(), {"api"})
