@@ -5,7 +5,7 @@ A PDB's finding is worked out once, however many nodes it pins.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,12 +15,13 @@ from pdbctl.check.applying import NotCheckedError
 from pdbctl.check.codes import Code, Severity
 from pdbctl.check.findings import Command, Finding
 from pdbctl.check.holds import holds, why_not_judged
-from pdbctl.check.pin_rules import Candidate, Pin
+from pdbctl.check.pin_rules import Candidate, Pin, PodRule
 from pdbctl.drain.groups import PodGroup
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.model.objects import Node, Pod
 from pdbctl.platforms.autoscalers import Autoscalers
-from pdbctl.platforms.rows import Platform
+from pdbctl.platforms.pools import pool_of
+from pdbctl.platforms.rows import CLUSTER_AUTOSCALER, KARPENTER, Platform
 
 NodePins = dict[str, list[Pin]]  # by the name of the node
 
@@ -54,18 +55,31 @@ class Pins:
             return []
         candidate = Candidate(node, self._autoscalers, self._snapshot.now)
         about_the_node = (rule(candidate) for rule in pin_rules.NODE_RULES[autoscaler.name])
-        about_pods = by_cause({node.name: list(self._about_each_pod(candidate, autoscaler))})
-        return [pin for pin in about_the_node if pin] + [pin for pin, _ in about_pods]
+        about_pods = self._about_pods(candidate, autoscaler, pin_rules.POD_RULES[autoscaler.name])
+        return [pin for pin in about_the_node if pin] + about_pods
+
+    def in_karpenters_drain(self, node: Node) -> list[Pin]:
+        """Once Karpenter has chosen the node, of all its rules only do-not-disrupt still holds."""
+        is_karpenters = pool_of(node, self._autoscalers.given).platform is KARPENTER
+        if not is_karpenters or self._autoscalers.of(node):
+            return []
+        candidate = Candidate(node, self._autoscalers, self._snapshot.now)
+        return self._about_pods(candidate, KARPENTER, [pin_rules.pod_is_not_to_be_disrupted])
 
     def by_budgets(self, node: Node) -> list[Pin]:
         """The PDBs that put its autoscaler off, or with none, that would refuse an eviction."""
-        autoscaler = self._autoscalers.heeding_pods_of(node)
-        blocked: dict[Finding, list[str]] = {}
-        for group, pod in self._pods_on[node.name]:
-            if self._has_a_shut_budget(pod.namespace, group):
-                if block := self._blocks_in(pod.namespace, autoscaler).get(pod.name):
-                    blocked.setdefault(block, []).append(pod.name)
-        return [self._pin_of(block, names, autoscaler) for block, names in blocked.items()]
+        return self._by_budgets(node, self._autoscalers.heeding_pods_of(node))
+
+    def overlooked_by_cluster_autoscaler(self, node: Node) -> list[Pin]:
+        """The PDBs that would refuse an eviction for good, though it would choose the node."""
+        if self._autoscalers.of(node) is not CLUSTER_AUTOSCALER:
+            return []
+        heeded = {(pin.finding.namespace, pin.finding.pdbs) for pin in self.by_budgets(node)}
+        return [
+            pin
+            for pin in self._by_budgets(node, autoscaler=None)
+            if pin.is_lasting and (pin.finding.namespace, pin.finding.pdbs) not in heeded
+        ]
 
     def not_checked(self) -> list[str]:
         """The namespaces where pdbctl can't tell whether a PDB pins a node."""
@@ -75,8 +89,18 @@ class Pins:
                 why[namespace] = cause
         return [f"namespace {namespace}: {cause}" for namespace, cause in sorted(why.items())]
 
-    def _about_each_pod(self, candidate: Candidate, autoscaler: Platform) -> Iterator[Pin]:
-        rules = pin_rules.POD_RULES[autoscaler.name]
+    def _by_budgets(self, node: Node, autoscaler: Platform | None) -> list[Pin]:
+        blocked: dict[Finding, list[str]] = {}
+        for group, pod in self._pods_on[node.name]:
+            if self._has_a_shut_budget(pod.namespace, group):
+                if block := self._blocks_in(pod.namespace, autoscaler).get(pod.name):
+                    blocked.setdefault(block, []).append(pod.name)
+        return [self._pin_of(block, names, autoscaler) for block, names in blocked.items()]
+
+    def _about_pods(
+        self, candidate: Candidate, autoscaler: Platform, rules: Sequence[PodRule]
+    ) -> list[Pin]:
+        of_each_pod = []
         for group, pod in self._pods_on[candidate.node.name]:
             if not pin_rules.looks_at(autoscaler, pod):
                 continue
@@ -90,7 +114,8 @@ class Pins:
                     pods=(pod.name,),
                     pod_count=1,
                 )
-                yield pin._replace(finding=finding)
+                of_each_pod.append(pin._replace(finding=finding))
+        return [pin for pin, _ in by_cause({candidate.node.name: of_each_pod})]
 
     def _has_a_shut_budget(self, namespace: str, group: PodGroup) -> bool:
         """Whether the group's PDBs may block. Most do not, which spares working out findings."""

@@ -77,7 +77,8 @@ def _as_its_autoscaler_sees(
     if node is None or snapshot.autoscalers is None:
         return None, {}
     by_namespace: dict[str, list[Finding]] = {}
-    for pin in Pins(snapshot).by_its_autoscalers_rules(node):
+    pins = Pins(snapshot)
+    for pin in pins.by_its_autoscalers_rules(node) + pins.overlooked_by_cluster_autoscaler(node):
         by_namespace.setdefault(pin.finding.namespace, []).append(pin.finding)
     return snapshot.autoscalers.heeding_pods_of(node), by_namespace
 

@@ -2,7 +2,7 @@
 
 A PDB that is shut only for a moment, as during a rollout, must raise nothing. So one that lacks
 healthy pods, or whose status is behind, counts only after `drain_patience` has passed with no
-*stir*: no pod under it has started, turned ready or begun to terminate.
+*stir*: no pod under it has been made, started, turned ready or begun to terminate.
 """
 
 import math
@@ -60,7 +60,12 @@ class _Judge:
             for pin in self.pins.by_budgets(node)
             if self._stands(pin, has_an_autoscaler=has_an_autoscaler)
         )
-        pins = (*self.pins.by_its_autoscalers_rules(node), *by_budgets)
+        pins = (
+            *self.pins.by_its_autoscalers_rules(node),
+            *self.pins.in_karpenters_drain(node),
+            *by_budgets,
+            *self.pins.overlooked_by_cluster_autoscaler(node),
+        )
         return [pin for pin in pins if not self._is_waived(pin.finding)]
 
     def _stands(self, pin: Pin, *, has_an_autoscaler: bool) -> bool:
@@ -103,11 +108,13 @@ class _Judge:
 
 
 def _last_stir_of(pod: Pod) -> float:
-    """When the pod last began to terminate, turned ready or started. 0 for one that is stuck."""
+    """When the pod last began to terminate, turned ready, started or began to wait for a node."""
     if pod.deleting:
         return pod.terminating_since or 0
     if pod.ready:
         return pod.ready_since or 0
-    if pod.failing_container or pod.unschedulable:
-        return 0
+    if pod.failing_container:
+        return 0  # A crash loop is no stir.
+    if pod.unschedulable:
+        return pod.unschedulable_since or 0
     return pod.started_at or 0

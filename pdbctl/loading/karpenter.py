@@ -36,7 +36,7 @@ async def added_to(
         "nodeclaims were not read, so each node is taken to have its NodePool's "
         "terminationGracePeriod"
     )
-    if autoscalers.node_pools and autoscalers.is_for_an_upgrade:
+    if autoscalers.is_for_an_upgrade:
         with reads.if_permitted(note, KubeError):
             listed = reads.each(NODE_CLAIMS, within=WHOLE_CLUSTER)
             claims = {claim.node: claim async for claim in listed}

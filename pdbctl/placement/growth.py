@@ -1,6 +1,6 @@
 """Which nodes an autoscaler can add, and which pods Karpenter could move to no node at all."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from pdbctl.model.taints import KARPENTER_TAINT, Taint
@@ -96,6 +96,15 @@ def _first_without_a_node(
     return stuck
 
 
+def is_within_its_limits_without(
+    gone: Sequence[SizedNode], nodes: Sequence[SizedNode], autoscalers: Autoscalers
+) -> bool:
+    """Whether their NodePool is, once the nodes in `gone` have left it."""
+    pool = autoscalers.node_pool(gone[0])
+    members = _members(nodes, autoscalers)[pool.name]
+    return _exceeded_limit(pool, members, with_one_more=False, without=gone) is None
+
+
 def _of_karpenter(nodes: Sequence[SizedNode], autoscalers: Autoscalers) -> list[SizedNode]:
     """Karpenter's nodes. It adds nodes for pending pods, whichever platform does the drain."""
     return [node for node in nodes if KARPENTER in (pool_of(node).platform, autoscalers.given)]
@@ -121,13 +130,23 @@ def _exceeded_limits(
     return exceeded
 
 
-def _exceeded_limit(pool: NodePool, nodes: list[SizedNode], *, with_one_more: bool) -> str | None:
-    sizes = [Counter({**node.allocatable, "nodes": ONE}) for node in nodes]
+def _exceeded_limit(
+    pool: NodePool,
+    nodes: list[SizedNode],
+    *,
+    with_one_more: bool,
+    without: Sequence[SizedNode] = (),
+) -> str | None:
     for resource, limit in sorted(pool.limits.items()):
-        amounts = [size[resource] for size in sizes]
+        amounts = [_amount_of(resource, node) for node in nodes]
         used = pool.used.get(resource, sum(amounts))
+        used -= sum(_amount_of(resource, node) for node in without)
         if with_one_more:
             used += min(amounts)
         if used > limit:
             return resource
     return None
+
+
+def _amount_of(resource: str, node: SizedNode) -> int:
+    return ONE if resource == "nodes" else node.allocatable.get(resource, 0)

@@ -43,9 +43,9 @@ class NodePool(NamedTuple):
     used: Mapping[str, int] = {}
     is_unreadable: bool = False
 
-    def at_a_time(self, size: int, now: float) -> int:
-        """How many nodes may drift at once. A budget of none only pauses that, so is left out."""
-        budgets = (budget for budget in self.budgets if budget.applies([DRIFTED], now))
+    def at_a_time(self, size: int, reasons: Collection[str], now: float) -> int:
+        """How many nodes may go at once. A budget of none only pauses that, so is left out."""
+        budgets = (budget for budget in self.budgets if budget.applies(reasons, now))
         return min(
             (pods_in(budget.nodes, size) for budget in budgets if not budget.allows_none),
             default=size,

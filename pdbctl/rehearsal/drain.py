@@ -43,6 +43,12 @@ class Drain:
             for pod in pods
             if upgrade.forces_at_the_limit(_node_of(pod))
         }
+        # Only under a terminationGracePeriod does Karpenter begin to drain such a pod's node.
+        self._undisrupted_until = {
+            pod: pod.started_at + pod.template.pod.holds_karpenter_for
+            for pod in self._forced_at
+            if upgrade.platform is KARPENTER and _holds_karpenter(pod)
+        }
 
     def go_on(self) -> bool:
         """Evicts until all pods have gone, which gives True, or until nothing more moves."""
@@ -51,7 +57,7 @@ class Drain:
             self._turn_to_the_last()
             self._refused = [pod for pod in self._refused if not self._evict(pod)]
             self._force_those_overdue()
-            deadline = self._evictions.next_deadline(self._refused)
+            deadline = min(self._evictions.next_deadline(self._refused), self._next_release())
             if deadline == math.inf and simulation.is_at_rest():
                 return False
             simulation.advance(min(deadline, self._next_forcing()))
@@ -102,23 +108,20 @@ class Drain:
         return not self._not_gone
 
     def _evict(self, pod: Replica) -> bool:
-        if self._is_never_evicted(pod):
+        if self._is_not_to_be_disrupted(pod):
             return False
         goes = self._evictions.evict(pod)
         self._simulation.let_the_scheduler_keep_up()
         return goes
 
-    def _is_never_evicted(self, pod: Replica) -> bool:
-        """Whether do-not-disrupt keeps the pod until its node's terminationGracePeriod ends.
+    def _is_not_to_be_disrupted(self, pod: Replica) -> bool:
+        return self._simulation.now < self._undisrupted_until.get(pod, -math.inf)
 
-        A Job's pod is taken to end before then.
-        """
-        if self._upgrade.platform is not KARPENTER or pod not in self._forced_at:
-            return False
-        template = pod.template
-        return (
-            template.pod.holds_karpenter_for == math.inf and not template.group.runs_to_completion
-        )
+    def _next_release(self) -> float:
+        """When the next do-not-disrupt duration ends."""
+        now = self._simulation.now
+        ends = (end for pod, end in self._undisrupted_until.items() if not pod.deleted)
+        return min((end for end in ends if end > now), default=math.inf)
 
     def _deadline_of(self, pod: Replica) -> float:
         """When the pod is forced. Karpenter does so early enough to leave it its grace period."""
@@ -148,7 +151,7 @@ class Drain:
     def _cause_of_the_loss(self, pod: Replica) -> OutageCause:
         """The cause of any outage from deleting the pod. It also records the pod's block."""
         ending = self._upgrade.ending_on(_node_of(pod))
-        if self._is_never_evicted(pod):  # The block is reported as a pin of its node.
+        if self._is_not_to_be_disrupted(pod):  # The block is reported as a pin of its node.
             self._stuck.add(pod)
             return OutageCause.FORCED
         if pod in self._forced_at and self._observer.is_only_slow(pod):
@@ -158,6 +161,12 @@ class Drain:
         if is_reported and ending is Ending.FORCED:
             return OutageCause.FORCED
         return OutageCause.UNTOLD
+
+
+def _holds_karpenter(pod: Replica) -> bool:
+    """Whether it has do-not-disrupt. A Job's pod is taken to end in time."""
+    template = pod.template
+    return bool(template.pod.holds_karpenter_for) and not template.group.runs_to_completion
 
 
 def _node_of(pod: Replica) -> str:

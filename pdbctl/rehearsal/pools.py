@@ -12,7 +12,7 @@ from pdbctl.check.codes import Code
 from pdbctl.check.pin_rules import Pin
 from pdbctl.check.pins import NodePins, Pins
 from pdbctl.model.values import Amount, pods_in
-from pdbctl.placement.growth import autoscaled_nodes
+from pdbctl.placement.growth import autoscaled_nodes, is_within_its_limits_without
 from pdbctl.placement.objects import ZONE, SizedNode
 from pdbctl.platforms.autoscalers import Autoscalers
 from pdbctl.platforms.pools import Pool, pool_of
@@ -110,11 +110,10 @@ class _Planner:
             node.name: [*self._pins.by_its_autoscalers_rules(node), *self._by_budgets(node)]
             for node in nodes
         }
-        one_can_go = any(
-            not any(pin.is_lasting and not pin.is_lifted for pin in its_pins)
-            for its_pins in pins.values()
-        )
-        if one_can_go:  # The node that goes leaves room under the NodePool's limits.
+        free = [node for node in nodes if not any(map(_keeps_its_node, pins[node.name]))]
+        all_nodes = self._templates.layout.nodes
+        # The nodes that can go leave room under the NodePool's limits for the others.
+        if free and is_within_its_limits_without(free, all_nodes, self._autoscalers):
             return {
                 name: [pin for pin in its_pins if not pin.is_for_a_limit]
                 for name, its_pins in pins.items()
@@ -136,7 +135,9 @@ class _Planner:
         if amount is None and pool.platform is KARPENTER:
             size = len(self._by_pool(self._templates.layout.nodes).get(pool, nodes))
             node_pool = self._autoscalers.node_pool(nodes[0])
-            return node_pool.at_a_time(size, self._templates.snapshot.now)
+            return node_pool.at_a_time(
+                size, self._autoscalers.reasons, self._templates.snapshot.now
+            )
         if amount is None:
             amount = pool.platform.at_a_time
         return None if amount is None else max(pods_in(amount, len(nodes)), 1)
@@ -151,10 +152,11 @@ class _Planner:
         return pods_in(pool.platform.extra_nodes, len(nodes))
 
     def _termination_graces(self, nodes: list[SizedNode]) -> Iterator[tuple[str, float]]:
+        given = self._flags.drain_timeout
         for node in nodes:
             grace = self._autoscalers.termination_grace(node)
             if grace < math.inf:
-                yield node.name, grace
+                yield node.name, grace if given is None else given
 
     def _autoscaled(self, pool: Pool, nodes: list[SizedNode]) -> frozenset[str]:
         """The names of the nodes of which an autoscaler would add copies."""
@@ -172,4 +174,8 @@ class _Planner:
 
 
 def _skips(upgrade: Upgrade, pin: Pin) -> bool:
-    return pin.is_lasting and not (pin.is_lifted or upgrade.ignores(pin.finding.code))
+    return _keeps_its_node(pin) and not upgrade.ignores(pin.finding.code)
+
+
+def _keeps_its_node(pin: Pin) -> bool:
+    return pin.is_lasting and not pin.is_lifted

@@ -146,6 +146,30 @@ def test_two_open_pdbs_over_the_same_pods_pin_any_node(pins):
     for name in ("web", "again"):
         dump.counted(name, pods=2, healthy=2, required=1)
     assert pins(dump) == {"a1": ["MultipleBudgets"], "a2": ["MultipleBudgets"]}
+    assert pins(dump) == pins(dump, "--platform=cluster-autoscaler")
+
+
+@pytest.mark.parametrize("value", ["true", "yes"])
+def test_safe_to_evict_gets_no_pod_past_its_pdb(pins, value):
+    dump = with_cluster_autoscaler(never_evicted(Dump("a1", "a2"), "web", ["a1"]))
+    dump.annotated("Pod", "web-0", dict.fromkeys(NOT_SAFE_TO_EVICT, value))
+    assert pins(dump) == {"a1": ["NeverAllowsEviction"]}
+
+
+def test_do_not_disrupt_still_pins_a_node_that_karpenter_has_begun_to_drain(pins):
+    dump = undisruptable(karpenters("a1", "a2"), "train", ["a1"])
+    for node in ("a1", "a2"):
+        taint = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
+        dump.find("Node", node)["spec"] = {"taints": [taint]}
+    assert pins(dump.annotated("Node", "a2", DO_NOT_DISRUPT)) == {"a1": ["Pinned"]}
+
+
+def test_a_new_pod_may_wait_for_a_node_for_the_patience(pins):
+    dump = short_of_a_pod().unschedulable("web-1")
+    (condition,) = dump.find("Pod", "web-1")["status"]["conditions"]
+    condition["lastTransitionTime"] = format_time(CREATED + AN_HOUR)
+    assert pins(dump.taken_after(AN_HOUR + 5)) == {}
+    assert pins(dump.taken_after(AN_HOUR + PATIENCE)) == {"a1": ["NoHeadroom"]}
 
 
 def test_surge_frees_a_node_unless_an_autoscaler_drains_it(pins):

@@ -109,6 +109,7 @@ def test_the_dashboards_queries_parse_and_name_only_exported_metrics(render, acc
     assert rendered["metadata"]["labels"]["grafana_dashboard"] == "1"
     panels = json.loads(rendered["data"]["pdbctl.json"])["panels"]
     queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    assert any("pdbctl_pinned_nodes" in query for query in queries)
     rules = [{"record": f"query{number}", "expr": query} for number, query in enumerate(queries)]
     accepts("check", "rules", "rules", rules={"groups": [{"name": "all", "rules": rules}]})
     QueueMetrics(metrics := Metrics(), "loop")

@@ -339,3 +339,61 @@ def test_a_node_pool_at_its_limits_still_has_room_for_the_pods_of_a_node_that_go
     dump = with_room_in_its_pdb(web(cluster(limits={"cpu": "8"}), cpu="3"))
     assert ("NowhereToGo",) not in check_node(dump, "a1").of("findings", "code")
     assert ("NowhereToGo",) in check_node(dump, "a1", "--no-autoscaled").of("findings", "code")
+
+
+@pytest.mark.parametrize(
+    ("duration", "dark", "seconds"), [("24h", [("Deployment/web",)], 3600), ("30m", [], 1235)]
+)
+def test_a_duration_holds_its_pod_until_it_or_the_grace_period_ends(
+    briefly, duration, dark, seconds
+):
+    dump = cluster(grace="1h").app("web", ["a1", "a1"]).pdb("web")
+    for pod in ("web-0", "web-1"):
+        dump.started(pod).annotated("Pod", pod, {DO_NOT_DISRUPT: duration})
+    done = briefly(dump, "--node=a1")
+    assert done.of("dark", "workload") == dark
+    assert done.json["nodes"][0]["seconds"] == pytest.approx(seconds, abs=3)
+
+
+def test_a_node_claim_counts_though_the_node_pools_were_not_read(briefly):
+    dump = lone_under_a_pdb(pool_of(KARPENTER, "a1", "a2").node_claim("a1", "1h"))
+    assert briefly(dump, "--node=a1").of("stuck", "then") == [("forced",)]
+
+
+def test_the_flag_overrides_a_grace_period(briefly):
+    done = briefly(lone_under_a_pdb(cluster(grace="1h")), "--node=a1", "--drain-timeout=10m")
+    assert done.of("nodes", "seconds") == [(600,)]
+
+
+@pytest.mark.parametrize(("flags", "pace"), [((), 3), (("--remove",), 1)])
+def test_a_budget_paces_only_for_its_own_reasons(briefly, flags, pace):
+    budgets = [{"nodes": "100%"}, {"nodes": "1", "reasons": ["Underutilized"]}]
+    dump = web(pool_of(KARPENTER, "a1", "a2", "a3")).node_pool("main", budgets)
+    assert f"{pace} at a time" in briefly(dump, *flags).json["pools"][0]["assumed"]
+
+
+@pytest.mark.parametrize(("listed", "expected"), [("cache,data", CHOSEN), ("cache", PINNED)])
+def test_cluster_autoscaler_lets_go_of_local_volumes_that_are_all_listed(blocks, listed, expected):
+    dump = web(pod={"volumes": [{"name": name, "emptyDir": {}} for name in ("cache", "data")]})
+    dump.annotated("Pod", "web-0", {f"{SAFE_TO_EVICT}-local-volumes": listed})
+    assert blocks(dump, CLUSTER_AUTOSCALER) == expected
+
+
+def test_cluster_autoscaler_passes_over_a_mirror_pod(blocks):
+    dump = owned_by("v1", "Node", {"kubernetes.io/config.mirror": "1", SAFE_TO_EVICT: "false"})
+    assert blocks(dump, CLUSTER_AUTOSCALER) == CHOSEN
+
+
+def test_a_pdb_that_does_not_put_cluster_autoscaler_off_still_holds_its_drain(briefly, check_node):
+    dump = lone_under_a_pdb().annotated("Pod", "web-0", {SAFE_TO_EVICT: "true"})
+    dump.counted("web", pods=1, healthy=1, required=1)
+    done = briefly(dump, "--node=a1", CLUSTER_AUTOSCALER)
+    assert done.of("stuck", "code", "then") == [("NeverAllowsEviction", "fails")]
+    checked = check_node(dump, "a1", CLUSTER_AUTOSCALER)
+    assert checked.of("findings", "code", "severity") == NEVER_ALLOWED
+
+
+def test_the_table_names_the_platform_that_gives_up_and_a_node_that_is_never_drained(briefly):
+    assert "EKS gives up." in briefly(lone_under_a_pdb(), "--platform=eks", output="table").out
+    rows = [line.split() for line in briefly(lone_under_a_pdb(), output="table").out.splitlines()]
+    assert ["a1", "1", "never"] in rows

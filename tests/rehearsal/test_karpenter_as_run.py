@@ -46,3 +46,10 @@ def test_a_pool_over_its_limits_moves_its_pods_to_room_elsewhere(briefly, check_
 def test_a_full_pool_adds_no_node_for_the_pods_of_another(check_node):
     dump = full_pool({"cpu": "8"}).node("a3").app("db", ["a3"], cpu="3").pdb("db")
     assert ("NowhereToGo",) in check_node(dump, "a3").of("findings", "code")
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [("4", "sticks"), ("8", "finishes")])
+def test_an_empty_node_frees_the_others_only_if_its_going_meets_the_limits(briefly, limit, verdict):
+    dump = full_pool({"cpu": limit}).node("a3", cpu="1", labels=POOL)
+    dump.find("NodePool", "main")["status"]["resources"] = {"cpu": "9", "nodes": "3"}
+    assert briefly(dump).json["verdict"] == verdict
