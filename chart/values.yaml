@@ -25,7 +25,7 @@ publishSettings: true
 # Groups that may read it and the record of drains, such as system:authenticated.
 settingsReaders: []
 
-# For about 10,000 workloads and their pods; see docs/operating.md.
+# For sizing, see docs/operating.md.
 resources:
   requests:
     cpu: 20m

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pdbctl.budgets import affected, live_overlap
 from pdbctl.inventory import changes
 from pdbctl.inventory.view import NamespaceView
-from pdbctl.model import limits, pods
+from pdbctl.model import limits, ownership, pods
 from pdbctl.model.objects import ObjectKey, Workload, WorkloadKey
 
 REPEAT = 30.0  # seconds between looks, where no status would tell of a change
@@ -68,6 +68,19 @@ def own_budgets(view: NamespaceView, change: changes.Change) -> list[WorkloadKey
         if old.counts_like(change.new):
             return []  # The same counts were judged when they first came.
     return [change.workload] if may_hold_foreign_pods(view, change.workload) else []
+
+
+def with_own_pods_kept_out(view: NamespaceView, change: changes.Change) -> list[WorkloadKey]:
+    """The workloads with a newly ready pod that an exclusion may leave out of their PDB.
+
+    That PDB's status would not change for such a pod.
+    """
+    if not (isinstance(change, changes.WorkloadChanged) and change.old and change.new):
+        return []
+    held = view.own.held_by(change.key)
+    if held is None or not ownership.kept_out(held) or change.new.ready <= change.old.ready:
+        return []
+    return [change.key] if may_hold_foreign_pods(view, change.key) else []
 
 
 def with_known_foreign_pods(view: NamespaceView, change: changes.Change) -> list[WorkloadKey]:

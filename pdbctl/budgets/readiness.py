@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pdbctl.inventory.view import NamespaceView
 from pdbctl.model.objects import Budget, BudgetSpec, Workload
-from pdbctl.model.ownership import stored_clock
+from pdbctl.model.ownership import KEPT_OUT, stored_clock
 from pdbctl.model.values import format_time, parse_time
 
 FEWEST_REPLICAS = 2  # With fewer, a PDB could only block a drain.
@@ -22,7 +22,7 @@ def matters(view: NamespaceView, workload: Workload) -> bool:
     held = view.own.held_by(workload.key)
     if held is None or workload.replicas < FEWEST_REPLICAS:
         return True
-    if held.counts_no_pods or stored_clock(held):
+    if held.counts_no_pods or stored_clock(held) or KEPT_OUT in held.annotations:
         return True
     return bool(view.policy_of(workload).non_ready_ttl.value)
 

@@ -37,7 +37,7 @@ def against_going_dark(facts: Facts, groups: list[PodGroup]) -> str:
     if sum(group.ready for group in groups) > 1:
         if all(group.budgets for group in groups):
             names = sorted({name for group in groups for name in group.budgets})
-            return f"Tighten {phrases.named('pdb', names)}, so that a pod of it has to stay."
+            return _tighten(facts, names)
         return "Put it under a PDB that keeps a pod. `pdbctl plan` says why pdbctl gives it none."
     if workload and workload.replicas > 1:
         return "Get its other pods ready before the drain, and keep them under a PDB."
@@ -49,6 +49,17 @@ def against_going_dark(facts: Facts, groups: list[PodGroup]) -> str:
             fix = "Raise the ResourceQuota, which is full, and run two replicas under a PDB."
     offer = offer_of_surge(facts, groups)
     return phrases.either(offer, fix) if offer else fix
+
+
+def _tighten(facts: Facts, budgets: list[str]) -> str:
+    """An edit of a PDB that pdbctl or another tool manages would be undone."""
+    if all(map(facts.is_ours, budgets)):
+        return (
+            "Tighten the annotation, rule or setting that gives it its PDB, so that a pod of it "
+            "has to stay. `pdbctl plan` shows which that is."
+        )
+    where = " at its source" if any(map(facts.manager_of, budgets)) else ""
+    return f"Tighten {phrases.named('pdb', budgets)}{where}, so that a pod of it has to stay."
 
 
 def offer_of_surge(facts: Facts, groups: list[PodGroup]) -> str | None:

@@ -55,6 +55,7 @@ class ForeignPodLookupLoop(WorkloadLoop):
     def __init__(self, context: Context) -> None:
         super().__init__("stranger-lookups", context)
         self.follow(context.stores.changes, lookups.own_budgets)
+        self.follow(context.stores.changes, lookups.with_own_pods_kept_out)
         self.follow(context.stores.changes, lookups.with_known_foreign_pods, after=lookups.REPEAT)
 
     def keys_in(self, view: NamespaceView) -> Iterator[WorkloadKey]:

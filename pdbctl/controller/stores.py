@@ -126,6 +126,7 @@ class Stores:
         source.changes.subscribe(partial(self._put_workload, kind))
         if remembered:
             source.changes.subscribe(remembered.forget_if_deleted)
+            source.listed.subscribe(partial(remembered.forget_all_but, source.store))
 
     def _keeps(self, namespace: str) -> bool:
         return self._keeps_all or self.config.scope.covers(namespace)

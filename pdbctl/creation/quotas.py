@@ -99,7 +99,7 @@ class Ledger:
         """The least that would admit that pod, beside the pods of this moment or of today."""
         asked = dict(usage.amounts)
         needed = []
-        for limit in self.exceeded_by(usage):
+        for limit in dict.fromkeys(today.exceeded_by(usage) + self.exceeded_by(usage)):
             used = max(self._used[limit.resource], today._used[limit.resource])
             needed.append((limit, used + asked[limit.resource]))
         return _listed(needed)

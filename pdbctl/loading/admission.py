@@ -46,9 +46,11 @@ async def _webhooks(reads: Reads, pods: list[Pod]) -> list[PodWebhook]:
     webhooks = []
     for codec in creation.POD_WEBHOOKS:
         for configured in await reads.all_if_permitted(codec, without, KubeError) or ():
-            if configured is None:
-                reads.note("a webhook configuration cannot be decoded, so it refuses no new pod")
-            for listed in configured or ():
+            if isinstance(configured, str):
+                name = f"{codec.resource.kind.lower()}/{configured}"
+                reads.note(f"{name} cannot be decoded, so it is taken to refuse no pod")
+                continue
+            for listed in configured:
                 webhook = await _with_backends(reads, listed)
                 is_served = any(
                     pod.ready and pod.is_active and webhook.is_served_by(pod) for pod in pods

@@ -3,8 +3,8 @@
 Each trial plays the upgrade with a seed of its own. A number of extra nodes is *enough* if it
 leaves no problem of room but those that would remain with a spare copy of every node. The search
 assumes that more nodes never hurt. They can, since pods scatter onto a node that a larger one
-needs, so an upgrade that lacks room is never given fewer. A trial of the search ends as soon
-as it is known to lack room.
+needs, so an upgrade that lacks room is never given fewer, nor one that has room more. A trial of
+the search ends as soon as it is known to lack room.
 """
 
 from bisect import bisect_left
@@ -115,9 +115,11 @@ def rehearse(
         return ForWantOfRoom.among([played]).is_within(tolerated)
 
     def fewest_nodes(tolerated: ForWantOfRoom) -> int | None:
-        has_room = ForWantOfRoom.among(as_asked).is_within(tolerated)
-        least = 0 if has_room else min(upgrade.extra_nodes, most)
-        return _fewest_for_all(partial(suffices, tolerated=tolerated), count, least, most)
+        search = partial(_fewest_for_all, partial(suffices, tolerated=tolerated), count)
+        asked_for = min(upgrade.extra_nodes, most)
+        if ForWantOfRoom.among(as_asked).is_within(tolerated):
+            return search(least=0, most=asked_for)
+        return search(least=asked_for, most=most)
 
     as_asked = all_trials(upgrade.extra_nodes)
     # What is left with a copy of every node is beyond help. Usually nothing is, which spares

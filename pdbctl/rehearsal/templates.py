@@ -166,7 +166,9 @@ class Templates:
                 if is_starting and ordinal is not None:
                     is_starting = not traits.has_let_a_later_pod_start(pod, siblings)
                 if is_starting:
-                    health_is_unknown = traits.is_of_an_untried_revision(pod, siblings)
+                    is_untried = traits.is_of_an_untried_revision(pod, siblings)
+                    is_overdue = not is_surging and traits.is_overdue(pod, slowest, now)
+                    health_is_unknown = is_untried or is_overdue
                 else:
                     health_is_unknown = traits.may_be_cured_by_a_restart(pod, siblings)
                 quotas = tuple(quota for quota in all_quotas if quota.covers(pod.usage))

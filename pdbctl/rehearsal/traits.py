@@ -8,6 +8,7 @@ from pdbctl.model.pods import REVISION_HASH, revision_of
 from pdbctl.placement.objects import HOSTNAME, PlacedPod
 
 _LEAST_TIME_TO_START = 60  # seconds
+_BLUR_OF_THE_CLOCKS = 2  # Kubernetes keeps whole seconds.
 _START_UPS_OF_PATIENCE = 2  # a pod that has taken this many times the usual is called broken
 # A pod that turned ready later than this had probably been ready before, unless its siblings agree.
 _LONGEST_USUAL_START_UP = 3600
@@ -35,6 +36,13 @@ def is_starting(pod: PlacedPod, usual_start_up: float, now: float, *, is_awaited
     if pod.started_at is None:
         return False
     return now - pod.started_at < max(_START_UPS_OF_PATIENCE * usual_start_up, _LEAST_TIME_TO_START)
+
+
+def is_overdue(pod: PlacedPod, usual_start_up: float | None, now: float) -> bool:
+    """For a pod that is starting: whether it has taken clearly longer than any of its siblings."""
+    if usual_start_up is None or pod.started_at is None:
+        return False
+    return now - pod.started_at > _AGREEMENT * usual_start_up + _BLUR_OF_THE_CLOCKS
 
 
 def is_of_an_untried_revision(pod: PlacedPod, siblings: list[PlacedPod]) -> bool:

@@ -152,12 +152,12 @@ class _Follower:
             yield command
 
     def _raise_quotas(self, report):
-        """The pool's one quota counts pods, and the message has its name and its limit."""
+        """The pool's one quota counts pods, and the fix has its name and the limit to set."""
         for entry in _advised_to("Raise the ResourceQuota", report):
-            quoted = re.search(r"exceeded quota: (\S+),.* limited: pods=(\d+)", entry["message"])
-            name, limit = quoted.groups()
-            self._set_quota(entry["namespace"], name, {"pods": str(int(limit) + 1)})
-            yield f"one more pod in the quota {name}"
+            advised = re.search(r"ResourceQuota (\S+) to at least pods=(\d+)", entry["fix"])
+            name, limit = advised.groups()
+            self._set_quota(entry["namespace"], name, {"pods": limit})
+            yield f"a limit of {limit} pods in the quota {name}"
 
     def _set_quota(self, namespace, name, hard):
         space = Space.existing(self._plane.api, namespace)

@@ -1,8 +1,10 @@
 """Our own PDB against other controllers' live pods."""
 
+import pytest
 from msgspec.structs import replace
 
-from pdbctl.budgets import lookups
+from pdbctl.budgets import affected, lookups
+from pdbctl.inventory.changes import WorkloadChanged
 from pdbctl.model.objects import BudgetStatus, Kind, Owner, Pod
 from tests.world import World, pod_of, workload
 
@@ -87,6 +89,17 @@ def test_an_exclusion_goes_when_one_of_our_live_pods_takes_the_label():
     assert lookups.may_hold_foreign_pods(world.view, WEB.key)
     world.look(foreign, web_pod("ReplicaSet", "web-abc", active="yes"), complete_for=WEB)
     assert world.pdb(WEB).annotations["pdbctl/kept-out"] == "job"
+
+
+@pytest.mark.parametrize(("foreign_pods", "expected"), [(1, [WEB.key]), (0, [])])
+def test_a_pod_that_turns_ready_beside_an_exclusion_calls_for_a_look(foreign_pods, expected):
+    world = World(WEB).look(*[web_pod("Job", "once", active="yes")][:foreign_pods])
+    held = world.pdb(WEB)
+    world.change(held, status=BudgetStatus(held.generation, expected_pods=2, current_healthy=1))
+    before = replace(WEB, ready=1)
+    assert affected.is_an_unread_status(world.view, before, WEB) == (not expected)
+    change = WorkloadChanged(WEB.key, before, WEB)
+    assert lookups.with_own_pods_kept_out(world.view, change) == expected
 
 
 def test_a_foreign_pod_that_keeps_changing_never_costs_the_pdb():

@@ -68,5 +68,7 @@ def test_it_does_its_job(plane, space, tmp_path, source):
     assert "Protected" in as_a_plugin("plan", "-n", space.name)
     assert '"findings"' in as_a_plugin("check", "-n", space.name, "-ojson")
     assert '"verdict"' in as_a_plugin("rehearse", "--node=node-1", "--trials=1", "-ojson")
+    assert '"idle_cpu"' in as_a_plugin("nodes", "-ojson")
+    assert '"items"' in as_a_plugin("dump")
     assert '"finished"' in as_a_plugin("drains", "-ojson")
     assert "1 PDB would be deleted" in as_a_plugin("cleanup", "-n", space.name)

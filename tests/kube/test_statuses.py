@@ -90,6 +90,17 @@ def test_a_deleted_deployment_is_forgotten():
     assert len(converted) == 2
 
 
+@pytest.mark.parametrize(("listed", "conversions"), [("web", 1), ("another", 2)])
+def test_a_deployment_that_a_list_lacks_is_forgotten(listed, conversions):
+    remembered, converted = remembering()
+    remembered.codec.decode(deployment())
+
+    remembered.forget_all_but({ObjectKey("shop", listed)})
+    remembered.codec.decode(deployment())
+
+    assert len(converted) == conversions
+
+
 def test_a_deployment_that_is_not_kept_is_not_remembered():
     remembered, converted = remembering(keeps=lambda namespace: False)
 

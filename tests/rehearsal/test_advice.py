@@ -4,6 +4,8 @@ import re
 
 from pdbctl.rehearsal.run import ForWantOfRoom
 from tests.dumps import EKS, GKE, Dump, pool_of
+from tests.sandbox.objects import our_pdb
+from tests.sandbox.scenes import HOST
 
 APPLIED = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"}}
 
@@ -49,3 +51,27 @@ def test_ending_its_trials_early_does_not_change_the_search(briefly, monkeypatch
     needed = briefly(dump, *flags).json["extra_nodes_needed"]
     monkeypatch.setattr(ForWantOfRoom, "is_exceeded_for_good", lambda *_: False)
     assert briefly(dump, *flags).json["extra_nodes_needed"] == needed > 1
+
+
+def test_nobody_is_told_to_edit_pdbctls_own_pdb(briefly):
+    marks = our_pdb("web", "Deployment/web", None)["metadata"]
+    del marks["name"]
+    dump = Dump("a1", "a2").app("web", ["a1", "a1"]).pdb("web", marks, maxUnavailable=2)
+    ((fix,),) = briefly(dump, "--node=a1").of("dark", "fix")
+    assert fix.startswith("Tighten the annotation, rule or setting")
+
+
+def test_the_advice_names_every_limit_of_the_quota_that_is_too_low(briefly):
+    dump = Dump("a1", "a2").app("web", ["a1"] * 4).quota({"pods": "2", "requests.cpu": "3"})
+    ((fix,),) = briefly(dump, "--node=a1").of("pending", "fix")
+    assert "pods=5" in fix
+    assert "requests.cpu=5" in fix
+
+
+def test_the_last_line_has_each_pools_own_answer(briefly):
+    dump = Dump().node("a1", labels={GKE: "fixed"}).node("b1", labels={GKE: "full"})
+    dump.app("db", ["a1", "a1"], pod={"nodeSelector": {HOST: "a1"}}).pdb("db")
+    dump.app("web", ["b1", "b1"], pod={"nodeSelector": {GKE: "full"}}).pdb("web")
+    text = " ".join(briefly(dump, "--extra-nodes=0", output="table").out.split())
+    assert "1 for the pool full" in text
+    assert "no number of them is enough for the pool fixed" in text

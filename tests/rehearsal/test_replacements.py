@@ -82,7 +82,7 @@ def test_a_note_names_a_webhook_whose_pods_are_unknown(briefly):
 
 
 def test_a_note_tells_of_a_webhook_that_cannot_be_decoded(briefly):
-    assert "so it refuses no new pod" in briefly(guarded(rules="all"), *IN_TURN).err
+    assert "configuration/admit cannot be decoded" in briefly(guarded(rules="all"), *IN_TURN).err
 
 
 def test_match_conditions_make_it_a_doubt(briefly):

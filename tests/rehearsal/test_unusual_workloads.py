@@ -90,7 +90,7 @@ def test_a_preempted_agent_comes_back_or_is_missed(briefly):
 
 @pytest.mark.parametrize(
     ("made_at", "unready_at", "verdict"),
-    [(0, 0, "sticks"), (20, 30, "sticks"), (20, 20, "finishes")],
+    [(0, 0, "sticks"), (20, 30, "sticks"), (35, 35, "finishes")],
 )
 def test_a_young_pod_that_has_been_ready_is_not_starting(briefly, made_at, unready_at, verdict):
     dump = Dump("a1", "a2").ordered_set("db", ["a2", "a1", "a1"]).pdb("db", minAvailable=1)
@@ -127,4 +127,11 @@ def test_a_young_pod_of_a_new_revision_may_never_turn_ready(briefly, revision, v
     young["metadata"]["ownerReferences"] = [
         young["metadata"]["ownerReferences"][0] | {"name": f"web-{revision}"}
     ]
-    assert briefly(dump.started("web-1").taken_after(10), "--node=a1").json["verdict"] == verdict
+    assert briefly(dump.started("web-1").taken_after(6), "--node=a1").json["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("age", "verdict"), [(6, "finishes"), (30, "may_stick"), (90, "sticks")])
+def test_a_young_pod_that_is_slower_than_its_siblings_may_never_turn_ready(briefly, age, verdict):
+    dump = Dump("a1", "a2").app("web", ["a1", "a2"], start_up=5).pdb("web").taken_after(age)
+    dump.started("web-1").find("Pod", "web-1")["status"]["conditions"] = []
+    assert briefly(dump, "--node=a1").json["verdict"] == verdict

@@ -14,7 +14,7 @@ from pdbctl.model import phrases
 from pdbctl.model.values import counted, format_duration
 from pdbctl.platforms.rows import BY_NAME, KUBECTL, Ending
 from pdbctl.rehearsal.entries import Dark, Entry
-from pdbctl.rehearsal.report import NodeDrain, Rehearsal, name_of
+from pdbctl.rehearsal.report import NodeDrain, PoolVerdict, Rehearsal, name_of
 
 _VERDICTS = {
     "finishes": ("finishes", "green"),
@@ -71,7 +71,7 @@ def show(shown: Shown) -> None:
             _show_notices(page, list(notices))
         _show_slowest_nodes(page, report)
         page.gap()
-        page.paragraph(_last_line(report))
+        page.paragraph(_last_line(shown))
 
 
 def markdown(shown: Shown) -> None:
@@ -85,7 +85,7 @@ def markdown(shown: Shown) -> None:
         *map(_notice, _other_notices(listed)),
     ]
     left_out = [*report.notes, *(f"not checked: {gap}" for gap in report.not_checked)]
-    items.print_as_a_checklist([*summary, _last_line(report)], entries, left_out)
+    items.print_as_a_checklist([*summary, _last_line(shown)], entries, left_out)
 
 
 def _pools(report: Rehearsal) -> Iterator[tuple[str, str]]:
@@ -138,25 +138,40 @@ def _first_step(advice: str) -> str:
     return recommendation
 
 
-def _last_line(report: Rehearsal) -> str:
-    needed = _extra_nodes(report)
+def _last_line(shown: Shown) -> str:
+    report = shown.report
+    needed = _extra_nodes(shown)
     line = f"Extra nodes needed: {needed}. Played {counted(report.trials, 'time')}."
     return f"{line} {report.waived:,} waived." if report.waived else line
 
 
-def _extra_nodes(report: Rehearsal) -> str:
-    if report.extra_nodes_needed is None:
-        return "no number of them is enough, as each only replaces an old node early"
+def _extra_nodes(shown: Shown) -> str:
+    report = shown.report
     if report.extra_nodes_needed == 0:
         return "0"
-    if not _has_a_platform(report):
+    if report.extra_nodes_needed and not _has_a_platform(report):
         return f"{report.extra_nodes_needed:,} in all, each like the node it replaces"
-    for_each = (
+    answers = []
+    numbers = [
         f"{pool.extra_nodes_needed:,} for {name_of(pool)}"
         for pool in report.pools
         if pool.extra_nodes_needed
-    )
-    return f"{', '.join(for_each)}, counting those that are assumed above"
+    ]
+    if numbers:
+        answers.append(f"{', '.join(numbers)}, counting those that are assumed above")
+    for pool in report.pools:
+        if pool.extra_nodes_needed is None:
+            answers.append(_no_number_is_enough(shown, pool))
+    return "; ".join(answers)
+
+
+def _no_number_is_enough(shown: Shown, pool: PoolVerdict) -> str:
+    words = "no number of them is enough"
+    if len(shown.report.pools) > 1:
+        words += f" for {name_of(pool)}"
+    if shown.is_a_scale_down or BY_NAME[pool.platform].reuses_nodes:
+        return words
+    return f"{words}, as each only replaces an old node early"
 
 
 def _has_a_platform(report: Rehearsal) -> bool:

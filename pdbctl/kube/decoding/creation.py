@@ -116,8 +116,14 @@ QUOTAS = Codec(
     _quota,
     stand_in=lambda meta, _: Quota(meta.namespace, meta.name, is_unreadable=True),
 )
+# Each gives a configuration's webhooks on new pods, or only its name if it cannot be decoded.
 POD_WEBHOOKS: list[Codec[Any]] = [
-    Codec(resource, webhooks.Configuration, partial(_on_new_pods, resource.kind), lambda *_: None)
+    Codec(
+        resource,
+        webhooks.Configuration,
+        partial(_on_new_pods, resource.kind),
+        stand_in=lambda meta, _: meta.name,
+    )
     for resource in resources.WEBHOOK_CONFIGURATIONS
 ]
 SERVICE_SELECTOR = Codec(resources.SERVICES, services.WireService, _selector, lambda *_: None)

@@ -4,7 +4,7 @@ That is the commonest change, and converting takes five times as long as parsing
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import msgspec
 from msgspec.structs import replace
@@ -27,6 +27,14 @@ class RememberedDeployments:
     def forget_if_deleted(self, key: ObjectKey, workload: Workload | None) -> None:
         if workload is None:
             self._known.pop(WorkloadKey(key.namespace, Kind.DEPLOYMENT, key.name), None)
+
+    def forget_all_but(self, present: Container[ObjectKey]) -> None:
+        """A list that broke off may have shown some whose delete nobody will tell of."""
+        self._known = {
+            key: known
+            for key, known in self._known.items()
+            if ObjectKey(key.namespace, key.name) in present
+        }
 
     def _convert(self, source: wire.Workload) -> Workload:
         meta = source.metadata

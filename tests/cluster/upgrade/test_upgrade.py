@@ -106,9 +106,9 @@ def test_the_lease_of_a_0_3_0_release_is_found():
     assert found == ("kube-system", "ops-pdbctl")
 
 
-def chart_with_the_defaults_of(version, folder):
-    """That is what `--reuse-values` installs."""
-    chart = shutil.copytree(CHART, folder / "chart")
+def chart_with_the_defaults_of(version, folder, templates=CHART):
+    """With today's templates, that is what `--reuse-values` installs."""
+    chart = shutil.copytree(templates, folder / "chart")
     shutil.copy(Path(__file__).parent / version / "values.yaml", chart)
     return chart
 
@@ -125,12 +125,14 @@ def test_an_upgrade_from_0_3_0_that_reuses_its_values(release, tmp_path):
         flags = ("-n", release.namespace, "--reuse-values", "--set", value)
         release.plane.run("helm", "upgrade", "pdbctl", CHART, *flags)
 
-    chart = chart_with_the_defaults_of("0.3.0", tmp_path)
+    chart = chart_with_the_defaults_of("0.3.0", tmp_path, Path(__file__).parent / "0.3.0/chart")
     release.install(chart=chart, settings={"non_ready_ttl": "30m"})
+    assert "PDBCTL_MEMORY_LIMIT" not in release.environment()
     assert release.home.get("ConfigMap", "pdbctl")
     upgrade("surge.enabled=true")
     assert release.environment()["PDBCTL_NON_READY_TTL"] == "30m"
     assert release.environment()["PDBCTL_WEBHOOK_ADDRESS"]
+    assert release.environment()["PDBCTL_MEMORY_LIMIT"]
     webhook = release.plane.api.get("ValidatingWebhookConfiguration", None, "pdbctl-webhook")
     assert webhook["metadata"]["annotations"]["admissions.enforcer/disabled"] == "true"
     has_policies = (
