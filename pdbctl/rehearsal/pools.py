@@ -135,9 +135,8 @@ class _Planner:
         if amount is None and pool.platform is KARPENTER:
             size = len(self._by_pool(self._templates.layout.nodes).get(pool, nodes))
             node_pool = self._autoscalers.node_pool(nodes[0])
-            return node_pool.at_a_time(
-                size, self._autoscalers.reasons, self._templates.snapshot.now
-            )
+            now = self._templates.snapshot.now
+            return node_pool.at_a_time(size, self._autoscalers.reasons, now)
         if amount is None:
             amount = pool.platform.at_a_time
         return None if amount is None else max(pods_in(amount, len(nodes)), 1)

@@ -197,7 +197,6 @@ def _items(report: Rehearsal, outages: list[list[Dark]]) -> Iterator[Item]:
 def _item(entry: Entry, lead: str, urgency: Urgency) -> Item:
     names = entry.workloads or [f"pdb/{name}" for name in entry.pdbs]
     about = f"{entry.namespace}/{_listed(names)}".strip("/") or counted(len(entry.nodes), "node")
-
     return Item(
         namespace=entry.namespace,
         urgency=urgency,
