@@ -273,9 +273,9 @@ def test_pods_that_no_copy_would_take_do_not_wake_each_other_for_ever(rehearse):
 @pytest.mark.parametrize(
     ("age", "node", "restarts", "verdict"),
     [
-        (10, "a2", 0, "finishes"),
-        (10, "", 0, "finishes"),
-        (10, "a2", 1, "sticks"),
+        (6, "a2", 0, "finishes"),
+        (6, "", 0, "finishes"),
+        (6, "a2", 1, "sticks"),
         (3600, "a2", 0, "sticks"),
         (3600, "", 0, "sticks"),  # it has a gate, or another scheduler
     ],
