@@ -6,6 +6,8 @@ READY := $(VENV)/.installed
 SLOW_TESTS := tests/cluster tests/project/test_chart_values.py \
 	tests/budgets/test_promises.py tests/budgets/test_limits.py \
 	tests/cli/test_large_shapes.py tests/surge/test_promises.py tests/tracking/test_random_drains.py
+# Cluster tests mostly wait, so six processes suit two cores. Each takes one test at a time.
+IN_PARALLEL := -n 6 --maxschedchunk 1
 
 .PHONY: help venv test test-fast test-oldest lint format demo sandbox soak properties bench image dist lock
 
@@ -23,7 +25,7 @@ $(READY): pyproject.toml requirements.lock
 
 test: $(READY) ## Run all tests; ARGS goes to pytest
 	$(BIN)/python -m tests.sandbox.binaries
-	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest $(IN_PARALLEL) $(ARGS)
 
 test-fast: $(READY) ## Run the quick tests, with no control plane and no download; ARGS
 	$(BIN)/python -m pytest -n 2 --dist worksteal --no-binaries $(SLOW_TESTS:%=--ignore=%) $(ARGS)
@@ -32,7 +34,7 @@ test-oldest: $(READY) ## Run all tests with the oldest libraries that pyproject.
 	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python $(VENV)/oldest
 	$(BIN)/uv pip install --quiet --python $(VENV)/oldest --resolution lowest-direct -e '.[dev]'
 	$(VENV)/oldest/bin/python -m tests.sandbox.binaries
-	$(VENV)/oldest/bin/python -m pytest -n 4 --dist worksteal $(ARGS)
+	$(VENV)/oldest/bin/python -m pytest $(IN_PARALLEL) $(ARGS)
 
 lint: $(READY) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

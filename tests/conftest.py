@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import json
 import os
 import shutil
@@ -25,6 +26,11 @@ def pytest_addoption(parser):
     parser.addoption("--no-binaries", action="store_true", help="skip what needs kubectl or helm")
 
 
+def pytest_collection_modifyitems(items):
+    """Cluster tests mostly wait, so they go first, and the pure ones keep both cores busy last."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/cluster/"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _spare_the_cpu():
     """The CPU is what limits the suite's speed."""
@@ -34,6 +40,9 @@ def _spare_the_cpu():
     EXTRA_VARIABLES["SSL_CERT_FILE"] = os.devnull
     # Several control planes share the cores, so each does better with one and fewer collections.
     EXTRA_VARIABLES.update(GOMAXPROCS="1", GOGC="300")
+    # What has been imported stays, so no collection need search it for garbage.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -37,10 +37,15 @@ def pair(space, new_proxy, start):
     return pair
 
 
+def _has_renewed_after_a_conflict(replica):
+    statuses = [request.status for request in replica.proxy.seen("update", "leases")]
+    return 409 in statuses and statuses[-1] == 200
+
+
 def test_sigterm_hands_over_without_waiting_for_expiry(space, pair):
     leader, standby = pair("--lease-duration=1h")
     lost = leader.proxy.on("update", "leases", LOSE_REPLY, times=1)  # which is no restore
-    until(lambda: lost.hits and leader.proxy.seen("update", "leases")[-2].status == 409)
+    until(lambda: lost.hits and _has_renewed_after_a_conflict(leader))
     assert [replica.controller.metric("pdbctl_leader") for replica in (leader, standby)] == [1, 0]
     assert standby.controller.http("/readyz").status == 200
     assert not standby.proxy.seen(WRITES, None)

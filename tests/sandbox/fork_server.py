@@ -5,6 +5,7 @@ runs no command itself, so each fork starts from the same state. It reaps a fork
 about it, so a pid that the client still holds can't have passed to another process.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -75,8 +76,35 @@ def _become(request, streams):
     sys.argv = request["command"]
 
 
+class QuickExit:
+    """Ends a fork once its threads and exit handlers have, as `multiprocessing` ends its own.
+
+    Python would go on to free every module, which copies most of the server's memory.
+    """
+
+    def __init__(self):
+        self.code = 0
+        atexit.register(self._exit)  # The handler that is registered first runs last.
+
+    def _exit(self):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(self.code)
+
+
+def main():
+    quick_exit = QuickExit()
+    try:
+        import_everything()
+        with socket.socket(fileno=int(sys.argv[1])) as client:
+            serve(client)
+        sys.modules["pdbctl.cli.main"].main()
+    except SystemExit as ending:
+        quick_exit.code = ending.code or 0
+    except BaseException:
+        quick_exit.code = 1
+        raise
+
+
 if __name__ == "__main__":
-    import_everything()
-    with socket.socket(fileno=int(sys.argv[1])) as client:
-        serve(client)
-    sys.exit(sys.modules["pdbctl.cli.main"].main())
+    main()
