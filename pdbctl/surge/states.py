@@ -239,23 +239,19 @@ def _has_room(surge: Surge) -> bool:
 
 
 def _a_new_pod_lacks_room(surge: Surge, deployment: Workload) -> bool:
-    """Whether a pod of another ReplicaSet, and so of the rollout, lacks a node or quota."""
-    for pod in _replicas(deployment, surge.selected):
-        if pod.unschedulable and not _is_of_its_replica_set(pod, surge):
-            return True
-    failure = deployment.create_failure
-    return bool(quota.words_in(failure)) and not _names_a_pod_of_its_replica_set(failure, surge)
+    """Whether a pod of another ReplicaSet, and so of the rollout, lacks a node or quota.
+
+    A refusal's words do not show whose pod it is of, since a Deployment keeps those of the first.
+    """
+    replicas = _replicas(deployment, surge.selected)
+    if any(pod.unschedulable and not _is_of_its_replica_set(pod, surge) for pod in replicas):
+        return True
+    return len(replicas) < deployment.replicas and bool(quota.words_in(deployment.create_failure))
 
 
 def _is_of_its_replica_set(pod: Pod, surge: Surge) -> bool:
     record = surge.pod.detachment
     return bool(record and pod.controller and pod.controller.uid == record.owner_uid)
-
-
-def _names_a_pod_of_its_replica_set(failure: str, surge: Surge) -> bool:
-    """Whether the refused create was its ReplicaSet's, whose name begins each of its pods'."""
-    record = surge.pod.detachment
-    return record is not None and f'"{record.owner}-' in failure
 
 
 def may_be_deleted(view: NamespaceView, surge: Surge) -> bool:

@@ -34,7 +34,7 @@ class Cluster:
         self.has_quota = False  # a full quota, which refuses every new pod
         self.refused_since = None
         self.revisions = {"1": 1}  # of each ReplicaSet, by its template
-        self.refused_template = None  # whose ReplicaSet the Deployment's ReplicaFailure is from
+        self.refused_template = None  # the first to be refused, whose words ReplicaFailure keeps
         self.max_unavailable = 0
         self.recreates = False
         self.refuses_evictions = False  # as a shut PDB does, or a webhook that is down
@@ -120,7 +120,8 @@ class Cluster:
                 )
         short = [name for name in self.wanted if len(self.of_replica_set(name)) < self.wanted[name]]
         self.refused_since = (self.refused_since or self.now) if short else None
-        self.refused_template = max(short, key=self.revisions.get, default=None)
+        newest = max(short, key=self.revisions.get, default=None)
+        self.refused_template = (self.refused_template or newest) if short else None
 
     def _roll_out(self):
         """Old ReplicaSets keep only as many pods as maxUnavailable can't spare."""

@@ -62,6 +62,8 @@ def test_a_lone_replica_that_fills_its_quota(shop, space):
     until(lambda: space.get("ResourceQuota", "one")["status"].get("used"))
     shop.kubectl("cordon", shop.node_of(pod))
     assert shop.evict(pod) == 429
+    # The Deployment keeps the words of this refusal, when the rollout's own comes to replace it.
+    until(lambda: "exceeded quota" in json.dumps(shop.web()["status"]))
     shop.release()
     wait_for_the_release(shop)
     assert "no room" in shop.controller.wait_for("pod_put_back")["message"]
