@@ -6,8 +6,10 @@ READY := $(VENV)/.installed
 SLOW_TESTS := tests/cluster tests/project/test_chart_values.py \
 	tests/budgets/test_promises.py tests/budgets/test_limits.py \
 	tests/cli/test_large_shapes.py tests/surge/test_promises.py tests/tracking/test_random_drains.py
-# Cluster tests mostly wait, so six processes suit two cores. Each takes one test at a time.
-IN_PARALLEL := -n 6 --maxschedchunk 1
+# Cluster tests mostly wait, so eight processes suit two cores. Each takes one test at a time.
+IN_PARALLEL := -n 8 --maxschedchunk 1
+# Each process would otherwise compile every test again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help venv test test-fast test-oldest lint format demo sandbox soak properties bench image dist lock
 

@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import sys
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from trio.testing import MockClock
 
 from pdbctl.cli.main import main
 from tests.applications import APPLICATIONS
+
+_CLUSTER_TESTS = "tests/cluster/"
 
 pytest.register_assert_rewrite(
     "tests.sandbox", "tests.soak", "tests.world", "tests.budgets.machine"
@@ -27,8 +30,15 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """Cluster tests mostly wait, so they go first, and the pure ones keep both cores busy last."""
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/cluster/"))
+    """Orders the tests so that the cores are seldom idle, and seldom overrun.
+
+    Cluster tests go first, and are mixed, since those of one file all wait or all work. The pure
+    ones are short, so the processes end together.
+    """
+    on_a_cluster = [item for item in items if item.nodeid.startswith(_CLUSTER_TESTS)]
+    pure = [item for item in items if not item.nodeid.startswith(_CLUSTER_TESTS)]
+    on_a_cluster.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+    items[:] = on_a_cluster + pure
 
 
 @pytest.fixture(scope="session", autouse=True)

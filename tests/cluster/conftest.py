@@ -17,7 +17,7 @@ from tests.sandbox.waiting import until
 
 @pytest.fixture(scope="session")
 def plane():
-    with ControlPlane(frugal=True) as running:
+    with ControlPlane(frugal=True, serial=True) as running:
         yield running
 
 

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -16,42 +15,53 @@ from tests.sandbox.process import Controller, pdbctl
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_does_its_job(plane, space, tmp_path, source):
-    def run(*command):
-        subprocess.run(command, cwd=copy, check=True, capture_output=True)
+PIP = (sys.executable, "-m", "pip")
 
-    copy = tmp_path / "source"
-    venv = tmp_path / "venv"
+
+def run(*command, cwd=None):
+    subprocess.run(command, cwd=cwd, check=True, capture_output=True)
+
+
+def commit_a_copy(copy):
     shutil.copytree(ROOT / "pdbctl", copy / "pdbctl", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, copy)
-    pip = (sys.executable, "-m", "pip")
-    if source == "wheel":
-        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ".")
-        (target,) = tmp_path.glob("*.whl")
-    else:
-        run("git", "init")
-        run("git", "add", ".")
-        run(
-            "git",
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.com",
-            "commit",
-            "-m",
-            "test",
-        )
-        target = f"git+{copy.as_uri()}"
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+    run("git", "init", cwd=copy)
+    run("git", "add", ".", cwd=copy)
+    run("git", *author, "commit", "-m", "test", cwd=copy)
+
+
+def install(venv, *arguments):
+    """Makes the environment, and gives its site-packages."""
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    install = (*pip, "--python", venv / "bin/python", "install", "--no-compile")
-    if source == "git":  # the wheel shows that the dependencies are declared, so borrow these
-        (site,) = venv.glob("lib/*/site-packages")
-        (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-        install = (*install, "--no-deps", "--ignore-installed")
-    run(*install, target)
+    run(*PIP, "--python", venv / "bin/python", "install", "--no-compile", *arguments)
+    (site,) = venv.glob("lib/*/site-packages")
+    return site
+
+
+def our_files(site):
+    """The package's files, its requirements and its commands."""
+    (info,) = site.glob("pdbctl-*.dist-info")
+    paths = [*(site / "pdbctl").rglob("*"), info / "METADATA", info / "entry_points.txt"]
+    return {path.relative_to(site): path.read_bytes() for path in paths if path.is_file()}
+
+
+@pytest.fixture
+def venv(tmp_path):
+    """An environment with the wheel, which holds just what a git URL installs."""
+    copy = tmp_path / "source"
+    commit_a_copy(copy)
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy)
+    (wheel,) = tmp_path.glob("*.whl")
+    from_the_wheel = install(tmp_path / "wheel", wheel)
+    from_git = install(tmp_path / "git", "--no-deps", f"git+{copy.as_uri()}")
+    assert our_files(from_git) == our_files(from_the_wheel)
     shutil.rmtree(copy)
+    return tmp_path / "wheel"
+
+
+def test_it_does_its_job_from_a_wheel_or_a_git_url(plane, space, tmp_path, venv):
     flags = ("--kubeconfig", plane.kubeconfig, "--namespaces", space.name)
     with Controller(tmp_path, "run", *flags, command=[venv / "bin/pdbctl"]) as controller:
         protected_web(space)

@@ -27,6 +27,9 @@ _FAST_CLIENT = [
     "--leader-elect=false",
     "--secure-port=0",
 ]
+_ONE_WORKER_EACH = [
+    f"--concurrent-{controller}-syncs=1" for controller in ("deployment", "replicaset", "gc")
+]
 _QUIET_USER = "controllers"
 _ALL_BUT_RECORDING_EVENTS = [
     {
@@ -68,12 +71,15 @@ def _base64(data):
 class ControlPlane:
     """With `controllers=False` it is an API server alone, and statuses stay as they are written.
 
-    A `frugal` one saves CPU, and so is not for benchmarks. It has no priority and fairness, and
-    refuses the Events of Kubernetes' own controllers, which are a seventh of all requests.
+    A `frugal` one saves CPU, and so is not for measuring speed. It has no priority and fairness,
+    and refuses the Events of Kubernetes' own controllers, which are a seventh of all requests.
+    A `serial` one gives its busiest controllers one worker each. They then report several changes
+    in one write, which saves a third of the requests, but they race each other less.
     """
 
-    def __init__(self, controllers=True, frugal=False):
+    def __init__(self, controllers=True, frugal=False, serial=False):
         self._is_frugal = frugal
+        self._is_serial = serial
         self._with_controllers = controllers
         self._processes = {}
         self.kubelet = None
@@ -235,6 +241,7 @@ class ControlPlane:
         until(self._is_ready, timeout=120, every=0.1)
 
     def start_controller_manager(self):
+        workers = _ONE_WORKER_EACH if self._is_serial else []
         self._spawn(
             "kube-controller-manager",
             f"--kubeconfig={self._controllers_kubeconfig}",
@@ -242,6 +249,7 @@ class ControlPlane:
             "garbagecollector,namespace,resourcequota,replicationcontroller,"
             "horizontalpodautoscaling,persistentvolume-binder",
             *_FAST_CLIENT,
+            *workers,
         )
 
     def _start(self):

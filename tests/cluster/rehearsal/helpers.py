@@ -30,7 +30,7 @@ def stateful_set(pool, name, policy):
     body = app(pool, name) | {"kind": "StatefulSet"}
     body["spec"]["podManagementPolicy"] = policy
     # A PDB that misses a pod's going counts its namesake as evicted for two minutes.
-    body["spec"]["template"]["metadata"]["annotations"][SHUT_DOWN] = "0.5"
+    body["spec"]["template"]["metadata"]["annotations"][SHUT_DOWN] = "2"
     return body
 
 

@@ -12,6 +12,9 @@ from tests.cluster.rehearsal.helpers import (
 )
 from tests.sandbox.waiting import until
 
+# Kubernetes may count a StatefulSet's pod as evicted for two minutes after it is back.
+UNTIL_IT_IS_RECOUNTED = 150
+
 
 def start_with_pod_0_unready(pool, name, policy):
     """Pods 1 and 2 are on the first node, and the PDB can spare one of them."""
@@ -46,10 +49,10 @@ def test_an_ordered_set_sticks_until_pod_0_is_ready_and_a_parallel_one_moves(
 
     # The parallel set replaces two pods in turn, which gives the other time enough for one.
     pool.kubectl("cordon", pool.node)
-    until(lambda: evict_from_first_node(pool) == ["ordered-2"])
+    until(lambda: evict_from_first_node(pool) == ["ordered-2"], timeout=UNTIL_IT_IS_RECOUNTED)
     until(lambda: space.pdbs()["parallel"]["status"]["currentHealthy"] == 2)
     assert space.evictions("ordered-2") == {"ordered-2": 429}
     assert space.pods("ordered") == ["ordered-0", "ordered-2"]
 
     space.set_state("ordered-0", "ready")
-    until(lambda: evict_from_first_node(pool) == [])
+    until(lambda: evict_from_first_node(pool) == [], timeout=UNTIL_IT_IS_RECOUNTED)

@@ -82,9 +82,8 @@ def test_it_takes_over_and_writes_no_pdb(space, release, start, proxy, cli, old)
         assert controller.wait_for(event).keys() >= set(keys)
 
 
-@each_release
-def test_all_that_it_offered_is_still_offered(old, tmp_path):
-    then = set((old / "offered.txt").read_text().splitlines())
+def test_all_that_any_release_offered_is_still_offered(tmp_path):
+    then = {offer for old in RELEASES for offer in (old / "offered.txt").read_text().splitlines()}
     for offer in then - set(offered_by(ROOT, PDBCTL, ROOT / "tests/samples", tmp_path)):
         assert WITHDRAWN.fullmatch(offer) or works_though_unlisted(offer, tmp_path), offer
 
