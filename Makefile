@@ -8,7 +8,7 @@ SLOW_TESTS := tests/cluster tests/project/test_chart_values.py \
 	tests/cli/test_large_shapes.py tests/surge/test_promises.py tests/tracking/test_random_drains.py
 # Cluster tests mostly wait, so eight processes suit two cores. Each takes one test at a time.
 IN_PARALLEL := -n 8 --maxschedchunk 1
-# Each process would otherwise compile every test again.
+# The tests are compiled once, as the environment is made, and not again in each of the processes.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help venv test test-fast test-oldest lint format demo sandbox soak properties bench image dist lock
@@ -23,6 +23,7 @@ $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --require-hashes -r requirements.lock
 	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	$(BIN)/python -m pytest --collect-only >/dev/null
 	@touch $@
 
 test: $(READY) ## Run all tests; ARGS goes to pytest

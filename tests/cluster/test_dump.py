@@ -110,7 +110,7 @@ def test_the_printed_role_gives_each_command_all_that_it_lacked(plane, space, re
     pool = Pool(plane, space, size=1)
     request.addfinalizer(pool.__exit__)
     space.start(pool.app(), pdb("web", selector({"app": "web"})))
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     space.create(manifest("ServiceAccount", "newcomer"))
     token = pool.kubectl("create", "token", "newcomer").stdout.strip()
     own = {"KUBECONFIG": str(plane.write_kubeconfig(token=token))}

@@ -78,7 +78,7 @@ def test_its_eviction_is_not_held_and_is_no_outage(plane, space, start, low):
         spare = shop.app("spare", pod={"priorityClassName": low})
         space.start(spare, shop.app(metadata={"annotations": {"pdbctl/surge": "false"}}))
         controller = shop.run()
-        shop.kubectl("cordon", *shop.nodes)
+        shop.cordon(*shop.nodes)
         for name in ("spare", "web"):
             (pod,) = space.pods(name)
             controller.wait_for("drain_started", node=shop.node_of(pod))

@@ -18,7 +18,7 @@ import sys
 LONGEST_MESSAGE = 2**20
 STANDARD_STREAMS = (0, 1, 2)
 # These are imported only once a command is under way.
-_LATE_LIBRARIES = ("anyio._backends._asyncio", "uvloop")
+_LATE_LIBRARIES = ("anyio._backends._asyncio", "rich.status", "uvloop")
 
 
 def import_everything():

@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from tests.sandbox import objects
+from tests.sandbox.api import path_of
 from tests.sandbox.process import pdbctl
 from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
@@ -85,8 +86,8 @@ class Release:
         return environment_of(self.plane.api.get("Deployment", self.namespace, self.name))
 
     def token(self, account=None):
-        arguments = ("create", "token", account or self.name, "--namespace", self.namespace)
-        return self.plane.run("kubectl", *arguments).stdout.strip()
+        path = path_of("ServiceAccount", self.namespace, account or self.name) + "/token"
+        return self.plane.api.call("POST", path, {"spec": {}})["status"]["token"]
 
     def replace_account(self):
         """Voids the tokens issued so far, and returns a new one."""

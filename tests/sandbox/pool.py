@@ -46,6 +46,15 @@ class Pool:
     def kubectl(self, *arguments, **options):
         return self.plane.run("kubectl", "-n", self.space.name, *arguments, timeout=90, **options)
 
+    def cordon(self, *nodes):
+        """Makes the change that `kubectl cordon` does, without the cost of starting it."""
+        for node in nodes:
+            self.api.patch("Node", None, node, {"spec": {"unschedulable": True}})
+
+    def uncordon(self, *nodes):
+        for node in nodes:
+            self.api.patch("Node", None, node, {"spec": {"unschedulable": None}})
+
     def drain(self, node, *flags):
         done = self.kubectl("drain", node, *flags)
         return done.stdout + done.stderr

@@ -20,7 +20,7 @@ def until(condition, timeout=45, every=None):
             waited = time.monotonic() - started
             if waited > timeout:
                 raise
-        time.sleep(every or min(0.05 + waited / 5, 0.3))
+        time.sleep(every or min(0.1 + waited / 4, 0.4))
 
 
 def exit_on_signals():

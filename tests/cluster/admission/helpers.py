@@ -13,11 +13,11 @@ def name_of(workload):
 
 def start_on_the_first_node(pool, *workloads):
     """Each that has several replicas gets a PDB."""
-    pool.kubectl("cordon", pool.nodes[1])
+    pool.cordon(pool.nodes[1])
     protected = [name_of(workload) for workload in workloads if workload["spec"]["replicas"] > 1]
     budgets = [pdb(name, selector({"app": name})) for name in protected]
     pool.space.start(*workloads, *budgets)
-    pool.kubectl("uncordon", pool.nodes[1])
+    pool.uncordon(pool.nodes[1])
     for name in protected:
         pool.space.wait_until_protected_and_evictable(f"{name}-", name)
 

@@ -31,7 +31,7 @@ def autoscaled_from_three_to_two(space, pool):
     space.create(manifest("HorizontalPodAutoscaler", "web", scaling))
     counted(space, pdb("web", selector(APP), minAvailable=4), 4)
     pool.grow()
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
 
 
 def test_the_fix_holds_at_an_autoscalers_minimum(space, pool, release, start_as_installed, cli):
@@ -62,7 +62,7 @@ def test_it_counts_a_pdbs_pods_on_other_nodes_with_no_list_of_its_own(
     counted(space, pdb("web", selector(APP), minAvailable=3), 3)
     counted(space, pdb("other", selector({"app": "other"}), maxUnavailable=0), 2)
     controller = start()
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     told = controller.wait_for("drain_blocked", node=pool.node)
     assert (told["pdb"], told["pods"]) == ("web", here)
     assert "out of 3 at best" in told["message"], "it missed the pod on the other node"
@@ -81,7 +81,7 @@ def test_it_finds_a_rollout_by_the_workloads_pods_outside_the_pdb(space, pool, s
     space.retemplate("web", "unready", version="2")
     until(lambda: len(space.pods("web")) == 3)
     pool.grow()
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     told = start("--drain-patience=0s").wait_for("drain_blocked", node=pool.node)
     assert (told["code"], told["severity"]) == ("NoHeadroom", "temporary")
     assert_check_agrees(cli, told)

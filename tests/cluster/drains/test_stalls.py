@@ -45,7 +45,7 @@ def names_on(pool):
 
 def start_watching(start, pool):
     controller = start(PATIENCE).wait_until_following()
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     controller.wait_for("drain_started", node=pool.node)
     return controller
 
@@ -99,7 +99,7 @@ def test_a_webhook_that_is_down(plane, space, other, pool, release, start_as_ins
         assert "failed calling webhook" in pool.kubectl("drain", pool.node, check=False).stderr
         told = controller.wait_for("drain_blocked", node=pool.node)
         assert (told["code"], names_on(pool)) == ("WebhookDown", ["web"])
-        pool.kubectl("uncordon", pool.node)
+        pool.uncordon(pool.node)
         # There is no Service, so the API server never dials this address.
         space.create(stalls.ready_endpoint("guard"))
         assert said() == {"EvictionWebhook": ["Deployment/web"]}
@@ -285,7 +285,7 @@ def test_every_pod_that_a_stalled_drain_leaves_is_named(plane, space, other, poo
         controller = start(f"--drain-patience={LONGER_THAN_A_RETRY}s")
         pool.grow()  # for the replacements of the paced pods
         cordoned_at = time.time()
-        pool.kubectl("cordon", *nodes)
+        pool.cordon(*nodes)
         for node in drained:
             stack.enter_context(pool.draining(node, "--force"))
 
@@ -320,7 +320,7 @@ def test_many_nodes_under_one_pdb_cost_no_read_each(space, pool, start, proxy):
     space.start(*apps)
     space.create(pdb("web", selector(team), minAvailable=12))
     until(lambda: space.get(PDB, "web")["status"]["currentHealthy"] == 12)
-    pool.kubectl("cordon", *nodes)
+    pool.cordon(*nodes)
     controller = start(f"--exclude-namespaces={space.name}")
     controller.wait_for("drain_blocked", namespace=space.name, count=12)
     assert proxy.narrow_lists_of_pods() == []

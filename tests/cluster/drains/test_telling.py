@@ -65,7 +65,7 @@ def test_it_clears_with_the_node(start, pool, proxy, settle, end, outcome):
     assert not [
         request for request in proxy.seen("list", "pods") if pool.node in str(request.query)
     ]
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     controller.wait_for("drain_blocked", node=pool.node)
     pool.kubectl(*end.split(), pool.node)
     assert controller.wait_for("drain_unblocked", node=pool.node)["outcome"] == outcome
@@ -145,7 +145,7 @@ def test_surge_is_counted_on_only_where_a_volume_can_be_shared(
     controller = start(
         *surge_flags(plane, free_port()), "--surge-timeout=1s", "--drain-patience=0s"
     )
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     assert controller.wait_for("drain_blocked", node=pool.node)["severity"] == severity
 
 
@@ -154,7 +154,7 @@ def test_many_overlaps_in_a_namespace_are_judged_together(space, start, pool, pr
     space.start(*(pool.app(name) for name in names))
     space.create(pdb("all", {}), *(pdb(name, selector({"app": name})) for name in names))
     controller = start()
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     controller.wait_for("drain_blocked", node=pool.node, code="MultipleBudgets", count=13)
     assert not proxy.seen("get", namespace=space.name)
 
@@ -166,7 +166,7 @@ def test_only_the_leader_tells(space, start, pool):
     leader.wait_for("leadership_acquired")
     standby = start(*flags)
     standby.wait_for("standing_by")
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     leader.wait_for("drain_blocked", node=pool.node)
     assert standby.logs("drain_blocked") == series(standby, pool.node) == []
     leader.stop()
@@ -193,7 +193,7 @@ def test_it_judges_by_the_windows_of_the_moment(plane, start, pool):
     opens = time.strftime("%S %M %H * * *", time.gmtime(time.time() + 12))
     rule = {"name": "no-surge", "schedule": opens, "duration": "1h", "surge": False}
     controller = start(*surge_flags(plane, free_port()), f"--rules={json.dumps(rule)}")
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     assert controller.wait_for("drain_blocked", node=pool.node)["severity"] == "permanent"
 
 

@@ -24,9 +24,9 @@ class Night(Pool):
         return self._start(self._home, *flags, **options)
 
     def on_the_first_node(self, *workloads):
-        self.kubectl("cordon", *self.nodes[1:])
+        self.cordon(*self.nodes[1:])
         self.space.start(*workloads)
-        self.kubectl("uncordon", *self.nodes[1:])
+        self.uncordon(*self.nodes[1:])
 
     def drains(self, *flags, **options):
         return self._cli("drains", self._home, *flags, namespace=None, **options)

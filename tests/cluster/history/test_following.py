@@ -86,7 +86,7 @@ def test_a_new_leader_carries_on_and_records_each_drain_once(plane, space, night
     standby = night.run(*flags, kubeconfig=new_proxy().kubeconfig)
     standby.wait_for("standing_by")
     darkness = Darkness(plane.api, space.name)
-    night.kubectl("cordon", night.node)
+    night.cordon(night.node)
     plane.api.really_evict(space.name, *space.pods("early"))
     until(lambda: [drain for drain in night.stored()["drains"] if "dark" in drain])
     leader.process.send_signal(how)
@@ -105,10 +105,10 @@ def test_a_new_leader_carries_on_and_records_each_drain_once(plane, space, night
 def test_a_drain_that_ends_while_no_replica_runs_is_not_given_an_invented_length(night, proxy):
     night.on_the_first_node(night.app(start_up=0))
     first = night.run()
-    night.kubectl("cordon", night.node)
+    night.cordon(night.node)
     first.wait_for("drain_started")
     assert first.stop() == 0
-    night.kubectl("uncordon", night.node)
+    night.uncordon(night.node)
     proxy.on("get", "configmaps", Reply(500), times=4)  # a new leader must not give up on it
     second = night.run()
     night.wait_until_recorded(1)
@@ -124,7 +124,7 @@ def test_an_outage_is_followed_after_its_node_has_gone(plane, space, night):
         night.app(start_up=0), night.app("old", start_up=0), night.app("idle", start_up=0), report
     )
     controller = night.run()
-    night.kubectl("cordon", *night.nodes)
+    night.cordon(*night.nodes)
     controller.wait_for("drain_started")
     space.scale("idle", 0)  # which is no outage, and nor is the end of a Job's pod
     space.delete("Pod", *space.pods("report"))
@@ -140,7 +140,7 @@ def test_an_outage_is_followed_after_its_node_has_gone(plane, space, night):
     assert [outage["seconds"] for outage in night.report()["finished"][0]["dark"]] == [None, None]
     assert "Still dark: 2 workloads" in night.drains().stdout
     space.delete("Deployment", "old")
-    night.kubectl("uncordon", night.nodes[1])
+    night.uncordon(night.nodes[1])
     night.wait_until_recorded(1)
     assert {
         line["workload"]: line["removed"] for line in controller.logs("workload_recovered")

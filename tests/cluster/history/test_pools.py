@@ -42,7 +42,7 @@ def upgrade_a_pool_that_is_cordoned_first(space, night, size, patience):
     space.wait_until_protected_and_evictable("web", "web-pdb-controller")
     for _ in old:
         night.grow()
-    night.kubectl("cordon", *old)
+    night.cordon(*old)
     took = drain_in_turn(space, old)
     night.wait_until_recorded(size)
     return controller, took
@@ -75,7 +75,7 @@ def filling_a_node(app):
 
 def test_a_pod_that_is_preempted_elsewhere_is_an_outage_of_the_drain(plane, space, night, urgent):
     night.on_the_first_node(filling_a_node(night.app("api", pod=urgent)))
-    night.kubectl("cordon", night.nodes[2])
+    night.cordon(night.nodes[2])
     space.start(filling_a_node(night.app("victim")))
     controller = night.run()
     darkness = Darkness(plane.api, space.name)
@@ -84,7 +84,7 @@ def test_a_pod_that_is_preempted_elsewhere_is_an_outage_of_the_drain(plane, spac
     assert told["node"] == night.node
     assert "preempted" in told["cause"]
 
-    night.kubectl("uncordon", night.nodes[2])
+    night.uncordon(night.nodes[2])
     night.wait_until_recorded(1)
     assert_agrees(night.report()["finished"], darkness)
     assert {name for name, _ in darkness.outages} == {"api", "victim"}
@@ -95,7 +95,7 @@ def test_pods_that_go_with_a_deleted_node_are_dark_from_its_deletion(plane, spac
     (pod,) = space.pods()
     node = space.get("Pod", pod)["spec"]["nodeName"]
     controller = night.run()
-    night.kubectl("cordon", node)
+    night.cordon(node)
     controller.wait_for("drain_started")
     plane.api.delete("Node", None, node)
     deleted = time.time()

@@ -177,7 +177,7 @@ def test_the_present_names_what_each_pod_waits_for(plane, space, night):
     night.on_the_first_node(*(night.app(name, start_up=0) for name in ("free", "held", "skipped")))
     space.start(pdb("held", selector({"app": "held"}), minAvailable=1))
     assert night.report()["draining"] == []
-    night.kubectl("cordon", night.node)
+    night.cordon(night.node)
 
     def codes():
         (node,) = night.report()["draining"]
@@ -204,7 +204,7 @@ def test_the_present_names_what_each_pod_waits_for(plane, space, night):
             plane.api.really_evict(space.name, *space.pods("free"))
             assert any("[######..............] 1 moved, 2 left" in line for line in watch.stdout)
             until(lambda: codes()[1] == {"held": "NeverAllowsEviction", "skipped": "NotEvicted"})
-            night.kubectl("uncordon", night.node)
+            night.uncordon(night.node)
             assert any("  cancelled  " in line for line in watch.stdout)
             watch.send_signal(signal.SIGINT)
             assert watch.wait(30) == 0

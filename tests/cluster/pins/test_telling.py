@@ -48,7 +48,7 @@ def test_a_rollout_and_a_paced_drain_raise_nothing(space, pool, start, nodes, hi
     one_by_one = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
     controller = start("--drain-patience=2s")
     space.start(pool.app("paced", 8, start_up=0.6))
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     pool.grow()
     space.start(pool.app("web", 8, start_up=0.6, strategy=one_by_one))
     space.wait_until_protected_and_evictable("web", WEB)

@@ -37,11 +37,9 @@ def stateful_set(pool, name, policy):
 @contextmanager
 def placing_on(pool, node):
     others = [name for name in pool.nodes if name != node]
-    for name in others:
-        pool.api.patch("Node", None, name, {"spec": {"unschedulable": True}})
+    pool.cordon(*others)
     yield
-    for name in others:
-        pool.api.patch("Node", None, name, {"spec": {"unschedulable": False}})
+    pool.uncordon(*others)
 
 
 def start_on(pool, node, *manifests):

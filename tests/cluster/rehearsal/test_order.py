@@ -48,7 +48,7 @@ def test_an_ordered_set_sticks_until_pod_0_is_ready_and_a_parallel_one_moves(
     assert checked(cli, pool.node, "NotReplaced") == {"ordered"}
 
     # The parallel set replaces two pods in turn, which gives the other time enough for one.
-    pool.kubectl("cordon", pool.node)
+    pool.cordon(pool.node)
     until(lambda: evict_from_first_node(pool) == ["ordered-2"], timeout=UNTIL_IT_IS_RECOUNTED)
     until(lambda: space.pdbs()["parallel"]["status"]["currentHealthy"] == 2)
     assert space.evictions("ordered-2") == {"ordered-2": 429}

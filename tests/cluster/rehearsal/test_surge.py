@@ -35,7 +35,7 @@ def foretold_dark(forecast, cli):
 
 
 def start_a_surge(shop, pod):
-    shop.kubectl("cordon", shop.node_of(pod))
+    shop.cordon(shop.node_of(pod))
     assert shop.evict(pod) == 429
 
 

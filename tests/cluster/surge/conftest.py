@@ -67,12 +67,12 @@ class Shop(Pool):
 
     def hold_the_replacement(self, pod):
         """Starts a surge whose new pod has nowhere to go until `make_room`."""
-        self.kubectl("cordon", *self.nodes)
+        self.cordon(*self.nodes)
         assert self.evict(pod) == 429
         until(lambda: len(self.space.pods("web")) == 2)
 
     def make_room(self):
-        self.kubectl("uncordon", *self.nodes)
+        self.uncordon(*self.nodes)
 
     def release(self, state="ready"):
         annotations = {"release": "next", STATE: state}

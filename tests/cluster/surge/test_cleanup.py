@@ -81,7 +81,7 @@ def restart_as_0_2_0_did(shop, pod, seconds):
     annotations = RESTART["metadata"]["annotations"]
     own = {"pod": pod, "podUid": shop.pod(pod)["metadata"]["uid"]}
     record = json.loads(annotations[STATE]) | own | {"deadline": format_time(time.time() + seconds)}
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
     patch = RESTART | {"metadata": {"annotations": {STATE: json.dumps(record)}}}
     shop.space.patch("Deployment", "web", patch)
     shop.replacement_of(pod)

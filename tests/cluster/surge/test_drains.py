@@ -24,10 +24,10 @@ def test_it_is_chased_across_every_node_and_its_deployment_is_never_written(shop
     before = shop.web()
     for _ in range(5):
         node = shop.node_of(pod)
-        shop.kubectl("cordon", node)
+        shop.cordon(node)
         shop.evict_until_gone(pod)
         shop.wait_until_closed()
-        shop.kubectl("uncordon", node)
+        shop.uncordon(node)
         (pod,) = space.pods()
     assert "so pdbctl has started a replacement" in shop.drain(shop.node_of(pod))
     assert shop.went_dark() == []
@@ -79,7 +79,7 @@ def test_a_source_with_empty_annotations_is_applied_again_and_again(shop, space)
 
 @pytest.mark.parametrize(("replicas", "amount"), [(3, 3), (2, "80%")])
 def test_replicas_leave_a_node_through_a_pdb_that_allows_nothing(shop, space, replicas, amount):
-    shop.kubectl("cordon", *shop.nodes[1:])
+    shop.cordon(*shop.nodes[1:])
     pod = shop.open(replicas=replicas, others=[pdb("theirs", WEB, minAvailable=amount)])
     shop.make_room()
     until(lambda: space.get(PDB, "theirs")["status"]["currentHealthy"] == replicas)
@@ -93,17 +93,17 @@ def test_replicas_leave_a_node_through_a_pdb_that_allows_nothing(shop, space, re
 
 
 def test_several_replicas_are_detached_one_at_a_time(shop, space):
-    shop.kubectl("cordon", *shop.nodes[1:])
+    shop.cordon(*shop.nodes[1:])
     shop.open(replicas=3, others=[pdb("theirs", WEB, minAvailable=3)])
     until(lambda: space.get(PDB, "theirs")["status"]["currentHealthy"] == 3)
-    shop.kubectl("cordon", shop.node)
+    shop.cordon(shop.node)
     with ThreadPoolExecutor(9) as pool:
         assert set(pool.map(shop.evict, space.pods() * 3)) == {429}
     assert len(space.detached()) == 1
 
 
 def test_a_pdb_that_only_paces_a_drain_starts_no_surge(shop, space):
-    shop.kubectl("cordon", *shop.nodes[1:])
+    shop.cordon(*shop.nodes[1:])
     shop.open(replicas=3, others=[pdb("theirs", WEB, minAvailable=2)])
     shop.make_room()
     assert "disruption budget" in shop.drain(shop.node)
@@ -157,7 +157,7 @@ def test_karpenter_is_kept_from_buying_room_twice_until_after_the_surge_fails(sh
     pod = shop.open("--surge-timeout=5s")
     space.annotate("Pod", pod, {key: own})
     shop.kubectl("taint", "node", shop.node_of(pod), "karpenter.sh/disrupted:NoSchedule")
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
     assert shop.evict(pod) == 429
     assert seconds_past_the_deadline() >= 30
     shop.controller.wait_for("surge_failed")

@@ -38,7 +38,7 @@ def test_at_the_deadline_it_may_go_but_serves_on_until_its_replacement_is_availa
 
 def test_a_real_drain_with_no_room_goes_on_at_the_deadline(shop):
     pod = shop.open(SOON)
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
     assert "has started a replacement" in shop.drain(shop.node_of(pod))
     assert shop.event("SurgeFailed")
 
@@ -59,7 +59,7 @@ def test_a_replacement_that_gets_a_node_only_after_the_deadline_gets_one_more_ti
 
 def test_once_a_node_is_added_a_stuck_drain_ends_with_no_outage(shop, space):
     pod = shop.open(SOON, "--drain-patience=0s", others=[NEEDS_ONE])
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
     node = shop.node_of(pod)
     with shop.draining(node) as drain:
         told = shop.controller.wait_for("drain_blocked", node=node, code="NoHeadroom")
@@ -76,11 +76,11 @@ def test_when_the_drain_is_cancelled_it_is_put_back_and_a_new_drain_tries_again(
     space.set_state(shop.replacement_of(pod), "pending")
     shop.controller.wait_for("surge_failed")
     node = shop.node_of(pod)
-    shop.kubectl("uncordon", node)
+    shop.uncordon(node)
     shop.wait_until_closed()
     assert (space.pods(), controller_of(shop.pod(pod))) == ([pod], before)
     assert (shop.record(pod)["failed"], shop.went_dark()) == (True, [])
-    shop.kubectl("cordon", node)
+    shop.cordon(node)
     assert (shop.evict(pod), shop.record(pod).get("failed")) == (429, None)
 
 
@@ -100,7 +100,7 @@ def test_a_quota_that_refuses_the_replacement_ends_it_early_even_if_paused(shop,
     space.patch("Deployment", "paused", {"spec": {"paused": True}})
     space.create(manifest("ResourceQuota", "two", {"hard": {"pods": "2"}}))
     until(lambda: space.get("ResourceQuota", "two")["status"].get("used"))
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
     assert [shop.evict(pod) for pod in space.pods()] == [429, 429]
     for name in ("web", "paused"):
         failed = shop.controller.wait_for("surge_failed", workload=name, timeout=60)
@@ -160,7 +160,7 @@ def test_no_detached_pod_is_left(shop, space, change):
 
 def test_when_replicas_fall_it_is_put_back(shop, space):
     pod = shop.open(replicas=3, others=[pdb("theirs", selector({"app": "web"}), minAvailable=3)])
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
     until(lambda: shop.evict(pod) and space.detached())
     space.scale("web", 2)
     assert "scaled down" in shop.controller.wait_for("pod_put_back")["message"]

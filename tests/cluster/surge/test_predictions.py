@@ -76,7 +76,7 @@ def test_check_says_what_a_held_pod_waits_for(shop, cli):
     pod = shop.open()
     node = shop.node_of(pod)
     assert not surging()
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
     with shop.draining(node) as drain:
         (message,) = until(lambda: [text for text in surging() if "The scheduler says" in text])
         assert (shop.record(pod)["deadline"] in message, drain.poll()) == (True, None)

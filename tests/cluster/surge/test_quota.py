@@ -41,7 +41,7 @@ def test_the_quota_is_named_everywhere_and_the_next_drain_ends(plane, shop, spac
         assert "reaching pdbctl's webhook" not in text, command
 
     limit_pods(space, 3)
-    shop.kubectl("uncordon", node)
+    shop.uncordon(node)
     shop.drain(node)
     assert pod not in space.pods()
     assert shop.darkness.fewest[space.name, "web"] == 2
@@ -51,7 +51,7 @@ def test_within_one_drain_the_block_stays_told_until_the_quota_is_raised(shop, s
     needs_it = pdb("theirs", selector({"app": "web"}), minAvailable=1)
     pod = shop.open("--drain-patience=1s", "--surge-timeout=3s", others=[needs_it])
     limit_pods(space, 1)
-    shop.kubectl("cordon", shop.node_of(pod))
+    shop.cordon(shop.node_of(pod))
     until(lambda: shop.evict(pod) and len(shop.controller.logs("surge_failed")) >= 3, every=0.3)
     assert WORDS in shop.controller.wait_for("drain_blocked")["message"]
     assert shop.controller.logs("drain_unblocked") == []

@@ -37,7 +37,7 @@ def test_four_replicas_on_four_nodes(shop, space):
     shop.grow()
     needs_all = pdb("theirs", selector({"app": "web"}), minAvailable="80%")
     pod = shop.open(SOON, replicas=4, start_up=0, pod=ONE_TO_A_NODE, others=[needs_all])
-    shop.kubectl("cordon", shop.node_of(pod))
+    shop.cordon(shop.node_of(pod))
     until(lambda: shop.evict(pod) and space.detached())
     shop.controller.wait_for("surge_failed")
     shop.release()
@@ -52,7 +52,7 @@ def test_a_lone_replica_that_fills_its_node(shop, space):
     shop.hold_the_replacement(pod)
     shop.controller.wait_for("surge_failed")
     shop.release()
-    shop.kubectl("uncordon", node)
+    shop.uncordon(node)
     wait_for_the_release(shop)
 
 
@@ -60,7 +60,7 @@ def test_a_lone_replica_that_fills_its_quota(shop, space):
     pod = shop.open(strategy=MAY_STOP_FIRST)
     space.create(manifest("ResourceQuota", "one", {"hard": {"pods": "1"}}))
     until(lambda: space.get("ResourceQuota", "one")["status"].get("used"))
-    shop.kubectl("cordon", shop.node_of(pod))
+    shop.cordon(shop.node_of(pod))
     assert shop.evict(pod) == 429
     # The Deployment keeps the words of this refusal, when the rollout's own comes to replace it.
     until(lambda: "exceeded quota" in json.dumps(shop.web()["status"]))
@@ -84,7 +84,7 @@ def test_under_a_pdb_that_another_app_keeps_shut(shop, space):
     broken = shop.app("broken", replicas=2, metadata={"state": "unready"})
     teams = pdb("team", selector(None, ("app", "In", "web", "broken")), maxUnavailable=1)
     pod = shop.open(others=[broken, teams])
-    shop.kubectl("cordon", shop.node_of(pod))
+    shop.cordon(shop.node_of(pod))
     assert shop.evict(pod) == 429
     until(lambda: shop.web()["status"].get("availableReplicas") and len(space.pods("web")) == 2)
     assert space.detached() == [pod]

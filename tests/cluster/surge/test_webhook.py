@@ -51,7 +51,7 @@ def test_evictions_pass_when_pdbctl_is_down(shop):
 def test_a_request_that_cannot_be_decided_yet_gets_429(shop, space, proxy, trouble):
     pod = shop.open()
     done = threading.Event()
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
 
     def hold(_request):
         done.wait(30)
@@ -105,7 +105,7 @@ def test_only_surges_off_a_draining_node_are_limited(shop, space):
     started = time.monotonic()
     assert {shop.evict(pod) for pod in pods} == {429}
     assert 10 <= len(space.detached()) <= 11 + (time.monotonic() - started) // 10 < 25
-    shop.kubectl("cordon", *shop.nodes)
+    shop.cordon(*shop.nodes)
     assert {shop.evict(pod) for pod in pods} == {429}
     assert sorted(space.detached()) == sorted(pods)
 

@@ -52,7 +52,7 @@ def restore(night, folder):
     then = drain_in(*read(folder / "record.yaml", {}))
     renamed = {then["dark"][0]["namespace"]: space.name}  # a node is named after its namespace
     night.on_the_first_node(*read(folder / "workloads.yaml", renamed))
-    night.kubectl("cordon", *night.nodes)
+    night.cordon(*night.nodes)
     restore_the_detached_pod(space, folder)
     night.api.really_evict(space.name, *space.pods("admin"))
     until(lambda: len(space.list("Pod", fieldSelector="status.phase=Pending")) == 2)
@@ -78,7 +78,7 @@ def test_the_drain_the_outage_and_the_surge_are_taken_to_their_ends(
         assert draining["node"] == night.node
         assert draining["pods_moved"] == stored["pods_moved"]
 
-        night.kubectl("uncordon", night.nodes[1])
+        night.uncordon(night.nodes[1])
         until(lambda: not space.detached())
         space.delete("Pod", *space.pods("held"))
         until(lambda: "outcome" in night.stored()["drains"][0])
