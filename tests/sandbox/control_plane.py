@@ -1,6 +1,7 @@
 """etcd, kube-apiserver, kube-controller-manager and kube-scheduler, in a temporary folder."""
 
 import base64
+import itertools
 import json
 import os
 import random
@@ -46,10 +47,24 @@ _ALL_BUT_RECORDING_EVENTS = [
 ]
 
 
+def _ports_of_this_process():
+    """They are below the range that outgoing connections take theirs from.
+
+    A port is bound a while after it is found free, so no two test processes share any.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    ports = list(range(15000 + worker, 32000, workers))
+    random.SystemRandom().shuffle(ports)
+    return itertools.cycle(ports)
+
+
+_PORTS = _ports_of_this_process()
+
+
 def free_port():
-    """A port below the range that outgoing connections take theirs from."""
     while True:
-        port = random.SystemRandom().randrange(15000, 32000)
+        port = next(_PORTS)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
