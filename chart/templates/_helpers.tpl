@@ -187,5 +187,5 @@ helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded{{ if not .keptFo
   verbs: [create]
 - apiGroups: [apps]
   resources: [replicasets]
-  verbs: [get]
+  verbs: [get, list]
 {{- end }}

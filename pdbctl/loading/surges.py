@@ -6,12 +6,16 @@ from msgspec.structs import replace
 
 from pdbctl.kube.decoding import codecs
 from pdbctl.kube.decoding.node_claims import NODE_CLAIMS
-from pdbctl.kube.transport.errors import KubeError
+from pdbctl.kube.transport.errors import ForbiddenError, KubeError
 from pdbctl.loading.reads import Reads
 from pdbctl.model import pods
 from pdbctl.model.objects import Kind, Node, Pod, ReplicaSet, Workload
 from pdbctl.platforms.karpenter import NodeClaim
 from pdbctl.surge.states import Surge
+
+_WITHOUT_THE_LIST = (
+    "ReplicaSets may not be listed, so a rollout may wait for this pod if it fills a quota."
+)
 
 
 async def read(reads: Reads, cached: Pod) -> Surge | None:
@@ -48,8 +52,26 @@ async def claim_of(reads: Reads, node: Node) -> NodeClaim:
     return NodeClaim()
 
 
-async def with_replica_set(reads: Reads, surge: Surge) -> Surge:
-    return surge._replace(replica_set=await _replica_set_of(reads, surge.pod))
+async def with_replica_sets(reads: Reads, surge: Surge) -> Surge:
+    """Adds the pod's own ReplicaSet, and why a newer one cannot make its pods, if it cannot."""
+    own = await _replica_set_of(reads, surge.pod)
+    surge = surge._replace(replica_set=own)
+    deployment = surge.deployment
+    if deployment and deployment.create_failure and deployment.revision > own.revision:
+        try:
+            return surge._replace(rollout_failure=await _newest_failure(reads, deployment))
+        except ForbiddenError:
+            return surge._replace(unread=[_WITHOUT_THE_LIST])
+    return surge
+
+
+async def _newest_failure(reads: Reads, deployment: Workload) -> str:
+    """A Deployment keeps the words of its first refusal, even once another takes its place."""
+    listed = reads.each(codecs.REPLICA_SETS, deployment.selector, within=deployment.key.namespace)
+    for replica_set in [item async for item in listed if item]:
+        if replica_set.owner_uid == deployment.uid and replica_set.revision == deployment.revision:
+            return replica_set.create_failure
+    return ""
 
 
 async def _replica_set_of(reads: Reads, pod: Pod) -> ReplicaSet:

@@ -135,6 +135,7 @@ class ReplicaSet(Struct, frozen=True, gc=False):
     revision: int = 0
     create_failure: str = ""
     create_failing_since: float | None = None
+    owner_uid: str = ""
 
 
 class Service(Struct, frozen=True, gc=False):

@@ -36,9 +36,11 @@ class Surge(NamedTuple):
     pod: Pod
     owner: Workload | None  # the Deployment that controls it, by UID
     selected: Sequence[Pod]  # every pod that the Deployment selects
-    # These two matter only once the surge is off course, so only then are they read.
+    # These matter only once the surge is off course, so only then are they read.
     node: Node | None = None
     replica_set: ReplicaSet | None = None  # the one that it came from
+    rollout_failure: str = ""  # why a newer ReplicaSet cannot make a pod
+    unread: Sequence[str] = ()  # a sentence for each read that was refused
 
     @property
     def deployment(self) -> Workload | None:
@@ -239,14 +241,11 @@ def _has_room(surge: Surge) -> bool:
 
 
 def _a_new_pod_lacks_room(surge: Surge, deployment: Workload) -> bool:
-    """Whether a pod of another ReplicaSet, and so of the rollout, lacks a node or quota.
-
-    A refusal's words do not show whose pod it is of, since a Deployment keeps those of the first.
-    """
-    replicas = _replicas(deployment, surge.selected)
-    if any(pod.unschedulable and not _is_of_its_replica_set(pod, surge) for pod in replicas):
-        return True
-    return len(replicas) < deployment.replicas and bool(quota.words_in(deployment.create_failure))
+    """Whether a pod of another ReplicaSet, and so of the rollout, lacks a node or quota."""
+    for pod in _replicas(deployment, surge.selected):
+        if pod.unschedulable and not _is_of_its_replica_set(pod, surge):
+            return True
+    return bool(quota.words_in(surge.rollout_failure))
 
 
 def _is_of_its_replica_set(pod: Pod, surge: Surge) -> bool:
@@ -275,7 +274,8 @@ def why_no_replacement(surge: Surge, deployment: Workload, now: float) -> str:
     if is_replaced(surge, now):
         return "The replacement is available, but this pod's eviction is refused."
     cause = replacements.why_missing(deployment, _replicas(deployment, surge.selected))
-    return cause.sentence if cause else "The new pod did not become available."
+    why = cause.sentence if cause else "The new pod did not become available."
+    return " ".join([why, *surge.unread])
 
 
 def why_cancelled(surge: Surge) -> str | None:

@@ -20,6 +20,10 @@ TIMEOUT = 600
 RELEASE = "pdbctl/pdbctl"
 
 
+def _refusal(template):
+    return f'pods "web-{template}-abcde" is forbidden: exceeded quota: team'
+
+
 class Cluster:
     def __init__(self, replicas):
         self.now = NOW
@@ -32,6 +36,7 @@ class Cluster:
         self.pods = {}
         self.is_draining = False
         self.has_quota = False  # a full quota, which refuses every new pod
+        self.refused = set()  # the templates whose ReplicaSets are short of pods
         self.refused_since = None
         self.revisions = {"1": 1}  # of each ReplicaSet, by its template
         self.refused_template = None  # the first to be refused, whose words ReplicaFailure keeps
@@ -120,6 +125,7 @@ class Cluster:
                 )
         short = [name for name in self.wanted if len(self.of_replica_set(name)) < self.wanted[name]]
         self.refused_since = (self.refused_since or self.now) if short else None
+        self.refused = set(short)
         newest = max(short, key=self.revisions.get, default=None)
         self.refused_template = (self.refused_template or newest) if short else None
 
@@ -145,7 +151,7 @@ class Cluster:
         )
         if not self.refused_since:
             return web
-        failure = f'pods "web-{self.refused_template}-abcde" is forbidden: exceeded quota: team'
+        failure = _refusal(self.refused_template)
         since = self.refused_since
         return replace(web, create_failure=failure, create_failing_since=since)
 
@@ -167,7 +173,8 @@ class Cluster:
         owner = view.workloads.get(self.web.key) if self.web else None
         template = pod.detachment.owner_uid
         own = ReplicaSet(template, self.wanted.get(template, 0), self.revisions[template])
-        return Surge(pod, owner, list(self.pods.values()), self._node(), own)
+        failure = _refusal(self.template) if self.template in self.refused - {template} else ""
+        return Surge(pod, owner, list(self.pods.values()), self._node(), own, failure)
 
     def _node(self):
         return Node("node", cordoned=self.is_draining)
@@ -208,7 +215,7 @@ class Cluster:
         may_remove = not self.refuses_evictions
         step = states.next_step(view, surge, self.now, may_remove=may_remove)
         if states.is_on_course(view, surge, self.now):
-            unread = surge._replace(node=None, replica_set=None)
+            unread = surge._replace(node=None, replica_set=None, rollout_failure="")
             assert step == states.next_step(view, unread, self.now, may_remove=may_remove)
         match step:
             case states.Remove():

@@ -54,7 +54,7 @@ def why_a_rollout_must_end(cluster, pod):
         return None
     if any(new.unschedulable and new.labels[HASH] != template for new in cluster.replicas):
         return "no node"
-    if cluster.refused_since and len(cluster.replicas) < cluster.web.replicas:
+    if cluster.template in cluster.refused:
         return "no quota"
     return None
 

@@ -108,7 +108,7 @@ async def _end(cluster: ClusterReads, listed_pod: Pod, clock: Clock) -> str:
         refusal = await pods.evict(cluster.client, surge.pod)
         if not refusal:
             return "removed"
-    surge = await surges.with_replica_set(cluster, surge)
+    surge = await surges.with_replica_sets(cluster, surge)
     pod = surge.pod
     if pod.controller and not surge.owner:
         return "left to its owner"

@@ -130,7 +130,7 @@ class SurgeLoop(ControlLoop[ObjectKey]):
         now = self.context.clock()
         if not states.is_on_course(view, surge, now):
             surge = await surges.with_node(reads, surge)
-            surge = await surges.with_replica_set(reads, surge)
+            surge = await surges.with_replica_sets(reads, surge)
         step = states.next_step(view, surge, now)
         is_refused = False
         if isinstance(step, states.Remove):

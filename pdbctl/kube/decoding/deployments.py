@@ -168,8 +168,10 @@ def replica_set(source: WireDeployment) -> ReplicaSet:
     if source.metadata.deletion_timestamp:
         return ReplicaSet()
     failure, failing_since = replica_failure(source.status.conditions)
+    owner = convert.controller(source.metadata)
     return ReplicaSet(
         uid=source.metadata.uid,
+        owner_uid=owner.uid if owner else "",
         replicas=source.spec.replicas,
         revision=_revision(source.metadata),
         create_failure=failure,

@@ -14,6 +14,7 @@ from tests.sandbox.webhook import registered
 
 SOON = "--surge-timeout=3s"
 MAY_STOP_FIRST = {"rollingUpdate": {"maxUnavailable": 1}}
+NO_SUCH_CLASS = {"priorityClassName": "none-such"}
 APART = {"labelSelector": selector({"app": "web"}), "topologyKey": "kubernetes.io/hostname"}
 ONE_TO_A_NODE = {
     "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]}}
@@ -56,17 +57,39 @@ def test_a_lone_replica_that_fills_its_node(shop, space):
     wait_for_the_release(shop)
 
 
-def test_a_lone_replica_that_fills_its_quota(shop, space):
-    pod = shop.open(strategy=MAY_STOP_FIRST)
-    space.create(manifest("ResourceQuota", "one", {"hard": {"pods": "1"}}))
-    until(lambda: space.get("ResourceQuota", "one")["status"].get("used"))
+def surge_under_a_full_quota(shop, *flags):
+    """Gives the detached pod, once the Deployment tells of the quota. It then keeps those words."""
+    pod = shop.open(*flags, strategy=MAY_STOP_FIRST)
+    shop.space.create(manifest("ResourceQuota", "one", {"hard": {"pods": "1"}}))
+    until(lambda: shop.space.get("ResourceQuota", "one")["status"].get("used"))
     shop.cordon(shop.node_of(pod))
     assert shop.evict(pod) == 429
-    # The Deployment keeps the words of this refusal, when the rollout's own comes to replace it.
     until(lambda: "exceeded quota" in json.dumps(shop.web()["status"]))
+    return pod
+
+
+def test_a_lone_replica_that_fills_its_quota(shop):
+    surge_under_a_full_quota(shop)
     shop.release()
     wait_for_the_release(shop)
     assert "no room" in shop.controller.wait_for("pod_put_back")["message"]
+
+
+def test_it_goes_on_serving_if_more_than_the_quota_refuses_the_release(shop, space):
+    pod = surge_under_a_full_quota(shop)
+    space.patch("Deployment", "web", {"spec": {"template": {"spec": NO_SUCH_CLASS}}})
+    until(lambda: "no PriorityClass" in json.dumps(space.list("ReplicaSet")))
+    assert not shop.controller.wait_for("surge_failed", timeout=60)["undone"]
+    assert space.detached() == [pod]
+    assert shop.went_dark() == []
+
+
+def test_it_says_so_if_it_may_not_read_why_a_release_is_refused(shop, space, proxy):
+    proxy.on("list", "replicasets", Reply(403))
+    pod = surge_under_a_full_quota(shop, "--surge-timeout=15s")
+    shop.release()
+    assert "ReplicaSets may not be listed" in shop.controller.wait_for("surge_failed")["message"]
+    assert space.detached() == [pod]
 
 
 def test_a_release_with_recreate_ends_it(shop):
