@@ -58,6 +58,8 @@ def venv(tmp_path):
     from_git = install(tmp_path / "git", "--no-deps", f"git+{copy.as_uri()}")
     assert our_files(from_git) == our_files(from_the_wheel)
     shutil.rmtree(copy)
+    (from_git / "borrowed.pth").write_text(str(from_the_wheel))  # for the dependencies
+    run(tmp_path / "git/bin/pdbctl", "--version", cwd=tmp_path)
     return tmp_path / "wheel"
 
 

@@ -83,26 +83,25 @@ class QuickExit:
     """
 
     def __init__(self):
-        self.code = 0
+        self.code = None  # Without a number, Python ends the process in its own way.
         atexit.register(self._exit)  # The handler that is registered first runs last.
 
     def _exit(self):
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(self.code)
+        if isinstance(self.code, int):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(self.code)
 
 
 def main():
     quick_exit = QuickExit()
+    import_everything()
+    with socket.socket(fileno=int(sys.argv[1])) as client:
+        serve(client)
     try:
-        import_everything()
-        with socket.socket(fileno=int(sys.argv[1])) as client:
-            serve(client)
         sys.modules["pdbctl.cli.main"].main()
     except SystemExit as ending:
-        quick_exit.code = ending.code or 0
-    except BaseException:
-        quick_exit.code = 1
+        quick_exit.code = ending.code
         raise
 
 

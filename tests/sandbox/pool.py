@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 
 from tests.sandbox import binaries
+from tests.sandbox.api import path_of
 from tests.sandbox.control_plane import clean_environment
 from tests.sandbox.kubelet import START_UP
 from tests.sandbox.objects import deployment
@@ -49,7 +50,8 @@ class Pool:
     def cordon(self, *nodes):
         """Makes the change that `kubectl cordon` does, without the cost of starting it."""
         for node in nodes:
-            self.api.patch("Node", None, node, {"spec": {"unschedulable": True}})
+            cordoned = {"spec": {"unschedulable": True}}
+            self.api.call("PATCH", path_of("Node", None, node), cordoned, fieldManager="kubectl")
 
     def uncordon(self, *nodes):
         for node in nodes:
