@@ -21,7 +21,7 @@ def apply(
 ) -> list[Finding]:
     """The rule's finding, if any. The subject's `size`, in groups of pods, bounds the work."""
     try:
-        with facts.view.limit.apart(size):
+        with facts.view.limit.afresh_for(size):
             finding = rule(facts, *about)
     except TooComplexError as error:
         raise NotCheckedError(f"for some PDB, {error}") from None

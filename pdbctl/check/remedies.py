@@ -103,7 +103,7 @@ class Remedies:
         facts = self._facts
         if planned := self._plan_for(blocked.budgets[0]):
             size = facts.groups_under(blocked.budgets)
-            with suppress(TooComplexError), facts.view.limit.apart(size):
+            with suppress(TooComplexError), facts.view.limit.afresh_for(size):
                 return _with_what_is_left(facts, planned, blocked)
         return _Change(Remedy(_TOO_MUCH_WORK))
 
@@ -112,7 +112,7 @@ class Remedies:
             facts = self._facts
             planned = None
             names = budgets_sharing_pods(facts, budget)
-            with suppress(TooComplexError), facts.view.limit.apart(facts.groups_under(names)):
+            with suppress(TooComplexError), facts.view.limit.afresh_for(facts.groups_under(names)):
                 plan = Plan(facts, names)
                 planned = _Planned(plan, _in_words(facts, plan))
             self._plans |= dict.fromkeys(names, planned)

@@ -15,6 +15,7 @@ from pdbctl.model import pods
 from pdbctl.model.objects import ObjectKey, Pod, WorkloadKey
 from pdbctl.model.surge import DETACHED_PODS
 from pdbctl.policy.config import Config
+from pdbctl.policy.scope import WHOLE_CLUSTER
 from pdbctl.runtime.feed import Feed
 
 _INFORMER = "DetachedPod"
@@ -31,8 +32,8 @@ class DetachedPods:
         self._by_owner: defaultdict[WorkloadKey | None, set[ObjectKey]] = defaultdict(set)
         self.changes: Feed[[ObjectKey, Pod | None]] = Feed()
         if config.has_webhook:
-            for scope in config.scope.read_in:
-                self._watch(scope)
+            for namespace in config.scope.read_in:
+                self._watch(namespace)
 
     def __iter__(self) -> Iterator[Pod]:
         return iter(list(self._pods.values()))
@@ -59,24 +60,24 @@ class DetachedPods:
         if not self._config.has_webhook:
             self._put(key, None)
 
-    def _watch(self, scope: str) -> None:
+    def _watch(self, namespace: str) -> None:
         # It is optional, so that PDBs are kept up even without the right to watch pods.
         source = self._sources.add(
             codecs.PODS,
             self._keeps,
-            scope,
+            namespace,
             optional=True,
             selector=DETACHED_PODS,
             name=_INFORMER,
         )
         source.changes.subscribe(self._put)
-        source.listed.subscribe(partial(self._drop_what_was_not_listed, scope))
+        source.listed.subscribe(partial(self._drop_what_was_not_listed, namespace))
 
     def _is_ahead_of_the_watch(self, pod: Pod) -> bool:
         if not self._config.has_webhook:
             return True
-        scope = self._config.scope.read_in_for(pod.namespace)
-        source = self._sources.informer(_INFORMER, scope)
+        watched_in = self._config.scope.read_in_for(pod.namespace)
+        source = self._sources.informer(_INFORMER, watched_in)
         return source.has_listed and pod.version > source.version
 
     def _keeps(self, key: ObjectKey, pod: Pod) -> bool:
@@ -95,10 +96,10 @@ class DetachedPods:
             self._by_owner[pods.workload_of(pod)].add(key)
         self.changes.publish(key, pod)
 
-    def _drop_what_was_not_listed(self, scope: str) -> None:
+    def _drop_what_was_not_listed(self, namespace: str) -> None:
         """Forgets the pods that a list lacks. One may have gone before the watch ever showed it."""
-        listed = self._sources.informer(_INFORMER, scope).store
-        in_scope = [key for key in self._pods if scope in ("", key.namespace)]
-        unlisted = [key for key in in_scope if key not in listed]
+        listed = self._sources.informer(_INFORMER, namespace).store
+        expected = [key for key in self._pods if namespace in (WHOLE_CLUSTER, key.namespace)]
+        unlisted = [key for key in expected if key not in listed]
         for key in unlisted:
             self._put(key, None)

@@ -44,9 +44,9 @@ def by_a_dry_run(message: str, *, rolled_out: bool) -> Refusal:
     return replace(refusal, why=f"{refusal.why} {_AS_THE_USER}")
 
 
-def by_its_last_try(message: str, *, rolled_out: bool) -> Refusal:
+def by_an_earlier_try(message: str, *, rolled_out: bool) -> Refusal:
     """The refusal that a Deployment's condition ReplicaFailure shows in its `message`."""
-    return _by_the_server("The API server refused its last pod", message, rolled_out=rolled_out)
+    return _by_the_server("The API server has refused a new pod", message, rolled_out=rolled_out)
 
 
 def _by_the_server(lead: str, message: str, *, rolled_out: bool) -> Refusal:

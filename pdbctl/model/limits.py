@@ -48,7 +48,7 @@ class WorkLimit:
             self._steps_left = math.inf
 
     @contextmanager
-    def apart(self, objects: int) -> Iterator[None]:
+    def afresh_for(self, objects: int) -> Iterator[None]:
         """A block with steps of its own, and more of them the more objects it is about."""
         outer_steps = self._steps_left
         outer_depth = self._depth

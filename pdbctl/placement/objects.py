@@ -33,7 +33,7 @@ class NodeRequirement(Struct, frozen=True, gc=False):
             return number > bound if self.operator == "Gt" else number < bound
         if self.operator == "Exists":
             return value is not None
-        return value is None
+        return value is None  # The only other operator is DoesNotExist.
 
 
 class NodeTerm(Struct, frozen=True, gc=False, rename="camel"):

@@ -56,12 +56,14 @@ class FromTrials:
         timed = self._results.timed
         for owner, timings in _gathered(timed, lambda trial: trial.late).items():
             nodes = {node for seconds_by_node in timings for node in seconds_by_node}
-            takes = None
-            if not self._upgrade.forces_at_the_limit(min(nodes)):
+            # Under Karpenter each node has its own limit, and the message tells of the shortest.
+            strictest = min(sorted(nodes), key=self._upgrade.limit_on)
+            time_needed = None
+            if not self._upgrade.forces_at_the_limit(strictest):
                 longest = max(max(seconds_by_node.values()) for seconds_by_node in timings)
-                takes = format_duration(round(longest))
-            limit = self._upgrade.limit_on(min(nodes))
-            texts = wording.too_slow(owner.name, takes, limit, self._upgrade.platform)
+                time_needed = format_duration(round(longest))
+            limit = self._upgrade.limit_on(strictest)
+            texts = wording.too_slow(owner.name, time_needed, limit, self._upgrade.platform)
             finding = Finding(
                 Code.TOO_SLOW,
                 texts.message,
@@ -93,7 +95,8 @@ class FromTrials:
         )
         timed = _gathered(self._results.timed, lambda trial: trial.outages)
         for owner, (certainty, outages) in problems.items():
-            worst = max(outages, key=lambda outage: outage.stranded_by is not None)
+            stranded = [outage for outage in outages if outage.stranded_by]
+            worst = stranded[0] if stranded else outages[0]
             texts = wording.outage(
                 self._templates.facts[owner.namespace],
                 owner.name,
@@ -131,8 +134,8 @@ class FromTrials:
         }
         for key, occurrences in _gathered(self._results.with_doubts, problems_of).items():
             if doubts := list(filter(is_a_doubt, occurrences)):
-                _, all_occurrences = problems.setdefault(key, ("may", []))
-                all_occurrences += doubts
+                certainty, others = problems.get(key, ("may", []))
+                problems[key] = (certainty, others + doubts)
         return problems
 
 

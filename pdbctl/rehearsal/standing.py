@@ -45,11 +45,11 @@ class StandingRefusals:
         """The API server's refusal, if any. A full quota that was read is left to the trials."""
         failure = workload.create_failure if workload else ""
         if workload and quota.words_in(failure) and self._admission.quotas is None:
-            return refusals.by_its_last_try(failure, rolled_out=workload.rolled_out)
+            return refusals.by_an_earlier_try(failure, rolled_out=workload.rolled_out)
         if workload and workload.key in self._admission.answers:
             return self._admission.answers[workload.key]
         if workload and failure and not quota.words_in(failure):
-            return refusals.by_its_last_try(failure, rolled_out=workload.rolled_out)
+            return refusals.by_an_earlier_try(failure, rolled_out=workload.rolled_out)
         for resource_quota in quotas:
             if unstated := resource_quota.must_be_stated(pod.usage):
                 return refusals.by_a_strict_quota(resource_quota, unstated)

@@ -13,7 +13,7 @@ _MOST_NAMED = 6
 _OF_ANOTHER_NIGHT = 4 * 3600  # a drain that starts this long after the last gets a new timeline
 
 
-def page_of(report: DrainsReport, since: float) -> Page:
+def page_of(report: DrainsReport, seconds_back: float) -> Page:
     page = Page(width_in_a_pipe=80)
     if not report.draining:
         page.paragraph("No node is draining.")
@@ -29,7 +29,7 @@ def page_of(report: DrainsReport, since: float) -> Page:
     for drains in _by_night(report.finished):
         _show_timeline(page, drains)
     page.gap()
-    page.paragraph(summary(report, format_duration(since)), style="bold")
+    page.paragraph(summary(report, format_duration(seconds_back)), style="bold")
     return page
 
 
@@ -72,13 +72,10 @@ def _show_draining(page: Page, repeats: Repeats, drain: Draining) -> None:
         left = "It is empty, uncordoned or gone, but the controller has yet to record that."
     elif drain.pods_moved is not None:
         done = _BAR * drain.pods_moved // (drain.pods_moved + len(drain.pods))
-        left = f"[{'#' * done:.<{_BAR}}] {drain.pods_moved:,} moved, {len(drain.pods):,} left"
+        bar = ("#" * done).ljust(_BAR, ".")
+        left = f"[{bar}] {drain.pods_moved:,} moved, {len(drain.pods):,} left"
     page.paragraph(left, label="  ")
-    # Pods that stay for the same reason are shown together, and those with a code come first.
-    pods_by_cause: dict[tuple[bool, str, str], list[PodLeft]] = {}
-    for pod in drain.pods:
-        pods_by_cause.setdefault((pod.code is None, pod.code or "", pod.message), []).append(pod)
-    for _, pods in sorted(pods_by_cause.items()):
+    for pods in _grouped_by_cause(drain.pods):
         first = pods[0]
         names = ", ".join(f"{pod.namespace}/{pod.name}" for pod in pods)
         page.paragraph(names, label="  Pods  " if len(pods) > 1 else "  Pod   ")
@@ -90,6 +87,15 @@ def _show_draining(page: Page, repeats: Repeats, drain: Draining) -> None:
             repeats.fix(first.fix, subject=about, labels=("        Fix: ", "        Or:  "))
     for outage in drain.dark:
         _show_outage(page, outage)
+
+
+def _grouped_by_cause(pods: list[PodLeft]) -> list[list[PodLeft]]:
+    """Pods that stay for the same reason are shown together, and those with a code come first."""
+    by_cause: dict[tuple[str, str], list[PodLeft]] = {}
+    for pod in pods:
+        by_cause.setdefault((pod.code or "", pod.message), []).append(pod)
+    groups = [by_cause[cause] for cause in sorted(by_cause)]
+    return sorted(groups, key=lambda group: group[0].code is None)
 
 
 def _show_timeline(page: Page, drains: list[Finished]) -> None:

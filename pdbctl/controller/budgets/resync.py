@@ -26,10 +26,10 @@ class NamespaceResync:
         self._asked.set()
 
     async def run(self) -> None:
-        self._resting.clear()
+        self._resting.clear()  # The pauses of an earlier term as leader were cancelled with it.
         async with anyio.create_task_group() as tasks:
             while True:
-                self._asked = anyio.Event()
+                self._asked = anyio.Event()  # One that has been set cannot be cleared.
                 for namespace in self._wanted - self._resting:
                     self._resting.add(namespace)
                     tasks.start_soon(self._resync, namespace)

@@ -11,7 +11,8 @@ from pdbctl.placement.objects import QuotaUsage
 from pdbctl.placement.quantities import ONE, parse_quantity
 
 Quantities = dict[str, str | int | float]
-_MUST_BE_STATED = ("cpu", "memory")  # in each container, under a quota on them
+# These decide a pod's QoS class, and each container must state them under a quota on them.
+_COMPUTE_RESOURCES = ("cpu", "memory")
 
 
 def parsed(given: Quantities | None) -> Counter[str]:
@@ -61,7 +62,7 @@ def usage(spec: Spec, requested: Counter[str], *, looks_at_other_namespaces: boo
     amounts = {f"requests.{name}": amount for name, amount in requested.items()}
     amounts |= {f"limits.{name}": amount for name, amount in limits.items()}
     amounts |= {"pods": ONE, POD_OBJECTS: ONE}
-    is_best_effort = not any(requested[name] or limits[name] for name in _MUST_BE_STATED)
+    is_best_effort = not any(requested[name] or limits[name] for name in _COMPUTE_RESOURCES)
     scopes = {
         "BestEffort" if is_best_effort else "NotBestEffort": "",
         "NotTerminating" if spec.active_deadline_seconds is None else "Terminating": "",
@@ -88,7 +89,10 @@ def _most_at_once(spec: Spec, given_by: Callable[[Resources], Quantities | None]
         peak = peak | running
         if container.is_sidecar:
             sidecars = running
-    peak |= sum((parsed(given_by(container.resources)) for container in spec.containers), sidecars)
+    running = sidecars
+    for container in spec.containers:
+        running = running + parsed(given_by(container.resources))
+    peak = peak | running
     # An amount for the pod as a whole replaces its containers' amounts of that resource.
     amounts = Counter({**peak, **parsed(given_by(spec.resources))})
     return +amounts  # A Counter's unary plus drops the zeros.
@@ -102,7 +106,7 @@ def _unstated(spec: Spec) -> frozenset[str]:
     for container in (*spec.containers, *spec.init_containers):
         limits = container.resources.limits or {}
         requested = container.resources.requests or {}
-        for name in _MUST_BE_STATED:
+        for name in _COMPUTE_RESOURCES:
             if name not in limits:
                 unstated.add(f"limits.{name}")
                 if name not in requested:  # A missing request is taken from the limit.
