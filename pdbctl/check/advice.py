@@ -47,8 +47,17 @@ def against_going_dark(facts: Facts, groups: list[PodGroup]) -> str:
         fix = "Run two replicas or more under a PDB."
         if facts.quota_lacks_room_for_one_more(workload):
             fix = "Raise the ResourceQuota, which is full, and run two replicas under a PDB."
+        if loose := _budgets_that_would_let_both_go(facts, groups):
+            fix += f" Give {phrases.named('pdb', loose)} maxUnavailable: 1, or both may go at once."
     offer = offer_of_surge(facts, groups)
     return phrases.either(offer, fix) if offer else fix
+
+
+def _budgets_that_would_let_both_go(facts: Facts, groups: list[PodGroup]) -> list[str]:
+    """The PDBs of a lone pod that would not protect it even beside a second replica."""
+    names = sorted({name for group in groups for name in group.budgets})
+    budgets = [facts.selected[name].budget for name in names if not facts.is_ours(name)]
+    return [budget.name for budget in budgets if budget.spec.count(healthy=2, scale=2).allowed > 1]
 
 
 def _tighten(facts: Facts, budgets: list[str]) -> str:

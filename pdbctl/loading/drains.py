@@ -37,8 +37,13 @@ async def _namespaces_with_pods_on(client: Client, nodes: list[Node]) -> set[str
     return namespaces
 
 
-async def recorded(client: Client, reads: Reads, config_map: ObjectKey) -> record.Record:
-    """The record of earlier drains. If there is none to read, it is empty and a note says why."""
+async def recorded(
+    client: Client, reads: Reads, config_map: ObjectKey, otherwise_in: str = ""
+) -> record.Record:
+    """The record of earlier drains. If there is none to read, it is empty and a note says why.
+
+    `otherwise_in` is a namespace to look in if that ConfigMap does not exist.
+    """
     if not config_map.name:
         reads.note("only the present is shown: drain_history is empty, so no record is kept")
         return record.empty()
@@ -55,6 +60,9 @@ async def recorded(client: Client, reads: Reads, config_map: ObjectKey) -> recor
             return record.decode(text)
         why = f"it has no {record.KEY}"
     except errors.NotFoundError:
+        elsewhere = ObjectKey(otherwise_in, config_map.name)
+        if otherwise_in and await _exists(client, elsewhere):
+            return await recorded(client, reads, elsewhere)
         why = (
             "it does not exist; the controller makes it at the first drain, "
             "and --lease-namespace names another namespace"
@@ -65,3 +73,11 @@ async def recorded(client: Client, reads: Reads, config_map: ObjectKey) -> recor
         why = str(error)
     reads.note(f"only the present is shown, with no record from ConfigMap {address}: {why}")
     return record.empty()
+
+
+async def _exists(client: Client, config_map: ObjectKey) -> bool:
+    try:
+        await client.request("get", CONFIG_MAPS, config_map.namespace, config_map.name)
+    except (errors.NotFoundError, errors.ForbiddenError):
+        return False
+    return True

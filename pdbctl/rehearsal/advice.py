@@ -15,23 +15,24 @@ def first_step(
 ) -> str | None:
     """The advice, or None if nothing goes wrong.
 
-    It is about the first block, or else the outages, or else the pending pods. It is to add nodes
-    where that helps more than the problem's own fix.
+    It is about the first block, or else the outages that last, the pending pods, or the other
+    outages. It is to add nodes where that helps more than the problem's own fix.
     """
     as_asked = ForWantOfRoom.among(results.trials)
     freed = len(as_asked.blocks - results.remaining.blocks)
     prevented = len(as_asked.outages - results.remaining.outages)
     shortened = len(as_asked.stranded - results.remaining.stranded)
     placed = len(as_asked.pending - results.remaining.pending)
+    lasting = [outage for outage in dark if outage.seconds is None]
     if stuck:
         first = stuck[0]
         key = (first.namespace, tuple(first.pdbs), first.code, first.then)
         room_frees_it = key in as_asked.blocks
         room_helps_most = freed > 0 and (room_frees_it or first.certainty == "may")
         otherwise = _fix_for(first)
-    elif dark:
-        lasting = [outage for outage in dark if outage.seconds is None] or dark
-        ((commonest_fix, count),) = Counter(outage.fix for outage in lasting).most_common(1)
+    elif lasting or (dark and not pending):
+        fixes = Counter(outage.fix for outage in lasting or dark)
+        ((commonest_fix, count),) = fixes.most_common(1)
         room_helps_most = prevented + shortened >= count
         helped = [
             f"{outage.workload} in {outage.namespace}"
@@ -61,6 +62,7 @@ def _fix_for(entry: Entry) -> str:
     if not entry.namespace:
         return f"For {phrases.first_few([f'node/{name}' for name in entry.nodes], 1)}: {entry.fix}"
     subject = phrases.named("pdb", entry.pdbs) or ", ".join(entry.workloads) or "a pod"
-    if entry.code in (Code.NOT_REPLACED, Code.NOT_MODELLED) and entry.workloads:
+    is_a_block = entry.then is not None
+    if entry.workloads and (entry.code in (Code.NOT_REPLACED, Code.NOT_MODELLED) or not is_a_block):
         subject = ", ".join(entry.workloads)  # The fix is about the workload, and not its PDB.
     return f"For {subject} in {entry.namespace}: {entry.fix}"

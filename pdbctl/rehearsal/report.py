@@ -189,11 +189,12 @@ def _longest_first(outage: Dark) -> tuple[bool, bool, float, str, str]:
     )
 
 
-def _worst_first(pool: Rehearsal) -> tuple[int, int, bool, bool]:
+def _worst_first(pool: Rehearsal) -> tuple[int, int, bool, bool, bool]:
     """A sort key: the worst verdict first, then the pool that sticks most often.
 
     Among equals, a pool whose drains are forced comes later, since its upgrade at least ends. So
-    does a pool with no advice.
+    does one that leaves no pod pending, and one with no advice.
     """
     is_forced = all(entry.then is Ending.FORCED for entry in pool.stuck)
-    return _WORST_FIRST.index(pool.verdict), -pool.trials_stuck, is_forced, not pool.advice
+    rank = _WORST_FIRST.index(pool.verdict)
+    return rank, -pool.trials_stuck, is_forced, not pool.pending, not pool.advice

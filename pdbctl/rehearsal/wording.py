@@ -21,6 +21,9 @@ from pdbctl.rehearsal.upgrade import Upgrade
 from pdbctl.surge import eligibility
 
 _ADD_A_NODE = "Add a node before the drain."
+_A_NODE_FOR_GOOD = (
+    "Keep that node afterwards, and make it as large as the others, since other pods may fill it."
+)
 _LOST_WITHOUT_ASKING = {
     Code.BARE_POD: "Give these pods a controller if they matter, since nothing re-creates them.",
     Code.LOCAL_STORAGE: "Keep nothing there that matters, since the data goes with the pod.",
@@ -114,6 +117,8 @@ def without_kubectls_flags(finding: Finding, platform: Platform) -> Finding:
 
 def left_out(workload: str, missing: Missing) -> Texts:
     what, fix = _what_becomes_of(missing)
+    if missing.is_for_want_of_room:
+        fix += f" {_A_NODE_FOR_GOOD}"
     return Texts(f"After the last node, a pod of {workload} {what}", fix)
 
 

@@ -22,6 +22,24 @@ def test_a_workload_that_has_a_pdb_is_not_told_to_get_one(briefly):
     assert fix.startswith("Tighten pdb/web")
 
 
+def test_a_second_replica_comes_with_a_pdb_that_would_keep_one(briefly):
+    def fix_under(**amount):
+        dump = Dump("a1", "a2").app("web", ["a1"]).pdb("web", **amount)
+        ((fix,),) = briefly(dump, "--node=a1").of("dark", "fix")
+        return fix
+
+    assert "under a PDB. Give pdb/web maxUnavailable: 1" in fix_under(minAvailable=0)
+    assert fix_under(maxUnavailable=1).endswith("under a PDB.")
+
+
+def test_what_makes_it_exit_1_comes_before_a_short_outage(briefly):
+    dump = Dump("a1", "a2").app("web", ["a1", "a2"], cpu="3").app("cart", ["a1"], cpu="100m")
+    done = briefly(dump, "--node=a1", "--remove")
+    assert (done.code, done.of("dark", "workload")) == (1, [("Deployment/cart",)])
+    assert "finds room for 1 workload" in done.json["advice"]
+    assert "Keep that node afterwards" in done.json["pending"][0]["fix"]
+
+
 def test_the_quota_that_is_advised_is_enough(briefly):
     def with_a_quota_of(cpu):
         dump = Dump("a1", "a2").app("web", ["a1", "a1", "a2"]).pdb("web")

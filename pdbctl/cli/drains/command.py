@@ -131,7 +131,10 @@ class _Viewer:
         # Each look has a `Reads` of its own, so that it starts with no notes.
         reads = Reads(cluster.source, cluster.config, namespace=None)
         snapshot = await loading.present(cluster.client, reads, now)
-        stored = await loading.recorded(cluster.client, reads, self._record_key(cluster))
+        # A controller that was run from this kubeconfig keeps it in the context's namespace.
+        otherwise_in = "" if self._settings.lease_namespace else cluster.client.namespace
+        record_key = self._record_key(cluster)
+        stored = await loading.recorded(cluster.client, reads, record_key, otherwise_in)
         cluster.was_refused = reads.was_refused
         since = now - self._since
         latest = report(snapshot, stored.drains, since)

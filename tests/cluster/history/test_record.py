@@ -211,3 +211,18 @@ def test_the_present_names_what_each_pod_waits_for(plane, space, night):
         finally:
             watch.kill()
     assert json.dumps(night.report()["finished"][0]["blocks"]).count("NeverAllowsEviction") == 1
+
+
+def test_it_finds_the_record_of_a_controller_that_ran_from_the_same_kubeconfig(
+    plane, space, night, start, cli
+):
+    kubeconfig = plane.write_kubeconfig()
+    content = json.loads(kubeconfig.read_text())
+    content["contexts"][0]["context"]["namespace"] = space.name
+    kubeconfig.write_text(json.dumps(content))
+    night.on_the_first_node(night.app())
+    start(kubeconfig=kubeconfig).wait_until_following()
+    night.drain(night.node)
+    night.wait_until_recorded(1)
+    done = cli("drains", "-o", "json", kubeconfig=kubeconfig, namespace=None)
+    assert [drain["node"] for drain in done.json["finished"]] == [night.node]
