@@ -48,16 +48,21 @@ def against_going_dark(facts: Facts, groups: list[PodGroup]) -> str:
         if facts.quota_lacks_room_for_one_more(workload):
             fix = "Raise the ResourceQuota, which is full, and run two replicas under a PDB."
         if loose := _budgets_that_would_let_both_go(facts, groups):
-            fix += f" Give {phrases.named('pdb', loose)} maxUnavailable: 1, or both may go at once."
+            fix += f" {_tighten(facts, loose)}"
     offer = offer_of_surge(facts, groups)
     return phrases.either(offer, fix) if offer else fix
 
 
 def _budgets_that_would_let_both_go(facts: Facts, groups: list[PodGroup]) -> list[str]:
     """The PDBs of a lone pod that would not protect it even beside a second replica."""
-    names = sorted({name for group in groups for name in group.budgets})
-    budgets = [facts.selected[name].budget for name in names if not facts.is_ours(name)]
-    return [budget.name for budget in budgets if budget.spec.count(healthy=2, scale=2).allowed > 1]
+    loose = []
+    for name in sorted({name for group in groups for name in group.budgets}):
+        selected = facts.selected[name]
+        today = selected.steady_count()
+        with_one_more = selected.budget.spec.count(today.healthy + 1, today.expected + 1)
+        if with_one_more.allowed > 1:
+            loose.append(name)
+    return loose
 
 
 def _tighten(facts: Facts, budgets: list[str]) -> str:

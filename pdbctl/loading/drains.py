@@ -62,6 +62,8 @@ async def recorded(
     except errors.NotFoundError:
         elsewhere = ObjectKey(otherwise_in, config_map.name)
         if otherwise_in and await _exists(client, elsewhere):
+            found = "/".join(elsewhere)
+            reads.note(f"the record is from ConfigMap {found}, since {address} does not exist")
             return await recorded(client, reads, elsewhere)
         why = (
             "it does not exist; the controller makes it at the first drain, "

@@ -424,6 +424,7 @@ class NoRoom(Struct, frozen=True, gc=False):
 
     why: str  # a clause
     remedy: str  # a sentence
+    fits_a_copy: bool = False  # of some present node, if that were empty
 
 
 class Refusal(Struct, frozen=True, gc=False):

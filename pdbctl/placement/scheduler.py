@@ -156,7 +156,9 @@ class Scheduler:
             causes[taints.A_CORDON] = cordoned
         listed = ", ".join(f"{count:,} by {cause}" for cause, count in causes.most_common())
         why = f"every node is ruled out, {listed}" if causes else "there is no node left"
-        return NoRoom(why, self._remedy(pod))
+        copies = list(self._why_no_copy_fits(pod, self._kinds_of_node))
+        fits_a_copy = any(cause is None for _, cause in copies)
+        return NoRoom(why, _remedy(pod, copies), fits_a_copy)
 
     def _open_to(self, pod: Profile) -> list[Host]:
         if taints.tolerates_a_cordon(pod.placement.nodes, self.cluster.cordons):
@@ -190,27 +192,6 @@ class Scheduler:
         return not any(
             preemption.might_have_room(self.cluster, host, pod, occupancy) for host in roomier
         )
-
-    def _remedy(self, pod: Profile) -> str:
-        """What node to add, as found by trying the pod on an empty copy of each kind."""
-        copies = list(self._why_no_copy_fits(pod, self._kinds_of_node))
-        size = " and ".join(
-            quantities.describe(resource, amount)
-            for resource, amount in pod.placement.requests
-            if resource != "pods"
-        )
-        room = f" with {size} free" if size else ""
-        zones = {host.node.labels.get(ZONE) for host, _ in copies}
-        good_zones = {host.node.labels.get(ZONE) for host, cause in copies if not cause}
-        if not good_zones:
-            causes = (cause for _, cause in copies if cause)
-            plainest = min(causes, key=lambda cause: _VAGUENESS.get(cause, 0), default="")
-            lead = "No copy of a present node would take it"
-            return f"{lead}, because of {plainest}: change that, or add a node that does{room}."
-        if good_zones == zones or None in good_zones:
-            return f"Add a node{room}."
-        names = sorted(zone for zone in good_zones if zone)
-        return f"Add a node in zone {' or '.join(names)}{room}."
 
     def _by_preemption(self, pod: Profile, occupancy: Occupancy[PodT]) -> Spot[PodT] | None:
         def fits_but_for_resources(host: Host) -> bool:
@@ -261,6 +242,27 @@ class Scheduler:
     def _filters(self, pod: Profile) -> list[Filter]:
         filters = (rule.filter_for(self.cluster, pod) for rule in _RULES)
         return [why_not for why_not in filters if why_not]
+
+
+def _remedy(pod: Profile, copies: list[tuple[Host, str | None]]) -> str:
+    """What node to add. `copies` has an empty copy of each kind, and any cause against it."""
+    size = " and ".join(
+        quantities.describe(resource, amount)
+        for resource, amount in pod.placement.requests
+        if resource != "pods"
+    )
+    room = f" with {size} free" if size else ""
+    zones = {host.node.labels.get(ZONE) for host, _ in copies}
+    good_zones = {host.node.labels.get(ZONE) for host, cause in copies if not cause}
+    if not good_zones:
+        causes = (cause for _, cause in copies if cause)
+        plainest = min(causes, key=lambda cause: _VAGUENESS.get(cause, 0), default="")
+        lead = "No copy of a present node would take it"
+        return f"{lead}, because of {plainest}: change that, or add a node that does{room}."
+    if good_zones == zones or None in good_zones:
+        return f"Add a node{room}."
+    names = sorted(zone for zone in good_zones if zone)
+    return f"Add a node in zone {' or '.join(names)}{room}."
 
 
 def _labels_that_rules_read(layout: Layout) -> set[str]:

@@ -56,13 +56,13 @@ class FromTrials:
         timed = self._results.timed
         for owner, timings in _gathered(timed, lambda trial: trial.late).items():
             nodes = {node for seconds_by_node in timings for node in seconds_by_node}
-            # Under Karpenter each node has its own limit, and the message tells of the shortest.
-            strictest = min(sorted(nodes), key=self._upgrade.limit_on)
+            # Only under Karpenter may the nodes' limits differ. The first by name speaks for all.
+            first_node = min(nodes)
             time_needed = None
-            if not self._upgrade.forces_at_the_limit(strictest):
+            if not self._upgrade.forces_at_the_limit(first_node):
                 longest = max(max(seconds_by_node.values()) for seconds_by_node in timings)
                 time_needed = format_duration(round(longest))
-            limit = self._upgrade.limit_on(strictest)
+            limit = self._upgrade.limit_on(first_node)
             texts = wording.too_slow(owner.name, time_needed, limit, self._upgrade.platform)
             finding = Finding(
                 Code.TOO_SLOW,

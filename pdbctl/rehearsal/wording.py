@@ -117,7 +117,7 @@ def without_kubectls_flags(finding: Finding, platform: Platform) -> Finding:
 
 def left_out(workload: str, missing: Missing) -> Texts:
     what, fix = _what_becomes_of(missing)
-    if missing.is_for_want_of_room:
+    if missing.no_room and missing.no_room.fits_a_copy:
         fix += f" {_A_NODE_FOR_GOOD}"
     return Texts(f"After the last node, a pod of {workload} {what}", fix)
 

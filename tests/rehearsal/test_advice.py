@@ -28,7 +28,7 @@ def test_a_second_replica_comes_with_a_pdb_that_would_keep_one(briefly):
         ((fix,),) = briefly(dump, "--node=a1").of("dark", "fix")
         return fix
 
-    assert "under a PDB. Give pdb/web maxUnavailable: 1" in fix_under(minAvailable=0)
+    assert "under a PDB. Tighten pdb/web, so that" in fix_under(minAvailable=0)
     assert fix_under(maxUnavailable=1).endswith("under a PDB.")
 
 
@@ -38,6 +38,13 @@ def test_what_makes_it_exit_1_comes_before_a_short_outage(briefly):
     assert (done.code, done.of("dark", "workload")) == (1, [("Deployment/cart",)])
     assert "finds room for 1 workload" in done.json["advice"]
     assert "Keep that node afterwards" in done.json["pending"][0]["fix"]
+
+
+def test_no_node_like_the_others_is_advised_for_a_pod_that_none_would_take(briefly):
+    dump = Dump("a1", "a2").app("web", ["a1"], pod={"nodeSelector": {"disk": "none"}})
+    ((fix,),) = briefly(dump, "--node=a1").of("pending", "fix")
+    assert fix.startswith("No copy of a present node")
+    assert "Keep that node" not in fix
 
 
 def test_the_quota_that_is_advised_is_enough(briefly):

@@ -115,9 +115,10 @@ async def _end(cluster: ClusterReads, listed_pod: Pod, clock: Clock) -> str:
     if pod.detachment is None:
         raise UserError("it has no record of its ReplicaSet; delete it once it can be spared")
     if not states.may_be_put_back(surge, clock()):
-        raise UserError(
+        why = (
             "its ReplicaSet has no room for it, and no replacement is available, so it is left to "
             "serve; run this again once its Deployment has rolled out"
         )
+        raise UserError(". ".join([why, *surge.unread]))
     await pods.mark(cluster.client, pod, marks.put_back(pod.detachment, clock()))
     return "put back"

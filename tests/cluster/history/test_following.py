@@ -140,6 +140,7 @@ def test_an_outage_is_followed_after_its_node_has_gone(plane, space, night):
     assert [outage["seconds"] for outage in night.report()["finished"][0]["dark"]] == [None, None]
     assert "Still dark: 2 workloads" in night.drains().stdout
     space.delete("Deployment", "old")
+    until(lambda: not space.pods("old"))  # or its pending pod could yet start
     night.uncordon(night.nodes[1])
     night.wait_until_recorded(1)
     assert {

@@ -226,3 +226,4 @@ def test_it_finds_the_record_of_a_controller_that_ran_from_the_same_kubeconfig(
     night.wait_until_recorded(1)
     done = cli("drains", "-o", "json", kubeconfig=kubeconfig, namespace=None)
     assert [drain["node"] for drain in done.json["finished"]] == [night.node]
+    assert f"from ConfigMap {space.name}/" in done.stderr
