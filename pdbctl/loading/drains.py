@@ -1,5 +1,7 @@
 """Reading the drains of the moment, and the record of earlier ones."""
 
+from contextlib import suppress
+
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.kube.client import Client
 from pdbctl.kube.decoding import codecs, wire
@@ -49,7 +51,7 @@ async def recorded(
         return record.empty()
     address = "/".join(config_map)
     try:
-        reply = await client.request("get", CONFIG_MAPS, config_map.namespace, config_map.name)
+        address, reply = await _found(client, reads, config_map, otherwise_in)
         data = codecs.parse(reply, wire.ConfigMap).data or {}
         if corrupt := record.corrupt_keys(data):
             reads.note(
@@ -60,11 +62,6 @@ async def recorded(
             return record.decode(text)
         why = f"it has no {record.KEY}"
     except errors.NotFoundError:
-        elsewhere = ObjectKey(otherwise_in, config_map.name)
-        if otherwise_in and await _exists(client, elsewhere):
-            found = "/".join(elsewhere)
-            reads.note(f"the record is from ConfigMap {found}, since {address} does not exist")
-            return await recorded(client, reads, elsewhere)
         why = (
             "it does not exist; the controller makes it at the first drain, "
             "and --lease-namespace names another namespace"
@@ -77,9 +74,19 @@ async def recorded(
     return record.empty()
 
 
-async def _exists(client: Client, config_map: ObjectKey) -> bool:
+async def _found(
+    client: Client, reads: Reads, config_map: ObjectKey, otherwise_in: str
+) -> tuple[str, bytes]:
+    """The record's address and ConfigMap. If neither place has one, the first's error stands."""
+    namespace, name = config_map
+    address = f"{namespace}/{name}"
     try:
-        await client.request("get", CONFIG_MAPS, config_map.namespace, config_map.name)
-    except (errors.NotFoundError, errors.ForbiddenError):
-        return False
-    return True
+        return address, await client.request("get", CONFIG_MAPS, namespace, name)
+    except errors.NotFoundError:
+        if otherwise_in and otherwise_in != namespace:
+            with suppress(errors.NotFoundError, errors.ForbiddenError):
+                reply = await client.request("get", CONFIG_MAPS, otherwise_in, name)
+                other = f"{otherwise_in}/{name}"
+                reads.note(f"the record is from ConfigMap {other}, since {address} does not exist")
+                return other, reply
+        raise
