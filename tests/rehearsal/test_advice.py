@@ -40,6 +40,12 @@ def test_what_makes_it_exit_1_comes_before_a_short_outage(briefly):
     assert "Keep that node afterwards" in done.json["pending"][0]["fix"]
 
 
+def test_a_pool_that_leaves_a_pod_pending_comes_before_one_with_a_short_outage(briefly):
+    dump = pool_of(GKE, "a1", "a2").node("b1", labels={GKE: "web"})
+    dump.app("cart", ["a1"]).app("web", ["b1", "b1"], pod={"nodeSelector": {HOST: "b1"}})
+    assert briefly(dump).json["advice"].startswith("In the pool web, for Deployment/web in shop")
+
+
 def test_no_node_like_the_others_is_advised_for_a_pod_that_none_would_take(briefly):
     dump = Dump("a1", "a2").app("web", ["a1"], pod={"nodeSelector": {"disk": "none"}})
     ((fix,),) = briefly(dump, "--node=a1").of("pending", "fix")

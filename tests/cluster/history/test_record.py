@@ -21,9 +21,9 @@ from tests.sandbox.waiting import until
 def a_drain(night, controller):
     count = len(controller.logs("drain_finished"))
     night.space.create(pod("bare", {}, nodeName=night.node))
-    night.api.patch("Node", None, night.node, {"spec": {"unschedulable": True}})
+    night.cordon(night.node)
     night.space.delete("Pod", "bare", gracePeriodSeconds=0)
-    night.api.patch("Node", None, night.node, {"spec": {"unschedulable": False}})
+    night.uncordon(night.node)
     assert controller.wait_for("drain_finished", count=count + 1)["outcome"] == "drained"
 
 

@@ -121,8 +121,9 @@ def test_an_upgrade_that_turns_surge_off_ends_the_detached_pod(plane, space, bar
 
 @pytest.mark.skipif(not HAS_POLICIES, reason="it has no admission policies")
 def test_the_account_can_do_nothing_else_to_a_pod(space, bare_shop, installed):
+    account = f"--as=system:serviceaccount:{installed.namespace}:pdbctl"
+
     def attempt(*arguments):
-        account = f"--as=system:serviceaccount:{installed.namespace}:pdbctl"
         return bare_shop.kubectl(*arguments, account, "--dry-run=server", check=False).stderr
 
     def patch(name, **metadata):
@@ -136,6 +137,7 @@ def test_the_account_can_do_nothing_else_to_a_pod(space, bare_shop, installed):
     owner = objects.owner_reference(bare_shop.web(), controller=True)
     detach = {"labels": {"pod-template-hash": "pdbctl-detached"}, "ownerReferences": [owner]}
     assert patch(pod, **detach) == ""
+    bare_shop.kubectl("get", "replicasets", account)  # for why a rollout's pod is refused
     assert "spec" in attempt("set", "image", f"pod/{pod}", "main=other")
     assert "finalizers" in patch(pod, **detach, finalizers=["example.com/stay"])
     assert "no label" in patch(pod, **detach | {"labels": detach["labels"] | {"app": "db"}})
