@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+DIST ?= dist
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 # What test-fast leaves out: the control plane, helm, and the long property and growth tests.
@@ -67,12 +68,12 @@ bench: $(READY) ## Measure; PEER and RELEASE name programs to compare with, ARGS
 image: $(READY) ## Build the image with buildah and try it on a local control plane; BASE_IMAGE
 	@exec $(BIN)/python -m tests.image $(if $(BASE_IMAGE),--base $(BASE_IMAGE))
 
-dist: $(READY) ## Build the wheel and the packaged chart into dist/
-	rm -f dist/pdbctl-*
-	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+dist: $(READY) ## Build the wheel and the packaged chart into dist/; DIST
+	rm -f $(DIST)/pdbctl-*
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(DIST) .
 	$(BIN)/python -m tests.sandbox.binaries
 	"$$($(BIN)/python -c 'from tests.sandbox import binaries; print(binaries.folder())')/helm" \
-		package chart --destination dist
+		package chart --destination $(DIST)
 
 lock: $(READY) ## Update requirements.lock
 	echo hatchling | $(BIN)/uv pip compile --quiet --upgrade --universal --generate-hashes --python-version 3.11 \

@@ -29,6 +29,25 @@ def pytest_addoption(parser):
     parser.addoption("--no-binaries", action="store_true", help="skip what needs kubectl or helm")
 
 
+def pytest_configure(config):
+    """The CPU is what limits the suite's speed, so each process is set up to spare it."""
+    gc.set_threshold(100_000)
+    if hasattr(config, "workerinput") and sys.platform == "linux":
+        _share_the_cores(config.workerinput)
+
+
+def _share_the_cores(worker):
+    """Keeps this process, and all that it starts, to their own share of the cores.
+
+    They mostly talk to each other. That costs less if no message has to wake another core, or
+    interrupts the program that is running.
+    """
+    cores = sorted(os.sched_getaffinity(0))
+    number = int(worker["workerid"].removeprefix("gw"))
+    os.sched_setaffinity(0, cores[number % len(cores) :: worker["workercount"]])
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def pytest_collection_modifyitems(items):
     """Orders the tests so that the cores are seldom idle, and seldom overrun.
 
@@ -43,7 +62,6 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def _spare_the_cpu():
-    """The CPU is what limits the suite's speed."""
     from tests.sandbox.control_plane import EXTRA_VARIABLES
 
     # No test needs a public authority, and loading them is a sixth of each pdbctl process's start.
@@ -52,7 +70,6 @@ def _spare_the_cpu():
     EXTRA_VARIABLES.update(GOMAXPROCS="1", GOGC="300")
     # What has been imported stays, so no collection need search it for garbage.
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

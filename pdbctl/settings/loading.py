@@ -75,7 +75,7 @@ def with_published(own: Settings, text: str, origin: str) -> Settings:
     taken = {name: table[name] for name in PUBLISHED if name in table and name not in given}
     if table.get("webhook_address") and "webhook_address" not in given:
         taken["webhook_address"] = ":0"  # only whether the webhook is on, and never where
-    theirs = _with_defaults(taken, origin)
+    theirs = _validated(taken, dict.fromkeys(taken, origin))
     return own.model_copy(update={name: getattr(theirs, name) for name in taken})
 
 
@@ -87,14 +87,8 @@ def published_lease(text: str, namespace: str, name: str) -> tuple[str, str]:
         "lease_namespace": table.get("lease_namespace") or namespace,
         "lease_name": table.get("lease_name") or name,
     }
-    theirs = _with_defaults(taken, origin)
+    theirs = _validated(taken, dict.fromkeys(taken, origin))
     return theirs.lease_namespace, theirs.lease_name
-
-
-def _with_defaults(taken: Mapping[str, Any], origin: str) -> Settings:
-    """Settings of these values and the defaults, so that no variable plays a part."""
-    defaults = {name: field.default for name, field in Settings.model_fields.items()}
-    return _validated({**defaults, **taken}, dict.fromkeys(taken, origin))
 
 
 def _validated(values: Mapping[str, Any], origins: Mapping[str, str]) -> Settings:

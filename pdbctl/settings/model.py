@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from pdbctl.model import values
 from pdbctl.model.objects import Kind
@@ -31,6 +31,18 @@ def _setting(default: object, meaning: str) -> Any:
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, frozen=True)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Only the arguments count. `loading` reads the variables, to say where a value is from."""
+        return (init_settings,)
 
     max_unavailable: Annotated[values.Amount, parsed(parsers.positive_amount)] = _setting(
         1, "How many pods may be down at once: a number or a percentage."

@@ -15,7 +15,7 @@ from tests.sandbox.space import Space
 from tests.sandbox.waiting import until
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def plane():
     with ControlPlane(frugal=True, serial=True) as running:
         yield running

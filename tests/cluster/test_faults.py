@@ -118,7 +118,7 @@ def test_nor_while_the_cache_of_its_workload_or_namespace_is(space, proxy, start
 
 def test_the_api_server_is_killed_and_restarted():
     with (
-        ControlPlane() as plane,
+        ControlPlane(frugal=True) as plane,
         Controller(plane.folder, "run", "--kubeconfig", plane.kubeconfig) as controller,
     ):
         space = Space(plane.api)

@@ -1,11 +1,13 @@
-"""pdbctl installed outside the checkout."""
+"""What `make dist` builds, and pdbctl installed outside the checkout."""
 
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from pdbctl import __version__
 from tests.cluster.helpers import protected_web
@@ -13,8 +15,6 @@ from tests.sandbox import binaries
 from tests.sandbox.process import Controller, pdbctl
 
 ROOT = Path(__file__).parents[2]
-
-
 PIP = (sys.executable, "-m", "pip")
 
 
@@ -32,38 +32,71 @@ def commit_a_copy(copy):
     run("git", *author, "commit", "-m", "test", cwd=copy)
 
 
-def install(venv, *arguments):
-    """Makes the environment, and gives its site-packages."""
+def install(venv, source):
+    """Makes an environment with pdbctl and only what it requires. Gives its site-packages."""
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(*PIP, "--python", venv / "bin/python", "install", "--no-compile", *arguments)
+    run(*PIP, "--python", venv / "bin/python", "install", "--no-deps", "--no-compile", source)
     (site,) = venv.glob("lib/*/site-packages")
+    (installed,) = metadata.distributions(path=[str(site)])
+    borrow_requirements(installed, site)
     return site
+
+
+def borrow_requirements(package, site):
+    """Links to this environment's copies, since pip takes half a minute to install them anew."""
+    for requirement in map(Requirement, package.requires or ()):
+        if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
+            continue
+        library = metadata.distribution(requirement.name)
+        assert library.version in requirement.specifier
+        for name in {file.parts[0] for file in library.files}:
+            if not (site / name).exists():
+                (site / name).symlink_to(library.locate_file(name))
+        borrow_requirements(library, site)
 
 
 def our_files(site):
     """The package's files, its requirements and its commands."""
     (info,) = site.glob("pdbctl-*.dist-info")
     paths = [*(site / "pdbctl").rglob("*"), info / "METADATA", info / "entry_points.txt"]
-    return {path.relative_to(site): path.read_bytes() for path in paths if path.is_file()}
+    files = [path for path in paths if path.is_file() and path.suffix != ".pyc"]
+    return {file.relative_to(site): file.read_bytes() for file in files}
+
+
+def chart_files(folder):
+    """Without Chart.yaml, which helm writes anew."""
+    files = [path for path in folder.rglob("*") if path.is_file() and path.name != "Chart.yaml"]
+    return {file.relative_to(folder): file.read_bytes() for file in files}
 
 
 @pytest.fixture
-def venv(tmp_path):
+def dist(tmp_path):
+    """It is built with the environment that runs the tests, which make must leave as it is."""
+    folder = tmp_path / "dist"
+    environment = (f"VENV={sys.prefix}", f"--old-file={sys.prefix}/.installed")
+    run("make", "dist", f"DIST={folder}", *environment, cwd=ROOT)
+    return folder
+
+
+@pytest.fixture
+def venv(tmp_path, dist):
     """An environment with the wheel, which holds just what a git URL installs."""
     copy = tmp_path / "source"
     commit_a_copy(copy)
-    run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy)
-    (wheel,) = tmp_path.glob("*.whl")
-    from_the_wheel = install(tmp_path / "wheel", wheel)
-    from_git = install(tmp_path / "git", "--no-deps", f"git+{copy.as_uri()}")
+    from_the_wheel = install(tmp_path / "wheel", dist / f"pdbctl-{__version__}-py3-none-any.whl")
+    from_git = install(tmp_path / "git", f"git+{copy.as_uri()}")
     assert our_files(from_git) == our_files(from_the_wheel)
     shutil.rmtree(copy)
-    (from_git / "borrowed.pth").write_text(str(from_the_wheel))  # for the dependencies
     run(tmp_path / "git/bin/pdbctl", "--version", cwd=tmp_path)
     return tmp_path / "wheel"
 
 
-def test_it_does_its_job_from_a_wheel_or_a_git_url(plane, space, tmp_path, venv):
+def test_the_release_is_whole_and_does_its_job(plane, space, tmp_path, dist, venv):
+    packaged = dist / f"pdbctl-{__version__}.tgz"
+    run("tar", "-xzf", packaged, cwd=tmp_path)
+    assert chart_files(tmp_path / "pdbctl") == chart_files(ROOT / "chart")
+    assert f"appVersion: {__version__}" in plane.run("helm", "show", "chart", packaged).stdout
+
     flags = ("--kubeconfig", plane.kubeconfig, "--namespaces", space.name)
     with Controller(tmp_path, "run", *flags, command=[venv / "bin/pdbctl"]) as controller:
         protected_web(space)

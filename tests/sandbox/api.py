@@ -1,6 +1,7 @@
 """A small synchronous client that shares no code with pdbctl, so that it can judge it."""
 
 import json
+import ssl
 from urllib.parse import urlencode
 
 import urllib3
@@ -56,7 +57,9 @@ class Api:
     def __init__(self, url, ca_file, token):
         self.url = url
         self._token = token
-        self.pool = urllib3.PoolManager(ca_certs=str(ca_file), maxsize=32, retries=False)
+        # Each watch is a new connection, which would otherwise load the authority again.
+        context = ssl.create_default_context(cafile=ca_file)
+        self.pool = urllib3.PoolManager(ssl_context=context, maxsize=32, retries=False)
 
     def open(self, method, path, body=None, stream=False, **query):
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"

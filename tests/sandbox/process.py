@@ -113,10 +113,10 @@ class Controller:
 
     def metric(self, name, /, **labels):
         """The sum of the matching series."""
-        families = text_string_to_metric_families(self.http("/metrics").data.decode())
-        samples = [
-            sample for family in families for sample in family.samples if sample.name == name
-        ]
+        lines = self.http("/metrics").data.decode().splitlines()
+        its_lines = [line for line in lines if line.startswith((f"{name} ", f"{name}{{"))]
+        families = text_string_to_metric_families("\n".join(its_lines))
+        samples = [sample for family in families for sample in family.samples]
         assert samples, f"there is no metric {name}"
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 

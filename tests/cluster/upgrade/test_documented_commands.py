@@ -28,7 +28,7 @@ SETTINGS = 'drain_history = "pdbctl-drains"\nlease_namespace = "pdbctl"\n'
 @pytest.fixture
 def own_plane():
     """Many of the commands cover the whole cluster, where other tests must leave nothing."""
-    with ControlPlane(frugal=True) as plane:
+    with ControlPlane(frugal=True, serial=True) as plane:
         yield plane
 
 
