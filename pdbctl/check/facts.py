@@ -10,7 +10,8 @@ from pdbctl.drain.outcome import Outcome, Surges, outcome_of
 from pdbctl.drain.snapshot import Snapshot
 from pdbctl.inventory.view import MOST_BUDGETS_PER_POD
 from pdbctl.model import ownership, pods
-from pdbctl.model.objects import Manager, Node, NoRoom, Pod, Workload
+from pdbctl.model.no_replacement import NoRoom
+from pdbctl.model.objects import Manager, Node, Pod, Workload
 from pdbctl.model.taints import KARPENTER_TAINT
 from pdbctl.platforms.autoscalers import is_put_off_by
 from pdbctl.platforms.pools import pool_of

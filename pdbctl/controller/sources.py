@@ -21,7 +21,7 @@ from pdbctl.kube.transport.resources import Resource
 from pdbctl.model.objects import ObjectKey
 from pdbctl.model.selectors import Selector
 from pdbctl.runtime.feed import Feed
-from pdbctl.runtime.informer import Informer, Source
+from pdbctl.runtime.informer import Informer, ListerWatcher
 
 log = structlog.get_logger()
 
@@ -73,7 +73,7 @@ class Sources:
     def add_source(
         self,
         resource: Resource,
-        source: Source[ObjectKey, T],
+        source: ListerWatcher[ObjectKey, T],
         scope: str,
         *,
         optional: bool = False,

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from pdbctl.creation.quotas import Quota
 from pdbctl.creation.webhooks import PodWebhook
-from pdbctl.model.objects import Refusal, WorkloadKey
+from pdbctl.model.no_replacement import Refusal
+from pdbctl.model.objects import WorkloadKey
 
 
 class Admission(Struct, frozen=True):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pdbctl.creation.quotas import Quota
 from pdbctl.creation.webhooks import PodWebhook
 from pdbctl.model import phrases
-from pdbctl.model.objects import Refusal
+from pdbctl.model.no_replacement import Refusal
 
 _LONGEST_QUOTE = 600
 # The pod's name is random, and would make each report differ from the last.

@@ -8,15 +8,14 @@ from msgspec.structs import replace
 
 from pdbctl.drain.groups import PodGroups
 from pdbctl.inventory.store import NamespaceStore
+from pdbctl.model.no_replacement import NoRoom, Refusal
 from pdbctl.model.objects import (
     Budget,
     EvictionWebhook,
     Namespace,
     Node,
-    NoRoom,
     ObjectKey,
     Pod,
-    Refusal,
     Service,
     Workload,
     WorkloadKey,

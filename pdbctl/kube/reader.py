@@ -9,7 +9,7 @@ from typing import Generic
 import aiohttp
 
 from pdbctl.kube.client import Client
-from pdbctl.kube.decoding import convert, pages, wire
+from pdbctl.kube.decoding import fields, pages, wire
 from pdbctl.kube.decoding.codecs import POD_METADATA, Codec, Json, T, parse
 from pdbctl.kube.transport import errors
 from pdbctl.model.objects import ObjectKey
@@ -131,7 +131,7 @@ class Reader(Generic[T]):
         stream = partial(self._client.stream, query=query, accept=accept, timeout=_PAGE_DEADLINE)
         async with stream("list", self._codec.resource, self._namespace) as content:
             metadata = await pages.read(content, take)
-        return Batch(convert.version(metadata), kept), metadata.next_page
+        return Batch(fields.version(metadata), kept), metadata.next_page
 
     def _event(self, line: bytes) -> Batch[ObjectKey, T]:
         try:
@@ -139,7 +139,7 @@ class Reader(Generic[T]):
             if change == "ERROR":
                 raise errors.from_status(f"watch {self}", raw)
             if change == "BOOKMARK":
-                return Batch(convert.version(parse(raw, wire.Identified).metadata), [])
+                return Batch(fields.version(parse(raw, wire.Identified).metadata), [])
             key, version, item = self._codec.decode_echo(raw)
         except errors.UnreadableError as error:
             raise ExpiredError(f"an event was lost: {error}") from None

@@ -8,7 +8,8 @@ import anyio
 
 from pdbctl.creation import refusals
 from pdbctl.kube.transport.errors import ApiError, ForbiddenError, KubeError
-from pdbctl.model.objects import Refusal, WorkloadKey
+from pdbctl.model.no_replacement import Refusal
+from pdbctl.model.objects import WorkloadKey
 
 _AT_ONCE = 4
 _SECONDS_BETWEEN_ASKS = 0.1  # for each worker, so there are at most 40 in a second

@@ -419,22 +419,6 @@ class Node(Struct, frozen=True, gc=False):
         return self.cordoned or self.drain_in_progress or is_tainted
 
 
-class NoRoom(Struct, frozen=True, gc=False):
-    """Why a pod fits no node."""
-
-    why: str  # a clause
-    remedy: str  # a sentence
-    fits_a_copy: bool = False  # of some present node, if that were empty
-
-
-class Refusal(Struct, frozen=True, gc=False):
-    """Why a controller could not make a pod's replacement."""
-
-    why: str  # one or more sentences, with the API server's own words where it has any
-    remedy: str  # a sentence
-    is_certain: bool = True
-
-
 class EvictionWebhook(Struct, frozen=True, gc=False):
     """An admission webhook, not pdbctl's, that the API server asks about evictions."""
 

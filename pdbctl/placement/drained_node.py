@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pdbctl.model.objects import NoRoom, ObjectKey
+from pdbctl.model.no_replacement import NoRoom
+from pdbctl.model.objects import ObjectKey
 from pdbctl.model.surge import DETACHED_HASH, TEMPLATE_HASH
 from pdbctl.placement.cluster import Host
 from pdbctl.placement.objects import Layout, PlacedPod

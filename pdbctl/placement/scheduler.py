@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 
-from pdbctl.model.objects import NoRoom
+from pdbctl.model.no_replacement import NoRoom
 from pdbctl.placement import preemption, quantities
 from pdbctl.placement.cluster import Cluster, Filter, Host, Moment, Topology
 from pdbctl.placement.objects import HOSTNAME, ZONE, Layout, Requests

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from pdbctl.model.objects import Budget, Node, NoRoom, ObjectKey, Pod
+from pdbctl.model.no_replacement import NoRoom
+from pdbctl.model.objects import Budget, Node, ObjectKey, Pod
 from pdbctl.model.surge import DO_NOT_DISRUPT
 from pdbctl.model.values import EvictionPolicy
 from pdbctl.platforms.karpenter import DRIFTED, NodeClaim, NodePool

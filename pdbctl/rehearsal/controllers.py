@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pdbctl.check.codes import Code
 from pdbctl.creation import refusals
 from pdbctl.creation.quotas import Quota
-from pdbctl.model.objects import Refusal
-from pdbctl.rehearsal.replicas import Action, Awaited, Refused, Replica
-from pdbctl.rehearsal.templates import Controller, Counted, Template, Templates
+from pdbctl.model.no_replacement import Refusal
+from pdbctl.rehearsal.replicas import Action, Awaited, Replica, Unmade
+from pdbctl.rehearsal.templates import ControllerKey, Counted, Template, Templates
 from pdbctl.rehearsal.upgrade import Luck, Upgrade
 
 _UNMODELLED = (
@@ -49,10 +49,10 @@ class Controllers:
         self._awaiting = defaultdict[Awaited, dict[Replica, None]](dict)
         self._backing_off: set[Replica] = set()
         # For each ordered StatefulSet, this has the names of its unready pods by ordinal.
-        self._unready = defaultdict[Controller | None, dict[int, str]](dict)
-        self.detached = defaultdict[Controller | None, dict[Replica, None]](dict)
+        self._unready = defaultdict[ControllerKey | None, dict[int, str]](dict)
+        self.detached = defaultdict[ControllerKey | None, dict[Replica, None]](dict)
         self.unmade = defaultdict[Counted, dict[Replica, None]](dict)
-        self.waived: set[tuple[Controller | None, Code]] = set()
+        self.waived: set[tuple[ControllerKey | None, Code]] = set()
 
     def make(self, pod: Replica) -> None:
         """Makes the pod now, or as soon as nothing refuses it."""
@@ -71,7 +71,7 @@ class Controllers:
             self._ledgers[quota].charge(template.pod.usage)
         self._on_made(pod)
 
-    def why_not(self, template: Template) -> Refused | None:
+    def why_not(self, template: Template) -> Unmade | None:
         """The first refusal of a new pod that counts in this trial and is not waived."""
         for refused in self._causes(template):
             if not (refused.refusal.is_certain or self._luck.doubts_turn_out_badly):
@@ -106,7 +106,7 @@ class Controllers:
             for pod in self._those_that_await(counted):
                 self._try_again(pod)
 
-    def a_quota_refuses(self, controller: Controller | None) -> bool:
+    def a_quota_refuses(self, controller: ControllerKey | None) -> bool:
         unmade = self.unmade.get(controller, ()) if controller else ()
         return any(pod.refused and isinstance(pod.refused.awaits, Quota) for pod in unmade)
 
@@ -125,26 +125,26 @@ class Controllers:
             del self._awaiting[pod.refused.awaits][pod]
             self.make(pod)
 
-    def _causes(self, template: Template) -> Iterator[Refused]:
+    def _causes(self, template: Template) -> Iterator[Unmade]:
         """Every refusal of a new pod, in the order in which the pod would meet them."""
         if template.ordinal is not None:
             unready = self._unready[template.controller]
             lowest = min(unready, default=template.ordinal)
             if lowest < template.ordinal:
-                yield Refused(refusals.by_order(unready[lowest]), awaits=template.controller)
+                yield Unmade(refusals.by_order(unready[lowest]), awaits=template.controller)
         if template.refusal:
-            yield Refused(template.refusal)
+            yield Unmade(template.refusal)
         for webhook in template.webhooks:
             if not self._ready[webhook]:
-                yield Refused(refusals.by_a_webhook(webhook), awaits=webhook)
+                yield Unmade(refusals.by_a_webhook(webhook), awaits=webhook)
         for quota in template.quotas:
             ledger = self._ledgers[quota]
             if words := ledger.words_against(template.pod.usage):
                 needed = ledger.limits_to_admit(template.pod.usage, self._ledgers_today[quota])
                 for_a_surge = bool(self.detached.get(template.controller))
                 refusal = refusals.by_a_full_quota(quota, words, needed, for_a_surge=for_a_surge)
-                yield Refused(refusal, awaits=quota)
+                yield Unmade(refusal, awaits=quota)
         unmodelled = template.profile.placement.unmodelled
         if unmodelled and template.budgets:
             why = f"The model leaves out {' and '.join(unmodelled)}."
-            yield Refused(Refusal(why, _UNMODELLED, is_certain=False), code=Code.NOT_MODELLED)
+            yield Unmade(Refusal(why, _UNMODELLED, is_certain=False), code=Code.NOT_MODELLED)

@@ -9,7 +9,7 @@ import math
 
 from pdbctl.placement.cluster import Host
 from pdbctl.platforms.rows import KARPENTER, Ending
-from pdbctl.rehearsal.evictions import Evictions
+from pdbctl.rehearsal.evictions import EvictionApi
 from pdbctl.rehearsal.observer import Observer
 from pdbctl.rehearsal.outcomes import Loss, OutageCause
 from pdbctl.rehearsal.replicas import Replica
@@ -19,12 +19,12 @@ from pdbctl.rehearsal.upgrade import Upgrade
 _CRITICAL_PRIORITY = 2_000_000_000  # of system-cluster-critical; system-node-critical is higher
 
 
-class Drain:
+class TrialDrain:
     def __init__(
         self,
         upgrade: Upgrade,
         simulation: Simulation,
-        evictions: Evictions,
+        evictions: EvictionApi,
         observer: Observer,
         pods: list[Replica],
     ) -> None:

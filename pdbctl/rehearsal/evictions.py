@@ -20,7 +20,7 @@ from pdbctl.surge.marks import timeout_on
 from pdbctl.surge.states import QUOTA_PATIENCE
 
 
-class Evictions:
+class EvictionApi:
     def __init__(self, simulation: Simulation, *, is_planned: bool) -> None:
         """`is_planned` if surge can tell that the drain is no spot node's interruption."""
         self._is_planned = is_planned

@@ -39,7 +39,7 @@ class FromTrials:
                 finding, pdbs=key.pdbs, workloads=tuple(workloads), namespace=key.namespace
             )
             nodes = {node for block in blocks for node in block.nodes}
-            yield self._maker.entry(finding, nodes, certainty, key.then)
+            yield self._maker.entry(finding, nodes, certainty, key.ending)
 
     def _block_today(self, key: TrialBlockKey) -> Finding | None:
         """Why these PDBs refuse pods today, if they do.
@@ -47,7 +47,7 @@ class FromTrials:
         Where an autoscaler tries no eviction, the fix must not count on surge.
         """
         today = self._templates.blocks.get((key.namespace, key.pdbs))
-        if today is None or key.then is not Ending.SKIPPED:
+        if today is None or key.ending is not Ending.SKIPPED:
             return today
         held = holds(self._templates.snapshot, key.namespace, None, self._upgrade.platform)
         return next((block for block in held.by_budgets if block.pdbs == key.pdbs), today)

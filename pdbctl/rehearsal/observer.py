@@ -8,7 +8,7 @@ from collections import Counter
 
 from pdbctl.check.codes import Code, Severity
 from pdbctl.creation.webhooks import PodWebhook
-from pdbctl.model.objects import NoRoom
+from pdbctl.model.no_replacement import NoRoom
 from pdbctl.platforms.rows import Ending
 from pdbctl.rehearsal.outcomes import (
     Loss,
@@ -21,7 +21,7 @@ from pdbctl.rehearsal.outcomes import (
 )
 from pdbctl.rehearsal.replicas import Replica
 from pdbctl.rehearsal.simulation import Simulation
-from pdbctl.rehearsal.templates import Controller, Counted, Template, Templates
+from pdbctl.rehearsal.templates import ControllerKey, Counted, Template, Templates
 from pdbctl.rehearsal.upgrade import Upgrade
 
 _BY_NODE_NAME = NoRoom(
@@ -81,7 +81,7 @@ class Observer:
     def late(self, template: Template, node: str, seconds: float) -> None:
         if not self._waives(Code.TOO_SLOW, template):
             pod = template.pod
-            owner = template.controller or Controller(pod.namespace, f"Pod/{pod.name}")
+            owner = template.controller or ControllerKey(pod.namespace, f"Pod/{pod.name}")
             late = self._played.late.setdefault(owner, {})
             late[node] = max(late.get(node, 0), seconds)
 
@@ -105,7 +105,7 @@ class Observer:
             if is_refused_for_good or is_first_without_a_node:
                 outage.stranded_by = self._missing(awaited)
 
-    def finish(self, lacking_before: Counter[Controller | None]) -> None:
+    def finish(self, lacking_before: Counter[ControllerKey | None]) -> None:
         """Records how long each outage lasted, and which controllers lack more pods than before."""
         simulation = self._simulation
         played = self._played
@@ -113,7 +113,7 @@ class Observer:
         for owner, outage in played.outages.items():
             if owner not in simulation.dark_since:
                 outage.seconds = simulation.seconds_dark[owner]
-        lacking = Counter[Controller | None]()
+        lacking = Counter[ControllerKey | None]()
         for pod in (*simulation.queue.waiting(), *simulation.controllers.all_unmade()):
             template = pod.template
             controller = template.controller
@@ -183,7 +183,7 @@ class Observer:
         if refused := pod.refused:
             awaits = refused.awaits
             awaits_a_node = (
-                isinstance(awaits, PodWebhook | Controller) and self._pending(awaits) is not None
+                isinstance(awaits, PodWebhook | ControllerKey) and self._pending(awaits) is not None
             )
             return Missing(
                 template, refused.code, refusal=refused.refusal, is_for_want_of_room=awaits_a_node

@@ -5,13 +5,14 @@ from msgspec.structs import replace
 from pdbctl.check.codes import Code
 from pdbctl.creation.objects import Admission
 from pdbctl.drain.snapshot import Snapshot
-from pdbctl.model.objects import Kind, ObjectKey, Pod, Refusal
+from pdbctl.model.no_replacement import Refusal
+from pdbctl.model.objects import Kind, ObjectKey, Pod
 from pdbctl.model.pods import workload_of
 from pdbctl.placement.drained_node import to_be_replaced
 from pdbctl.placement.objects import Layout
 from pdbctl.rehearsal.outcomes import Played
 from pdbctl.rehearsal.run import with_doubts
-from pdbctl.rehearsal.templates import Controller, Templates
+from pdbctl.rehearsal.templates import ControllerKey, Templates
 from pdbctl.rehearsal.trial import play
 from pdbctl.rehearsal.upgrade import EvictionOrder, Upgrade
 
@@ -42,7 +43,7 @@ def added_to(
 
 def _refusals(trials: list[Played], templates: Templates, node: str) -> dict[ObjectKey, Refusal]:
     """Why replacements would be refused, by pod. One pod stands for each controller."""
-    by_controller: dict[Controller | None, Refusal] = {}
+    by_controller: dict[ControllerKey | None, Refusal] = {}
     for trial in trials:
         awaited = (block.missing for block in trial.blocks.values())
         for missing in (*trial.left_out.values(), *awaited):

@@ -5,9 +5,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from pdbctl.check.codes import Code
-from pdbctl.model.objects import NoRoom, Refusal
+from pdbctl.model.no_replacement import NoRoom, Refusal
 from pdbctl.platforms.rows import Ending
-from pdbctl.rehearsal.templates import Controller, Template
+from pdbctl.rehearsal.templates import ControllerKey, Template
 
 
 class Missing(NamedTuple):
@@ -30,7 +30,7 @@ class TrialBlockKey(NamedTuple):
     namespace: str
     pdbs: tuple[str, ...]
     code: Code
-    then: Ending
+    ending: Ending
 
 
 @dataclass
@@ -85,10 +85,10 @@ class Played:
     is_timed: bool  # its pods use their grace periods, so the drains' lengths mean something
     is_a_scale_down: bool  # only then would extra nodes remain at the end, for the pods left out
     blocks: dict[TrialBlockKey, TrialBlock] = field(default_factory=dict)
-    outages: dict[Controller, TrialOutage] = field(default_factory=dict)
+    outages: dict[ControllerKey, TrialOutage] = field(default_factory=dict)
     # For each controller that was too slow, this has the seconds that it took to leave each node.
-    late: dict[Controller, dict[str, float]] = field(default_factory=dict)
-    left_out: dict[Controller, Missing] = field(default_factory=dict)  # after the last node
-    waived: set[tuple[Controller | None, Code]] = field(default_factory=set)
+    late: dict[ControllerKey, dict[str, float]] = field(default_factory=dict)
+    left_out: dict[ControllerKey, Missing] = field(default_factory=dict)  # after the last node
+    waived: set[tuple[ControllerKey | None, Code]] = field(default_factory=set)
     seconds_by_node: dict[str, float] = field(default_factory=dict)
     seconds: float = 0

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from pdbctl.check.codes import Code
 from pdbctl.creation.quotas import Quota
-from pdbctl.model.objects import Refusal
+from pdbctl.model.no_replacement import Refusal
 from pdbctl.placement.cluster import Cluster, Host
 from pdbctl.placement.profiles import Profile
 from pdbctl.rehearsal.budgets import BudgetTerms
@@ -25,7 +25,7 @@ from pdbctl.rehearsal.templates import Counted, Template
 Awaited = Quota | Counted | None
 
 
-class Refused(NamedTuple):
+class Unmade(NamedTuple):
     """Why a pod has not been made."""
 
     refusal: Refusal
@@ -42,7 +42,7 @@ class Replica:
     host: Host | None = None
     started_at: float = math.inf
     ready: bool = False
-    refused: Refused | None = None
+    refused: Unmade | None = None
     wanted_since: float = 0  # when its controller first tried to make it
     found_no_room: bool = False  # at some time, so it started late or not at all
     deleted: bool = False

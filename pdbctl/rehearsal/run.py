@@ -13,7 +13,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from pdbctl.rehearsal.outcomes import Played, TrialBlockKey
-from pdbctl.rehearsal.templates import Controller, Templates
+from pdbctl.rehearsal.templates import ControllerKey, Templates
 from pdbctl.rehearsal.trial import play
 from pdbctl.rehearsal.upgrade import Upgrade
 
@@ -27,15 +27,15 @@ class ForWantOfRoom(NamedTuple):
     """The problems that more nodes might remove."""
 
     blocks: frozenset[TrialBlockKey] = frozenset()
-    outages: frozenset[Controller] = frozenset()
-    stranded: frozenset[Controller] = frozenset()  # outages that would be shorter with room
-    pending: frozenset[Controller] = frozenset()  # after a scale-down
+    outages: frozenset[ControllerKey] = frozenset()
+    stranded: frozenset[ControllerKey] = frozenset()  # outages that would be shorter with room
+    pending: frozenset[ControllerKey] = frozenset()  # after a scale-down
 
     @classmethod
     def among(cls, trials: list[Played]) -> "ForWantOfRoom":
         blocks = set[TrialBlockKey]()
-        outages = set[Controller]()
-        stranded = set[Controller]()
+        outages = set[ControllerKey]()
+        stranded = set[ControllerKey]()
         for trial in trials:
             for key, block in trial.blocks.items():
                 if block.missing and block.missing.is_for_want_of_room:

@@ -21,7 +21,7 @@ from pdbctl.rehearsal.budgets import BudgetTerms
 from pdbctl.rehearsal.controllers import Controllers
 from pdbctl.rehearsal.outcomes import Loss, OutageCause
 from pdbctl.rehearsal.replicas import Action, Replica, SchedulingQueue
-from pdbctl.rehearsal.templates import Controller, Counted, Template, Templates
+from pdbctl.rehearsal.templates import ControllerKey, Counted, Template, Templates
 from pdbctl.rehearsal.upgrade import Luck, Upgrade
 
 # An event is a moment, a serial number that breaks ties, an action and the pod that it acts on.
@@ -55,11 +55,11 @@ class Simulation:
         self._serial = itertools.count()
         self.pods_on: dict[Host, dict[Replica, None]] = defaultdict(dict)
         self.ready = defaultdict[Counted, int](int)
-        self.available = Counter[Controller | None]()  # kept only where surge plays a part
+        self.available = Counter[ControllerKey | None]()  # kept only where surge plays a part
         self.delayed = defaultdict[Counted, dict[Replica, None]](dict)  # unready, for want of room
         self.without_headroom_since: dict[BudgetTerms, float] = {}  # only of those with a TTL
-        self.dark_since: dict[Controller, float] = {}
-        self.seconds_dark = defaultdict[Controller, float](float)
+        self.dark_since: dict[ControllerKey, float] = {}
+        self.seconds_dark = defaultdict[ControllerKey, float](float)
         self.queue = SchedulingQueue(self.cluster, self._place)
         self.controllers = Controllers(
             templates, upgrade, luck, dice, self.ready, self.queue.add, self._after_a_back_off

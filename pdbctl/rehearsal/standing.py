@@ -8,7 +8,8 @@ from pdbctl.creation import refusals
 from pdbctl.creation.objects import Admission
 from pdbctl.creation.quotas import Quota
 from pdbctl.drain.groups import PodGroup
-from pdbctl.model.objects import Kind, Refusal, Workload
+from pdbctl.model.no_replacement import Refusal
+from pdbctl.model.objects import Kind, Workload
 from pdbctl.model.values import whole_number
 from pdbctl.placement.objects import PlacedPod
 from pdbctl.rehearsal import traits

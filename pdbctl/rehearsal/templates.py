@@ -14,7 +14,7 @@ from pdbctl.creation.quotas import Ledger, Quota
 from pdbctl.creation.webhooks import PodWebhook
 from pdbctl.drain.groups import PodGroup
 from pdbctl.drain.snapshot import Snapshot
-from pdbctl.model.objects import Refusal
+from pdbctl.model.no_replacement import Refusal
 from pdbctl.placement.objects import Layout, PlacedPod
 from pdbctl.placement.profiles import Profile, Profiles
 from pdbctl.rehearsal import budgets, traits
@@ -26,12 +26,14 @@ from pdbctl.rehearsal.surges import SurgeFinder, Surging, as_made_anew
 _REPLACE_AT_ONCE = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "Job")
 
 
-class Controller(NamedTuple):
+class ControllerKey(NamedTuple):
+    """Names what makes a pod again, such as a Deployment or an operator's resource."""
+
     namespace: str
     name: str  # as Kind/name
 
 
-Counted = Controller | BudgetTerms | PodWebhook  # whatever goes by a count of ready pods
+Counted = ControllerKey | BudgetTerms | PodWebhook  # whatever goes by a count of ready pods
 
 
 @dataclass(eq=False, slots=True)
@@ -41,7 +43,7 @@ class Template:
     pod: PlacedPod
     profile: Profile
     group: PodGroup
-    controller: Controller | None
+    controller: ControllerKey | None
     budgets: tuple[BudgetTerms, ...]
     counted_by: tuple[Counted, ...]
     start_up: float | None  # None if no pod of its controller shows it
@@ -151,7 +153,9 @@ class Templates:
         all_webhooks = self._admission.webhooks
         standing_refusals = StandingRefusals(self._admission, siblings, now)
         for group in groups:
-            controller = Controller(facts.namespace, group.controller) if group.controller else None
+            controller = (
+                ControllerKey(facts.namespace, group.controller) if group.controller else None
+            )
             controllers = [controller] if controller else []
             own_budgets = tuple(terms[name] for name in group.budgets)
             waived_codes = _waived_codes(group, own_budgets)

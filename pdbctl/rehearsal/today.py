@@ -5,12 +5,12 @@ from collections import Counter
 
 from pdbctl.placement.profiles import Profile
 from pdbctl.rehearsal.simulation import Simulation
-from pdbctl.rehearsal.templates import Controller, Template, Templates
+from pdbctl.rehearsal.templates import ControllerKey, Template, Templates
 
 _MOST_MISSING = 1000  # of one workload; more would change nothing but the time that a trial takes
 
 
-def populate(simulation: Simulation, templates: Templates) -> Counter[Controller | None]:
+def populate(simulation: Simulation, templates: Templates) -> Counter[ControllerKey | None]:
     """Adds today's pods, and gives how many each controller lacks before the upgrade begins."""
     active = [template for template in templates.all if template.pod.is_active]
     for template in active:

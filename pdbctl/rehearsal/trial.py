@@ -12,8 +12,8 @@ from pdbctl.model.taints import CORDON, Taint
 from pdbctl.placement.cluster import Host
 from pdbctl.platforms.rows import KARPENTER, KUBECTL, Ending
 from pdbctl.rehearsal import today
-from pdbctl.rehearsal.drain import Drain
-from pdbctl.rehearsal.evictions import Evictions
+from pdbctl.rehearsal.drain import TrialDrain
+from pdbctl.rehearsal.evictions import EvictionApi
 from pdbctl.rehearsal.new_nodes import SECONDS_TO_ADD_A_NODE, NewNodes, by_zone
 from pdbctl.rehearsal.observer import Observer
 from pdbctl.rehearsal.outcomes import OutageCause, Played
@@ -55,7 +55,7 @@ class _Trial:
         self._dice = dice
         self._played = Played(is_timed=luck.uses_grace, is_a_scale_down=upgrade.removes)
         self._simulation = Simulation(templates, upgrade, luck, dice)
-        self._evictions = Evictions(self._simulation, is_planned=self._platform is KARPENTER)
+        self._evictions = EvictionApi(self._simulation, is_planned=self._platform is KARPENTER)
         self._observer = Observer(
             templates, upgrade, self._simulation, self._played, explains=explains
         )
@@ -120,7 +120,7 @@ class _Trial:
     def _drain(self, hosts: list[Host]) -> None:
         self._cordon(hosts)
         pods = self._in_order_of_eviction(hosts)
-        drain = Drain(self._upgrade, self._simulation, self._evictions, self._observer, pods)
+        drain = TrialDrain(self._upgrade, self._simulation, self._evictions, self._observer, pods)
         unfinished = list(hosts)
         while not drain.go_on():
             # A platform need not wait for the whole batch, and a finished node may bring room.

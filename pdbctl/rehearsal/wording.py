@@ -77,13 +77,13 @@ def outlasted_by_jobs(finding: Finding, limit: float) -> Finding:
     return replace(finding, code=Code.TOO_SLOW, message=message, fix=fix, commands=())
 
 
-def too_slow(workload: str, takes: str | None, limit: float, platform: Platform) -> Texts:
-    """The texts for a slow workload. `takes` is None if it is forced before its time shows."""
-    message = f"{workload} needs up to {takes} to leave a node, over {format_duration(limit)}."
-    if takes is None:
-        message = (
-            f"{workload} needs more than the limit of {format_duration(limit)} to leave a node."
-        )
+def too_slow(workload: str, time_needed: str | None, limit: float, platform: Platform) -> Texts:
+    """The texts for a slow workload. `time_needed` is None if it is forced before that shows."""
+    allowed = format_duration(limit)
+    if time_needed is None:
+        message = f"{workload} needs more than the limit of {allowed} to leave a node."
+    else:
+        message = f"{workload} needs up to {time_needed} to leave a node, over {allowed}."
     shorten = "Shorten what takes the time: the wait for its PDB, its start-up or its grace period."
     if not platform.for_a_longer_limit:
         return Texts(message, f"{shorten} {platform.title}'s limit cannot be raised.")

@@ -55,7 +55,7 @@ class Batch(NamedTuple, Generic[K, T]):
     items: Sequence[tuple[K, T | None]]
 
 
-class Source(Protocol[K, T]):
+class ListerWatcher(Protocol[K, T]):
     def list(self) -> AsyncGenerator[Batch[K, T], None]: ...
     def watch(
         self, version: int, seconds: int
@@ -81,7 +81,7 @@ class Informer(Generic[K, T]):
 
     def __init__(
         self,
-        source: Source[K, T],
+        source: ListerWatcher[K, T],
         on_failure: Callable[[Exception], float],
         *,
         lists_after_a_gap: bool = True,

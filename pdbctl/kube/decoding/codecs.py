@@ -9,7 +9,17 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 import structlog
 
-from pdbctl.kube.decoding import convert, deployments, jobs, pods, services, sharing, webhooks, wire
+from pdbctl.kube.decoding import (
+    convert,
+    deployments,
+    fields,
+    jobs,
+    pods,
+    services,
+    sharing,
+    webhooks,
+    wire,
+)
 from pdbctl.kube.transport import resources
 from pdbctl.kube.transport.errors import UnreadableError
 from pdbctl.kube.transport.resources import Resource
@@ -78,7 +88,7 @@ class Codec(Generic[T]):
                 error=str(error),
             )
         key = ObjectKey(intern(meta.namespace), intern(meta.name))
-        return Decoded(key, convert.version(meta), item)
+        return Decoded(key, fields.version(meta), item)
 
     def _parse(self, data: Json) -> Any:
         try:
@@ -100,7 +110,7 @@ def _unreadable_budget(meta: wire.Identity, data: Json) -> Budget:
     except UnreadableError:
         selector = Selector()  # it may select anything
     spec = objects.BudgetSpec(selector)
-    version = convert.version(meta)
+    version = fields.version(meta)
     return Budget(meta.namespace, meta.name, spec, version=version, unreadable=UNDECODABLE)
 
 

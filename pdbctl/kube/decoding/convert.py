@@ -1,38 +1,31 @@
-"""From the API's shapes to the model's, kind by kind. Labels and selectors are in `sharing`.
+"""From the API's shapes to the model's, kind by kind.
 
 What is kept of an object is small however large the object is, and strings that repeat are shared.
-One that is past a limit comes out `unreadable`, with the cause.
+One that is past a limit comes out `unreadable`, with the cause. The fields that all kinds have are
+read in `fields`, and labels and selectors in `sharing`.
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from sys import intern
-from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
-from pdbctl.kube.decoding import managers, sharing, wire
+from pdbctl.kube.decoding import fields, managers, sharing, wire
 from pdbctl.kube.decoding.sharing import NO_LABELS
 from pdbctl.model import limits, objects, ownership
 from pdbctl.model.limits import TooComplexError
-from pdbctl.model.objects import Kind, Owner, WorkloadKey
+from pdbctl.model.objects import Kind, WorkloadKey
 from pdbctl.model.selectors import Labels
 from pdbctl.model.taints import CORDON
-from pdbctl.model.values import Amount, parse_time, whole_number
+from pdbctl.model.values import Amount, whole_number
 from pdbctl.platforms.autoscalers import NODE_ANNOTATIONS
 from pdbctl.policy import annotations
 from pdbctl.policy.config import Config
 from pdbctl.policy.rules import asked_by
 
-R = TypeVar("R")
-
-_LONGEST_NAME = 253
-LONGEST_MESSAGE = 1024
 _LONGEST_MARK = 17_000  # a list of copied labels can be as long as the labels are
-_LONGEST_RECORD = 4096
 _MOST_OWNERS = 10  # of one PDB
 _PERCENT_DIGITS = slice(-4, -1)  # the three characters before the % sign
 
@@ -51,7 +44,7 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
         copied = _labels_to_copy(meta.labels, config)
     except TooComplexError as error:
         return objects.Workload(key, intern(meta.uid), replicas=replicas, unreadable=str(error))
-    owner = controller(meta)
+    owner = fields.controller(meta)
     rule_labels = NO_LABELS
     if config.rules:
         rule_labels = sharing.only(asked_by(config.rules).workload_labels, meta.labels)
@@ -66,7 +59,7 @@ def workload(source: wire.Workload, kind: Kind, config: Config) -> objects.Workl
     return objects.Workload(
         key=key,
         uid=intern(meta.uid),
-        created=time(meta.creation_timestamp) or 0,
+        created=fields.time(meta.creation_timestamp) or 0,
         generation=meta.generation,
         deleting=meta.deletion_timestamp is not None,
         labels=copied,
@@ -117,7 +110,7 @@ def _referenced_deployment(namespace: str, reference: wire.Reference | None) -> 
         return None
     if reference.kind != Kind.DEPLOYMENT:
         return None
-    return WorkloadKey(namespace, Kind.DEPLOYMENT, reference.name[:_LONGEST_NAME])
+    return WorkloadKey(namespace, Kind.DEPLOYMENT, reference.name[: fields.LONGEST_NAME])
 
 
 def _placeholder_class(kind: Kind, template: wire.WorkloadTemplate | None) -> str:
@@ -136,7 +129,7 @@ def _placeholder_class(kind: Kind, template: wire.WorkloadTemplate | None) -> st
     for volume in pod.volumes or ():
         if volume.persistent_volume_claim or volume.ephemeral:
             return ""
-    return intern(pod.priority_class_name[:_LONGEST_NAME])
+    return intern(pod.priority_class_name[: fields.LONGEST_NAME])
 
 
 def budget(source: wire.Budget) -> objects.Budget:
@@ -165,13 +158,13 @@ def budget(source: wire.Budget) -> objects.Budget:
             eviction_policy=None if policy is None else intern(policy),
         ),
         uid=meta.uid,
-        version=version(meta),
+        version=fields.version(meta),
         generation=meta.generation,
-        created=time(meta.creation_timestamp) or 0,
+        created=fields.time(meta.creation_timestamp) or 0,
         deleting=meta.deletion_timestamp is not None,
         labels=_labels_of_ours(meta.labels or NO_LABELS, marks.get(ownership.COPIED_LABELS, "")),
         annotations=sharing.interned(marks),
-        owners=tuple(map(_owner, islice(owners, _MOST_OWNERS))),
+        owners=tuple(map(fields.trimmed_owner, islice(owners, _MOST_OWNERS))),
         manager=managers.manager_of(meta),
         spec_changed_at=_spec_changed_at(meta),
         waived_codes=annotations.waived_codes(all_annotations),
@@ -185,7 +178,7 @@ def _spec_changed_at(meta: wire.BudgetMetadata) -> float | None:
     stamps = [meta.creation_timestamp or ""]
     if meta.generation > 1:
         stamps += [writer.time or "" for writer in meta.writers]
-    return time(max(stamps))
+    return fields.time(max(stamps))
 
 
 def _budget_status(status: wire.BudgetStatus) -> objects.BudgetStatus:
@@ -193,7 +186,7 @@ def _budget_status(status: wire.BudgetStatus) -> objects.BudgetStatus:
     blocking_since = None
     for condition in status.conditions or ():
         if condition.reason == "SyncFailed":
-            sync_failure = condition.message[:LONGEST_MESSAGE]
+            sync_failure = condition.message[: fields.LONGEST_MESSAGE]
         if condition.status == "False":
             blocking_since = condition.last_transition_time
     return _shared_status(
@@ -204,7 +197,7 @@ def _budget_status(status: wire.BudgetStatus) -> objects.BudgetStatus:
         disruptions_allowed=status.disruptions_allowed,
         being_evicted=len(status.disrupted_pods or ()),
         sync_failure=sync_failure,
-        blocking_since=time(blocking_since),
+        blocking_since=fields.time(blocking_since),
     )
 
 
@@ -257,7 +250,7 @@ def _marked_at(source: wire.Node) -> float:
     for condition in source.status.conditions or ():
         if condition.type == "DrainInProgress":
             times.append(condition.last_transition_time)
-    return max((time(stamp) or 0 for stamp in times), default=0)
+    return max((fields.time(stamp) or 0 for stamp in times), default=0)
 
 
 def min_replicas(source: wire.Autoscaler) -> tuple[WorkloadKey, int] | None:
@@ -280,24 +273,6 @@ def _template_annotations(template: wire.Template | None) -> Mapping[str, object
     return written if isinstance(written, dict) else NO_LABELS
 
 
-def record(text: str, shape: type[R]) -> R | None:
-    """Decodes the JSON of an annotation. One that is empty, too long or garbled gives None."""
-    if 0 < len(text) <= _LONGEST_RECORD:
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(text, type=shape)
-    return None
-
-
-@lru_cache(maxsize=256)  # objects that are listed together often share their times
-def time(stamp: str | None) -> float | None:
-    return parse_time(stamp) if stamp else None
-
-
-def version(metadata: wire.Identity) -> int:
-    """A resourceVersion as a number, so that two of one resource can be compared."""
-    return whole_number(metadata.resource_version) or 0
-
-
 def _amount(amount: Amount | None) -> Amount | None:
     """Drops a percentage's leading zeros, of which the API server takes any number."""
     return f"{int(amount[_PERCENT_DIGITS])}%" if isinstance(amount, str) else amount
@@ -312,23 +287,6 @@ def _is_current(kind: Kind, observed: int | str | None, generation: int) -> bool
 
 
 _shared_status = lru_cache(maxsize=64)(objects.BudgetStatus)  # most PDBs count alike
-
-
-def _owner(owner: Owner) -> Owner:
-    return replace(
-        owner,
-        api_version=intern(owner.api_version[:_LONGEST_NAME]),
-        kind=intern(owner.kind[:_LONGEST_NAME]),
-        name=intern(owner.name[:_LONGEST_NAME]),
-        uid=intern(owner.uid[:_LONGEST_NAME]),
-    )
-
-
-def controller(meta: wire.Metadata) -> Owner | None:
-    for owner in meta.owner_references or ():
-        if owner.controller:
-            return _owner(owner)
-    return None
 
 
 def _labels_of_ours(labels: Labels, copied: str) -> Labels:

@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import replace
 
-from pdbctl.kube.decoding import convert, pods, wire
+from pdbctl.kube.decoding import fields, pods, wire
 from pdbctl.model import restarts
 from pdbctl.model.objects import Kind, ReplicaSet, Workload
 from pdbctl.model.taints import CORDON, Taint, Toleration
@@ -103,7 +103,7 @@ def deployment(workload: Workload, source: WholeWorkload, config: Config) -> Wor
     allows_an_extra_pod = not recreates and pods_in(rolling_update.max_surge, 1) > 0
     may_stop_first = _max_unavailable(rolling_update, replicas=1) > 0
     # A paused Deployment ignores a restart, and an operator that owns it would undo one.
-    would_roll = not (spec.paused or convert.controller(meta))
+    would_roll = not (spec.paused or fields.controller(meta))
     return replace(
         workload,
         supports_surge=True,
@@ -118,7 +118,7 @@ def deployment(workload: Workload, source: WholeWorkload, config: Config) -> Wor
         max_unavailable=_max_unavailable(rolling_update, spec.replicas),
         create_failure=failure,
         create_failing_since=failing_since,
-        restart=convert.record(restarts.text_in(meta.annotations or {}), restarts.Restart),
+        restart=fields.record(restarts.text_in(meta.annotations or {}), restarts.Restart),
     )
 
 
@@ -131,8 +131,8 @@ def replica_failure(conditions: tuple[wire.Condition, ...]) -> tuple[str, float 
     """Why a pod can't be made, and since when."""
     for condition in conditions:
         if condition.type == "ReplicaFailure":
-            since = convert.time(condition.last_transition_time)
-            return condition.message[: convert.LONGEST_MESSAGE], since
+            since = fields.time(condition.last_transition_time)
+            return condition.message[: fields.LONGEST_MESSAGE], since
     return "", None
 
 
@@ -168,7 +168,7 @@ def replica_set(source: WireDeployment) -> ReplicaSet:
     if source.metadata.deletion_timestamp:
         return ReplicaSet()
     failure, failing_since = replica_failure(source.status.conditions)
-    owner = convert.controller(source.metadata)
+    owner = fields.controller(source.metadata)
     return ReplicaSet(
         uid=source.metadata.uid,
         owner_uid=owner.uid if owner else "",

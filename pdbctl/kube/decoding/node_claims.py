@@ -2,7 +2,7 @@
 
 import math
 
-from pdbctl.kube.decoding import convert, wire
+from pdbctl.kube.decoding import fields, wire
 from pdbctl.kube.decoding.codecs import Codec
 from pdbctl.kube.transport import resources
 from pdbctl.model.values import parse_duration
@@ -35,7 +35,7 @@ class _NodeClaim(wire.MetadataOnly, frozen=True):
 def _node_claim(source: _NodeClaim) -> NodeClaim:
     conditions = {condition.type: condition.status for condition in source.status.conditions or ()}
     annotations = source.metadata.annotations or {}
-    deadline = convert.time(annotations.get(DEADLINE))
+    deadline = fields.time(annotations.get(DEADLINE))
     return NodeClaim(
         node=source.status.node_name,
         termination_grace=source.spec.termination_grace(),

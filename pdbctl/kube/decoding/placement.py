@@ -6,7 +6,7 @@ import msgspec
 from msgspec import field
 from msgspec.structs import asdict
 
-from pdbctl.kube.decoding import amounts, codecs, convert, pods, sharing, wire
+from pdbctl.kube.decoding import amounts, codecs, fields, pods, sharing, wire
 from pdbctl.kube.decoding.codecs import Codec
 from pdbctl.kube.transport import resources
 from pdbctl.model.limits import TooComplexError
@@ -211,16 +211,16 @@ def _was_ready(source: _Pod) -> bool:
 
     A kubelet sets Ready to False as it takes the pod on, so a later False follows a True.
     """
-    taken_on = convert.time(source.status.start_time)
+    taken_on = fields.time(source.status.start_time)
     for condition in source.status.conditions or ():
         if taken_on and (condition.type, condition.status) == ("Ready", "False"):
-            return (convert.time(condition.last_transition_time) or 0) > taken_on + 1
+            return (fields.time(condition.last_transition_time) or 0) > taken_on + 1
     return False
 
 
 def _start_up(source: _Pod, pod: Pod) -> float | None:
     """The seconds that the pod took to turn ready, not counting its wait for a node."""
-    began = pod.scheduled_at or convert.time(source.metadata.creation_timestamp)
+    began = pod.scheduled_at or fields.time(source.metadata.creation_timestamp)
     if began is None or pod.ready_since is None:
         return None
     return max(pod.ready_since - began, 0)

@@ -7,7 +7,7 @@ from sys import intern
 
 from msgspec.structs import asdict
 
-from pdbctl.kube.decoding import convert, sharing, wire
+from pdbctl.kube.decoding import fields, sharing, wire
 from pdbctl.model import surge
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import CONTAINER_FAILURES, FailingContainer, Pod, PodMetadata
@@ -97,14 +97,14 @@ def metadata(source: wire.MetadataOnly) -> PodMetadata:
         labels = sharing.shared_labels(meta.labels)
     except TooComplexError as error:
         return PodMetadata(meta.namespace, meta.name, unreadable=str(error))
-    detachment = convert.record(annotations.get(surge.DETACHED, ""), surge.Detachment)
+    detachment = fields.record(annotations.get(surge.DETACHED, ""), surge.Detachment)
     holds_karpenter_for = _holds_karpenter_for(annotations, detachment)
     mark, seconds = _do_not_disrupt(annotations, holds_karpenter_for)
     return PodMetadata(
         namespace=intern(meta.namespace),
         name=meta.name,
         labels=labels,
-        controller=convert.controller(meta),
+        controller=fields.controller(meta),
         uid=meta.uid,
         deleting=meta.deletion_timestamp is not None,
         mirror="kubernetes.io/config.mirror" in annotations,
@@ -114,7 +114,7 @@ def metadata(source: wire.MetadataOnly) -> PodMetadata:
         holds_karpenter_for=holds_karpenter_for,
         safe_to_evict=_SWITCHES.get(annotations.get(SAFE_TO_EVICT, "")),
         detachment=detachment,
-        version=convert.version(meta),
+        version=fields.version(meta),
     )
 
 
@@ -176,11 +176,11 @@ def pod(source: WirePod) -> Pod:
         node=intern(spec.node_name),
         phase=intern(source.status.phase),
         ready="Ready" in true_since,
-        ready_since=convert.time(true_since.get("Ready")),
-        scheduled_at=convert.time(true_since.get("PodScheduled")),
-        started_at=convert.time(source.status.start_time or meta.creation_timestamp),
-        unschedulable=(stuck.message or stuck.reason)[: convert.LONGEST_MESSAGE] if stuck else "",
-        unschedulable_since=convert.time(stuck.last_transition_time) if stuck else None,
+        ready_since=fields.time(true_since.get("Ready")),
+        scheduled_at=fields.time(true_since.get("PodScheduled")),
+        started_at=fields.time(source.status.start_time or meta.creation_timestamp),
+        unschedulable=(stuck.message or stuck.reason)[: fields.LONGEST_MESSAGE] if stuck else "",
+        unschedulable_since=fields.time(stuck.last_transition_time) if stuck else None,
         failing_container=None if "Ready" in true_since else _failing_container(source.status),
         has_local_storage=any(volume.empty_dir is not None for volume in spec.volumes),
         tolerates_a_cordon=any(toleration.tolerates(CORDON) for toleration in spec.tolerations),
@@ -190,7 +190,7 @@ def pod(source: WirePod) -> Pod:
         has_data_on_the_node=_has_data_on_the_node(source),
         finalizers=tuple(map(intern, (meta.finalizers or ())[:_MOST_FINALIZERS])),
         grace_seconds=grace_seconds,
-        grace_ends_at=convert.time(meta.deletion_timestamp),
+        grace_ends_at=fields.time(meta.deletion_timestamp),
         was_evicted=_EVICTED in reasons,
         was_preempted=_PREEMPTED in reasons,
         priority_class=intern(spec.priority_class_name),

@@ -22,6 +22,8 @@ def a_drain(night, controller):
     count = len(controller.logs("drain_finished"))
     night.space.create(pod("bare", {}, nodeName=night.node))
     night.cordon(night.node)
+    # Otherwise the news of the uncordon may overtake that of the pod's creation.
+    controller.wait_for("drain_started", count=count + 1)
     night.space.delete("Pod", "bare", gracePeriodSeconds=0)
     night.uncordon(night.node)
     assert controller.wait_for("drain_finished", count=count + 1)["outcome"] == "drained"

@@ -84,11 +84,12 @@ def test_it_goes_on_serving_if_more_than_the_quota_refuses_the_release(shop, spa
     assert shop.went_dark() == []
 
 
-def test_it_says_so_if_it_may_not_read_why_a_release_is_refused(shop, space, proxy):
+def test_it_says_so_if_it_may_not_read_why_a_release_is_refused(shop, space, proxy, cli):
     proxy.on("list", "replicasets", Reply(403))
     pod = surge_under_a_full_quota(shop, "--surge-timeout=15s")
     shop.release()
     assert "ReplicaSets may not be listed" in shop.controller.wait_for("surge_failed")["message"]
+    assert "ReplicaSets may not be listed" in cli("cleanup", "--detached", "--yes", expect=2).stderr
     assert space.detached() == [pod]
 
 
