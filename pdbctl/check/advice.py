@@ -5,7 +5,7 @@ from pdbctl.drain.groups import PodGroup
 from pdbctl.drain.second_replica import plan_for_an_outage, why_no_second_replica
 from pdbctl.model import phrases
 from pdbctl.policy.annotations import SURGE, Source
-from pdbctl.surge import eligibility
+from pdbctl.surge import eligibility, quota
 from pdbctl.surge.eligibility import Obstacle
 from pdbctl.surge.replacements import Cause, Lack
 
@@ -45,8 +45,9 @@ def against_going_dark(facts: Facts, groups: list[PodGroup]) -> str:
         fix = plan_for_an_outage(why)
     else:
         fix = "Run two replicas or more under a PDB."
-        if facts.quota_lacks_room_for_one_more(workload):
-            fix = "Raise the ResourceQuota, which is full, and run two replicas under a PDB."
+        if words := facts.full_quota(workload):
+            step = quota.step_to_make_room(words)
+            fix = f"{step}, since it is full, and run two replicas under a PDB."
         if loose := _budgets_that_would_let_both_go(facts, groups):
             fix += f" {_tighten(facts, loose)}"
     offer = offer_of_surge(facts, groups)
@@ -105,7 +106,7 @@ def _what_surge_lacks(facts: Facts, group: PodGroup) -> set[str] | None:
         return None
     if facts.has_no_room_to_surge(group):
         return None
-    if facts.quota_lacks_room_for_one_more(deployment):
+    if facts.full_quota(deployment):
         return None
     is_on, source = view.policy_of(deployment).surge
     is_off_on_purpose = not is_on and source is not Source.SETTING

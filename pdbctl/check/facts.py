@@ -187,12 +187,12 @@ class Facts:
             self._quota_refusals[name] = words if words and self.would_surge(workload) else None
         return self._quota_refusals[name]
 
-    def quota_lacks_room_for_one_more(self, workload: Workload | None) -> bool:
-        """Whether a quota is full, so that neither surge nor a restart may be advised."""
+    def full_quota(self, workload: Workload | None) -> str | None:
+        """The words of a quota with no room for one more of its pods, as a restart needs too."""
         if workload is None:
-            return False
-        is_full = workload.key in (self.snapshot.full_quotas or ())
-        return is_full or bool(self.quota_refusal(workload))
+            return None
+        full_quotas = self.snapshot.full_quotas or {}
+        return full_quotas.get(workload.key) or self.quota_refusal(workload)
 
     def is_expendable(self, group: PodGroup) -> bool:
         return group.workload is not None and self.view.is_expendable(group.workload)

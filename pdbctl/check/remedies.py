@@ -19,6 +19,7 @@ from pdbctl.drain.second_replica import plan_for_an_outage, why_no_second_replic
 from pdbctl.model import phrases
 from pdbctl.model.limits import TooComplexError
 from pdbctl.model.objects import Workload
+from pdbctl.surge import quota
 
 _TOO_MUCH_WORK = (
     "By hand, leave each pod under one PDB, which lets one pod go. "
@@ -166,8 +167,8 @@ def _step_before_its_last_pod_goes(facts: Facts, plan: Plan, group: PodGroup) ->
     step = "first run a second replica."
     if plan.keeps_no_pod_of(group):
         step = "it is better to run a second replica, and use minAvailable: 1."
-    if facts.quota_lacks_room_for_one_more(group.workload):
-        step += " Raise the ResourceQuota for that, since it is full."
+    if words := facts.full_quota(group.workload):
+        step += f" {quota.step_to_make_room(words)} for that, since it is full."
     return step
 
 
@@ -200,11 +201,7 @@ def _by_a_restart(facts: Facts, groups: list[PodGroup], change: _Change) -> Reme
     A restart moves pods only off a cordoned node, so there are commands only for a named one.
     """
     with_room = (group for group in groups if not facts.has_no_room_to_surge(group))
-    workloads = (
-        group.workload
-        for group in with_room
-        if not facts.quota_lacks_room_for_one_more(group.workload)
-    )
+    workloads = (group.workload for group in with_room if not facts.full_quota(group.workload))
     movable = sorted({owner.key.name for owner in workloads if _restarts_with_no_outage(owner)})
     if not movable:
         return None

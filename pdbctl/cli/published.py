@@ -40,7 +40,7 @@ async def adopt(client: Client, own: Settings) -> Adopted:
     try:
         return _merged(own, await client.request("get", CONFIG_MAPS, namespace, name))
     except errors.NotFoundError:
-        return _only_own(own, "does not exist, so no controller is known")
+        return _only_own(own, "does not exist; the controller's chart would make it")
     except errors.ForbiddenError:
         return _only_own(own, "may not be read", ForbiddenSettingsError)
 

@@ -52,6 +52,7 @@ class Ledger:
         """`pods` are of its namespace, and need not all be in its scopes."""
         self.quota = quota
         self._used = Counter[str]()
+        self._most_for_one_pod = Counter[str]()
         for pod in pods:
             if not quota.covers(pod.usage):
                 continue
@@ -59,6 +60,7 @@ class Ledger:
                 self._used[POD_OBJECTS] += quantities.ONE
             else:
                 self.charge(pod.usage)
+                self._most_for_one_pod |= Counter(dict(pod.usage.amounts))
 
     def copy(self) -> "Ledger":
         copy = Ledger(self.quota)
@@ -96,12 +98,14 @@ class Ledger:
         return f"exceeded quota: {self.quota.name}, {amounts}"
 
     def limits_to_admit(self, usage: QuotaUsage, today: "Ledger") -> str:
-        """The least that would admit that pod, beside the pods of this moment or of today."""
-        asked = dict(usage.amounts)
+        """New values for the limits that refuse that pod, at this moment or today.
+
+        Each leaves room for the quota's largest pod, so all of its workloads get the same advice.
+        """
         needed = []
         for limit in dict.fromkeys(today.exceeded_by(usage) + self.exceeded_by(usage)):
-            used = max(self._used[limit.resource], today._used[limit.resource])
-            needed.append((limit, used + asked[limit.resource]))
+            used_at_most = max(limit.hard, today._used[limit.resource])
+            needed.append((limit, used_at_most + today._most_for_one_pod[limit.resource]))
         return _listed(needed)
 
 

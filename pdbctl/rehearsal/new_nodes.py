@@ -51,6 +51,10 @@ class NewNodes:
         else:
             self._add_copies(ahead)
 
+    def are_needed_after(self, gone: list[Host], remaining: list[Host]) -> bool:
+        """Whether a node must be added before the next drain."""
+        return not self._copied.issuperset([*gone, *self._ahead(remaining)])
+
     def replace(self, gone: list[Host]) -> None:
         self._add_copies([host for host in gone if host not in self._copied])
         self._copied.update(gone)

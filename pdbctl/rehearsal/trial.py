@@ -163,7 +163,8 @@ class _Trial:
         self._observer.look_for_the_stranded()
         if is_for_good:
             return
-        simulation.wait(SECONDS_TO_ADD_A_NODE)
+        if self._pauses_after(hosts):
+            simulation.wait(SECONDS_TO_ADD_A_NODE)
         if comes_back:
             for host in hosts:
                 simulation.bring_back(host)
@@ -171,3 +172,9 @@ class _Trial:
             self._new_nodes.replace(hosts)
             self._new_nodes.before_a_drain(self._remaining)
         simulation.queue.schedule()
+
+    def _pauses_after(self, gone: list[Host]) -> bool:
+        """A platform always does. A person with kubectl goes on at once if no node is to come."""
+        if self._platform is not KUBECTL:
+            return True
+        return self._new_nodes.are_needed_after(gone, self._remaining)

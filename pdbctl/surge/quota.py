@@ -4,6 +4,7 @@ The controller reads no quota. It knows of one only by the ReplicaSet's refused 
 it keeps in the pod's record.
 """
 
+import re
 from collections.abc import Iterable
 
 from pdbctl.model.objects import Pod, Workload
@@ -12,12 +13,20 @@ from pdbctl.surge.owners import is_replica_of
 EXCEEDED = "exceeded quota"  # the API server's words
 REMEMBERED_FOR = 3600  # seconds after the surge's deadline
 _LONGEST_REFUSAL = 400
+_NAME_AND_REQUEST = re.compile(rf"{EXCEEDED}: (?P<name>\S+), requested: (?P<request>\S+), used")
 
 
 def words_in(create_failure: str) -> str:
     """The quota's own part of a ReplicaSet's failure, or nothing if no quota is the cause."""
     _, opening, rest = create_failure.partition(EXCEEDED)
     return (opening + rest)[:_LONGEST_REFUSAL]
+
+
+def step_to_make_room(words: str) -> str:
+    """How to get one more pod past the quota that refused it in those words."""
+    if found := _NAME_AND_REQUEST.match(words):
+        return f"Raise the ResourceQuota {found['name']} by {found['request']}"
+    return "Raise the ResourceQuota"
 
 
 def refusal_of(pod: Pod, now: float) -> str:

@@ -310,3 +310,16 @@ def test_an_upgrade_that_lacks_room_is_never_told_that_fewer_nodes_would_do(rehe
     report = rehearse(dump, "--platform=eks", *(f"--node={node}" for node in order)).json
     assert report["extra_nodes_needed"] == 3
     assert "start 1 more node in another node group" in report["advice"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--extra-nodes=2"], [("may", "Deployment/web")]),
+        (["--extra-nodes=1"], []),
+        (["--extra-nodes=2", "--platform=eks"], []),
+    ],
+)
+def test_only_a_wait_between_drains_saves_a_workload_with_no_pdb(briefly, flags, expected):
+    dump = Dump("a1", "a2").app("web", ["a1", "a2"], start_up=45)
+    assert briefly(dump, "--cordon-first", *flags).of("dark", "certainty", "workload") == expected

@@ -10,7 +10,7 @@ from pdbctl.check.remedies import Remedies, Remedy
 from pdbctl.inventory.view import MOST_BUDGETS_PER_POD
 from pdbctl.model import phrases
 from pdbctl.model.objects import Pod
-from pdbctl.model.values import EvictionPolicy, format_duration
+from pdbctl.model.values import EvictionPolicy, counted, format_duration
 from pdbctl.platforms.rows import Platform
 from pdbctl.policy.annotations import NON_READY_TTL
 from pdbctl.surge import replacements
@@ -156,7 +156,8 @@ def never_allows_eviction(facts: Facts, remedies: Remedies, blocked: Blocked) ->
         return None  # what holds the drain is the pod that is missing, which a later rule names
     count = selected.steady_count()
     amount = selected.budget.spec.describe()
-    message = f"{amount} needs {count.required} healthy, out of {count.healthy} at best."
+    required = counted(count.required, "healthy pod")
+    message = f"{amount} needs {required}, and has {count.healthy} at best, so none may go."
     if not count.expected:
         message = f"With {amount}, Kubernetes finds no replicas to count, and allows nothing."
     if facts.is_an_operators(selected.budget.name) and not selected.are_one_deployment:

@@ -158,7 +158,7 @@ def _extra_nodes(shown: Shown) -> str:
         if pool.extra_nodes_needed
     ]
     if numbers:
-        answers.append(f"{', '.join(numbers)}, counting those that are assumed above")
+        answers.append(f"{', '.join(numbers)}, including any that the platform adds")
     for pool in report.pools:
         if pool.extra_nodes_needed is None:
             answers.append(_no_number_is_enough(shown, pool))

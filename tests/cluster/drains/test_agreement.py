@@ -65,7 +65,7 @@ def test_it_counts_a_pdbs_pods_on_other_nodes_with_no_list_of_its_own(
     pool.cordon(pool.node)
     told = controller.wait_for("drain_blocked", node=pool.node)
     assert (told["pdb"], told["pods"]) == ("web", here)
-    assert "out of 3 at best" in told["message"], "it missed the pod on the other node"
+    assert "has 3 at best" in told["message"], "it missed the pod on the other node"
     assert [line["pdb"] for line in controller.logs("drain_blocked", namespace=space.name)] == [
         "web"
     ]
