@@ -37,9 +37,22 @@ def stateful_set(pool, name, policy):
 @contextmanager
 def placing_on(pool, node):
     others = [name for name in pool.nodes if name != node]
+    earlier = set(pool.space.pods())
     pool.cordon(*others)
     yield
+    until(lambda: not _delete_strays(pool.space, others, earlier))
     pool.uncordon(*others)
+
+
+def _delete_strays(space, cordoned, earlier):
+    """The scheduler may hear of a new pod before a cordon. Gives the pods that it misplaced."""
+    placed = [pod for pod in space.list("Pod") if pod["spec"].get("nodeName") in cordoned]
+    strays = {pod["metadata"]["name"] for pod in placed} - earlier
+    for name in strays:
+        space.delete("Pod", name)
+    if strays:
+        space.wait_until_quiet()
+    return strays
 
 
 def start_on(pool, node, *manifests):
