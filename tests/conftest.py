@@ -44,8 +44,9 @@ def _share_the_cores(worker):
     """
     cores = sorted(os.sched_getaffinity(0))
     number = int(worker["workerid"].removeprefix("gw"))
-    os.sched_setaffinity(0, cores[number % len(cores) :: worker["workercount"]])
-    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    with contextlib.suppress(OSError):  # Some containers refuse this, which only costs time.
+        os.sched_setaffinity(0, cores[number % len(cores) :: worker["workercount"]])
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def pytest_collection_modifyitems(items):

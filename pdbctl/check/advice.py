@@ -46,8 +46,7 @@ def against_going_dark(facts: Facts, groups: list[PodGroup]) -> str:
     else:
         fix = "Run two replicas or more under a PDB."
         if words := facts.full_quota(workload):
-            step = quota.step_to_make_room(words)
-            fix = f"{step}, since it is full, and run two replicas under a PDB."
+            fix = f"{quota.step_to_make_room(words)}, and run two replicas under a PDB."
         if loose := _budgets_that_would_let_both_go(facts, groups):
             fix += f" {_tighten(facts, loose)}"
     offer = offer_of_surge(facts, groups)

@@ -17,11 +17,14 @@ class NotCheckedError(Exception):
 
 
 def apply(
-    rule: Callable[[Facts, *Subject], Finding | None], facts: Facts, *about: *Subject, size: int = 1
+    rule: Callable[[Facts, *Subject], Finding | None],
+    facts: Facts,
+    *about: *Subject,
+    pod_groups: int = 1,
 ) -> list[Finding]:
-    """The rule's finding, if any. The subject's `size`, in groups of pods, bounds the work."""
+    """The rule's finding, if any. A subject with more `pod_groups` is allowed more work."""
     try:
-        with facts.view.limit.afresh_for(size):
+        with facts.view.limit.afresh_for(pod_groups):
             finding = rule(facts, *about)
     except TooComplexError as error:
         raise NotCheckedError(f"for some PDB, {error}") from None

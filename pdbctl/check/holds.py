@@ -66,8 +66,8 @@ class Holds:
         return findings
 
     def _explain(self, refused: Blocked) -> list[Finding]:
-        size = self.facts.groups_under(refused.budgets)
-        findings = apply(blocked.explain, self.facts, self.remedies, refused, size=size)
+        count = self.facts.groups_under(refused.budgets)
+        findings = apply(blocked.explain, self.facts, self.remedies, refused, pod_groups=count)
         if all(map(self.waits_its_turn, refused.pods)):
             # A temporary block may well have ended by the time that the drainer gets to them.
             return [finding for finding in findings if finding.severity is Severity.PERMANENT]

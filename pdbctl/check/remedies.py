@@ -168,7 +168,7 @@ def _step_before_its_last_pod_goes(facts: Facts, plan: Plan, group: PodGroup) ->
     if plan.keeps_no_pod_of(group):
         step = "it is better to run a second replica, and use minAvailable: 1."
     if words := facts.full_quota(group.workload):
-        step += f" {quota.step_to_make_room(words)} for that, since it is full."
+        step += f" {quota.step_to_make_room(words)}, for that second pod."
     return step
 
 

@@ -28,6 +28,7 @@ from pdbctl.model.objects import Budget, Workload
 from pdbctl.platforms.rows import Platform
 
 ORDER = attrgetter("severity.rank", "code.rank", "namespace", "pdbs", "workloads", "pods")
+_OF_THE_NODE_ITSELF = ""  # the namespace of a finding about a node
 
 
 class Result(NamedTuple):
@@ -44,7 +45,7 @@ def check(snapshot: Snapshot, node: str | None, ignored: Collection[Code]) -> Re
     paced: list[Paced] = []
     not_checked: list[str] = []
     autoscaler, pins = _as_its_autoscaler_sees(snapshot, node)
-    for pin in pins.get("", ()):
+    for pin in pins.get(_OF_THE_NODE_ITSELF, ()):
         if pin.code in ignored:
             waived += 1
         else:
@@ -69,10 +70,7 @@ def check(snapshot: Snapshot, node: str | None, ignored: Collection[Code]) -> Re
 def _as_its_autoscaler_sees(
     snapshot: Snapshot, name: str | None
 ) -> tuple[Platform | None, dict[str, list[Finding]]]:
-    """The autoscaler that heeds the node's PDBs, if any, and the node's other pins by namespace.
-
-    The pins that are about the node itself are under the empty namespace.
-    """
+    """The autoscaler that heeds the node's PDBs, if any, and the node's other pins by namespace."""
     node = next((node for node in snapshot.nodes or () if node.name == name), None)
     if node is None or snapshot.autoscalers is None:
         return None, {}
@@ -101,7 +99,9 @@ def _all_findings(held: Holds) -> Iterator[Finding]:
             yield with_context(facts, finding)
     for selected in facts.selected.values():
         for budget_rule in budgets.RULES:
-            yield from apply(budget_rule, facts, held.remedies, selected, size=len(selected.groups))
+            yield from apply(
+                budget_rule, facts, held.remedies, selected, pod_groups=len(selected.groups)
+            )
     # A workload may have no pods, and a pod's controller may be no workload that pdbctl reads.
     controllers = [name for name in facts.workloads | facts.groups.by_controller if name]
     for controller in controllers:

@@ -183,7 +183,7 @@ def progress(doing: str) -> Iterator[Callable[[], None]]:
     The count of steps is shown beside a spinner on a terminal, and elsewhere every few seconds.
     """
     console = _console(stderr=True)
-    status = console.status(Text(doing))
+    status = console.status(Text(doing))  # For a plain string, rich would load its table of emoji.
     show: Callable[[str], None] = status.update if console.is_terminal else tell
     period = _SECONDS_BETWEEN_PROGRESS_LINES
     if console.is_terminal:

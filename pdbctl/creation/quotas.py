@@ -65,6 +65,7 @@ class Ledger:
     def copy(self) -> "Ledger":
         copy = Ledger(self.quota)
         copy._used = self._used.copy()
+        copy._most_for_one_pod = self._most_for_one_pod
         return copy
 
     def charge(self, usage: QuotaUsage) -> None:

@@ -65,15 +65,15 @@ def _remedy_if_certain(message: str) -> str | None:
 
 
 def by_a_full_quota(quota: Quota, words: str, needed: str, *, for_a_surge: bool) -> Refusal:
-    step = f"Raise the ResourceQuota {quota.name} to at least {needed}"
+    step = f"Raise the ResourceQuota {quota.name} to {needed}"
     if for_a_surge:
         return Refusal(
             f'A quota has no room for it while surge keeps the old pod: "{words}".',
-            f"{step}, so that it has room for one more pod.",
+            f"{step}, which leaves room for one more of any of its pods.",
         )
     return Refusal(
         f'A quota has no room for it: "{words}".',
-        f"{step}, since a pod that is stopping still counts.",
+        f"{step}, which leaves room for one more of any of its pods while the old one stops.",
     )
 
 

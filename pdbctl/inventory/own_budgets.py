@@ -55,6 +55,7 @@ class OwnBudgets:
         return self._pending.get(workload)
 
     def has_landed(self, coverage: Coverage) -> bool:
+        """Whether the cluster has that PDB with that selector, so that it is no longer a plan."""
         for budget in self._of.get(coverage.workload, ()):
             if budget.name == coverage.name:
                 return budget.spec.selector == coverage.selector

@@ -45,8 +45,12 @@ class NamespaceView:
         - No annotation on the Deployment itself asks for a PDB, or for surge.
         """
         name = workload.placeholder_class
-        shown = pod.priority if pod and pod.priority_class == name else 0
-        if not name or self.priorities.get(name, shown) >= 0:
+        if not name:
+            return False
+        priority = self.priorities.get(name)
+        if priority is None and pod and pod.priority_class == name:
+            priority = pod.priority
+        if priority is None or priority >= 0:
             return False
         policy = self.policy_of(workload)
         asked_for = Sourced(value=True, source=Source.WORKLOAD)

@@ -107,7 +107,10 @@ class Reads:
     async def shared_claims(
         self, claims: Iterable[ObjectKey], *, quietly: bool = False
     ) -> set[ObjectKey]:
-        """Those of the claims that two nodes can mount at once."""
+        """Those of the claims that two nodes can mount at once.
+
+        If claims may not be read, the rest count as not shared. A note says so, unless `quietly`.
+        """
         shared = set()
         try:
             for key in dict.fromkeys(claims):

@@ -21,7 +21,7 @@ def workload_name_in(pdb_name: str, suffix: str) -> str | None:
 
 
 def candidate_names(key: WorkloadKey, suffix: str) -> Iterator[str]:
-    """Names in order of preference, without end."""
+    """Names to try until one is free: the plain one, one with the kind, then ones with a digest."""
     for stem in (key.name, f"{key.name}-{key.kind.lower()}"):
         name = plain_name(stem, suffix)
         if len(name) <= MAX_NAME_LENGTH:

@@ -388,7 +388,7 @@ class Desired(Struct, frozen=True):
     workload_uid: str
     spec: BudgetSpec
     copied_labels: Labels = {}
-    non_ready_since: str | None = None
+    non_ready_since: str | None = None  # as its annotation has it
     kept_out: tuple[Requirement, ...] = ()  # those in its selector that live pods called for
 
     @property

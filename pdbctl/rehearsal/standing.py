@@ -43,14 +43,20 @@ class StandingRefusals:
     def _by_admission(
         self, workload: Workload | None, pod: PlacedPod, quotas: tuple[Quota, ...]
     ) -> Refusal | None:
-        """The API server's refusal, if any. A full quota that was read is left to the trials."""
-        failure = workload.create_failure if workload else ""
-        if workload and quota.words_in(failure) and self._admission.quotas is None:
-            return refusals.by_an_earlier_try(failure, rolled_out=workload.rolled_out)
-        if workload and workload.key in self._admission.answers:
-            return self._admission.answers[workload.key]
-        if workload and failure and not quota.words_in(failure):
-            return refusals.by_an_earlier_try(failure, rolled_out=workload.rolled_out)
+        """The API server's refusal, if any.
+
+        A past refusal by a quota counts only if no quota was read, since the trials follow those.
+        Any other past refusal counts only if no dry run gave a newer answer.
+        """
+        if workload:
+            failure = workload.create_failure
+            was_by_a_quota = bool(quota.words_in(failure))
+            if was_by_a_quota and self._admission.quotas is None:
+                return refusals.by_an_earlier_try(failure, rolled_out=workload.rolled_out)
+            if workload.key in self._admission.answers:
+                return self._admission.answers[workload.key]
+            if failure and not was_by_a_quota:
+                return refusals.by_an_earlier_try(failure, rolled_out=workload.rolled_out)
         for resource_quota in quotas:
             if unstated := resource_quota.must_be_stated(pod.usage):
                 return refusals.by_a_strict_quota(resource_quota, unstated)

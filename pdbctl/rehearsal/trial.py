@@ -174,7 +174,7 @@ class _Trial:
         simulation.queue.schedule()
 
     def _pauses_after(self, gone: list[Host]) -> bool:
-        """A platform always does. A person with kubectl goes on at once if no node is to come."""
+        """Whether a minute passes before the next drain. With kubectl, only for a new node."""
         if self._platform is not KUBECTL:
             return True
         return self._new_nodes.are_needed_after(gone, self._remaining)

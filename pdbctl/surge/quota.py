@@ -25,8 +25,8 @@ def words_in(create_failure: str) -> str:
 def step_to_make_room(words: str) -> str:
     """How to get one more pod past the quota that refused it in those words."""
     if found := _NAME_AND_REQUEST.match(words):
-        return f"Raise the ResourceQuota {found['name']} by {found['request']}"
-    return "Raise the ResourceQuota"
+        return f"Raise the ResourceQuota {found['name']} until it has {found['request']} free"
+    return "Raise the ResourceQuota, which is full"
 
 
 def refusal_of(pod: Pod, now: float) -> str:

@@ -1,5 +1,6 @@
 """What `make dist` builds, and pdbctl installed outside the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -73,8 +74,8 @@ def chart_files(folder):
 def dist(tmp_path):
     """It is built with the environment that runs the tests, which make must leave as it is."""
     folder = tmp_path / "dist"
-    environment = (f"VENV={sys.prefix}", f"--old-file={sys.prefix}/.installed")
-    run("make", "dist", f"DIST={folder}", *environment, cwd=ROOT)
+    venv = os.path.relpath(sys.prefix, ROOT)  # make would split a path at any space in it
+    run("make", "dist", f"DIST={folder}", f"VENV={venv}", f"--old-file={venv}/.installed", cwd=ROOT)
     return folder
 
 
@@ -83,7 +84,9 @@ def venv(tmp_path, dist):
     """An environment with the wheel, which holds just what a git URL installs."""
     copy = tmp_path / "source"
     commit_a_copy(copy)
-    from_the_wheel = install(tmp_path / "wheel", dist / f"pdbctl-{__version__}-py3-none-any.whl")
+    wheel = dist / f"pdbctl-{__version__}-py3-none-any.whl"
+    run(*PIP, "install", "--dry-run", "--ignore-installed", wheel)  # Its requirements resolve.
+    from_the_wheel = install(tmp_path / "wheel", wheel)
     from_git = install(tmp_path / "git", f"git+{copy.as_uri()}")
     assert our_files(from_git) == our_files(from_the_wheel)
     shutil.rmtree(copy)

@@ -14,13 +14,13 @@ def test_a_pdb_that_would_keep_no_pod_is_not_advised_beside_a_second_replica(bri
     dump = Dump("a1", "a2").app("web", ["a1"]).pdb("web", APPLIED, minAvailable=1)
     ((fix,),) = briefly(dump.quota({"pods": "1"})).of("stuck", "fix")
     assert "a second replica, and use minAvailable: 1." in fix
-    assert "Raise the ResourceQuota team by pods=1 for that" in fix
+    assert "Raise the ResourceQuota team until it has pods=1 free" in fix
 
 
 def test_a_lone_pods_full_quota_is_named_with_what_a_second_replica_takes(briefly):
     dump = Dump("a1", "a2").app("web", ["a1"], cpu="500m").quota({"cpu": "700m", "pods": "9"})
     ((fix,),) = briefly(dump, "--node=a1").of("dark", "fix")
-    assert fix.startswith("Raise the ResourceQuota team by cpu=500m, since it is full, and run two")
+    assert fix.startswith("Raise the ResourceQuota team until it has cpu=500m free, and run two")
 
 
 def test_a_workload_that_has_a_pdb_is_not_told_to_get_one(briefly):
@@ -65,7 +65,7 @@ def test_the_quota_that_is_advised_is_enough(briefly):
         dump = Dump("a1", "a2").app("web", ["a1", "a1", "a2"]).pdb("web")
         return briefly(dump.quota({"requests.cpu": cpu}), "--node=a1")
 
-    advised = re.search(r"at least requests.cpu=(\w+)", with_a_quota_of("2").json["advice"])[1]
+    advised = re.search(r"team to requests.cpu=(\w+)", with_a_quota_of("2").json["advice"])[1]
     assert (advised, with_a_quota_of(advised).code) == ("4", 0)
 
 
@@ -76,7 +76,7 @@ def test_the_workloads_of_one_quota_are_advised_the_same_amount(briefly):
         return briefly(dump.quota({"cpu": cpu}), "--node=a1")
 
     fixes = [fix for (fix,) in with_a_quota_of("1").of("stuck", "fix")]
-    assert [re.search(r"at least cpu=(\w+)", fix)[1] for fix in fixes] == ["4", "4"]
+    assert [re.search(r"team to cpu=(\w+)", fix)[1] for fix in fixes] == ["4", "4"]
     assert with_a_quota_of("4").code == 0
 
 

@@ -32,6 +32,7 @@ def own_lease(settings: Settings, cluster: ClusterReads) -> ObjectKey:
 
 
 def _lock(cluster: ClusterReads, lease: ObjectKey) -> LeaseLock:
+    """A Lease that goes back in time makes a controller list again. A command has no cache."""
     return LeaseLock(cluster.client, lease.namespace, lease.name, on_rewind=lambda: None)
 
 
@@ -93,6 +94,7 @@ async def _refuse_if_renewed(
     settings: Settings, cluster: ClusterReads, lock: LeaseLock, record: election.LeaseRecord
 ) -> None:
     # The Lease records its holder's lease_duration, and a shorter wait could miss a renewal.
+    # Only a lease_duration that the user has given overrides it.
     seconds = record.duration
     if not record.holder:
         seconds = _handover_time(settings)

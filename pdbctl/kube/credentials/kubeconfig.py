@@ -12,7 +12,7 @@ from kubernetes_asyncio.config.kube_config import ConfigNode
 from pdbctl.errors import UserError
 
 _SECTIONS = ("clusters", "contexts", "users")
-# The library would leave each version of these in a temporary file, until the process ends.
+# These are kept from the client library, which would leave each version in a temporary file.
 _INLINE = ("certificate-authority-data", "client-certificate-data", "client-key-data")
 
 
@@ -23,6 +23,7 @@ def find(explicit: str) -> list[Path]:
             if not path.exists():
                 raise UserError(f"the kubeconfig {path} does not exist")
         return paths
+    # Path.expanduser would raise for a user who has no home, as in a container.
     listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
     return [Path(entry) for entry in listed.split(os.pathsep) if entry and Path(entry).exists()]
 
@@ -82,8 +83,10 @@ class Kubeconfig:
         """Just the selected context, in the shape that the client library loads."""
 
         def entry(kind: str, fields: dict[str, Any]) -> ConfigNode:
-            files = [key.removesuffix("-data") for key in _INLINE if key in fields]
-            kept = {key: fields[key] for key in fields.keys() - {*_INLINE, *files, *leave_out}}
+            # Inline data beats a path to the same thing, so that path is left out too.
+            overridden = [key.removesuffix("-data") for key in _INLINE if key in fields]
+            left_out = {*_INLINE, *overridden, *leave_out}
+            kept = {key: value for key, value in fields.items() if key not in left_out}
             node = self._entries[f"{kind}s"][self.selected().get(kind, "")]
             return ConfigNode(node.name, node.value | {kind: kept}, node.path)
 

@@ -20,10 +20,8 @@ async def trimmed_objects(reads: Reads) -> dict[Resource, list[bytes]]:
         try:
             by_resource[resource] = [encoded async for encoded in reads.each(_codec(resource))]
         except (errors.NotFoundError, errors.ForbiddenError):
-            if resource not in resources.CUSTOM:
-                raise
-            if not await reads.source.is_served(resource):
-                continue
+            if resource in resources.CUSTOM and not await reads.source.is_served(resource):
+                continue  # Its CRD is not installed, so there are none.
             if resource not in (resources.NODE_CLAIMS, resources.NODE_POOLS):
                 raise
             reads.was_refused = True

@@ -37,7 +37,7 @@ def stateful_set(pool, name, policy):
 @contextmanager
 def placing_on(pool, node):
     others = [name for name in pool.nodes if name != node]
-    earlier = set(pool.space.pods())
+    earlier = {pod["metadata"]["name"] for pod in pool.space.list("Pod")}
     pool.cordon(*others)
     yield
     until(lambda: not _delete_strays(pool.space, others, earlier))
