@@ -38,7 +38,10 @@ def against_going_dark(facts: Facts, groups: list[PodGroup]) -> str:
         if all(group.budgets for group in groups):
             names = sorted({name for group in groups for name in group.budgets})
             return _tighten(facts, names)
-        return "Put it under a PDB that keeps a pod. `pdbctl plan` says why pdbctl gives it none."
+        return (
+            "Put it under a PDB that keeps a pod. `pdbctl plan` shows whether pdbctl's controller "
+            "would give it one."
+        )
     if workload and workload.replicas > 1:
         return "Get its other pods ready before the drain, and keep them under a PDB."
     if why := why_no_second_replica(workload, facts.snapshot.shared_claims):

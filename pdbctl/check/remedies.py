@@ -164,12 +164,12 @@ def _before_the_last_pod_goes(facts: Facts, plan: Plan, groups: list[PodGroup]) 
 def _step_before_its_last_pod_goes(facts: Facts, plan: Plan, group: PodGroup) -> str:
     if why := why_no_second_replica(group.workload, facts.snapshot.shared_claims):
         return phrases.as_a_clause(plan_for_an_outage(why))
-    step = "first run a second replica."
-    if plan.keeps_no_pod_of(group):
-        step = "it is better to run a second replica, and use minAvailable: 1."
+    steps = "run a second replica"
     if words := facts.full_quota(group.workload):
-        step += f" {quota.step_to_make_room(words)}, for that second pod."
-    return step
+        steps = f"{phrases.as_a_clause(quota.step_to_make_room(words))}, then {steps}"
+    if plan.keeps_no_pod_of(group):
+        return f"it is better to {steps}, and use minAvailable: 1."
+    return f"first {steps}."
 
 
 def _with_what_is_left(facts: Facts, planned: _Planned, blocked: Blocked) -> _Change:

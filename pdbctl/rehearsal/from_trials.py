@@ -35,8 +35,13 @@ class FromTrials:
         for key, (certainty, blocks) in problems.items():
             workloads = sorted({workload for block in blocks for workload in block.workloads})
             finding = wording.block(self._block_today(key), key, blocks[0])
+            awaited = (block.missing for block in blocks)
             finding = replace(
-                finding, pdbs=key.pdbs, workloads=tuple(workloads), namespace=key.namespace
+                finding,
+                fix=wording.with_the_room_of_all_trials(finding.fix, awaited),
+                pdbs=key.pdbs,
+                workloads=tuple(workloads),
+                namespace=key.namespace,
             )
             nodes = {node for block in blocks for node in block.nodes}
             yield self._maker.entry(finding, nodes, certainty, key.ending)
@@ -81,7 +86,7 @@ class FromTrials:
             finding = Finding(
                 first.code,
                 texts.message,
-                texts.fix,
+                wording.with_the_room_of_all_trials(texts.fix, pods),
                 pdbs=first.template.group.budgets,
                 workloads=(owner.name,),
                 namespace=owner.namespace,
@@ -115,7 +120,9 @@ class FromTrials:
                 stranded=worst.stranded_by is not None,
                 seconds=seconds,
                 message=texts.message,
-                fix=texts.fix,
+                fix=wording.with_the_room_of_all_trials(
+                    texts.fix, (outage.stranded_by for outage in stranded)
+                ),
             )
 
     def _problems(

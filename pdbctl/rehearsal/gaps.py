@@ -34,7 +34,7 @@ def notes(templates: Templates, upgrades: list[Upgrade]) -> list[str]:
     texts = {
         "the start-up time of {} does not show, so it counts as 0 s": untimed,
         "the workload {} was not read, so its pods count as an operator's": ownerless,
-        "the node {} was not read, so it offers no room": unread_nodes,
+        "a node that pods name is gone or was not read, so it offers no room: {}": unread_nodes,
         "two API groups have a {}, so their pods count as one workload's": _namesakes(templates),
     }
     return [text.format(first_few(sorted(names), 1)) for text, names in texts.items() if names]

@@ -116,6 +116,8 @@ def of_all_pools(templates: Templates, pools: list[Rehearsal], notes: list[str])
     first_step = worst.advice
     if first_step and len(pools) > 1:
         first_step = f"In {name_of(worst.pools[0])}, {phrases.as_a_clause(first_step)}"
+        if wording.EXTRA_NODES_FLAG in first_step:
+            first_step += " That flag counts for every pool, so rehearse this one alone, with -l."
     numbers = [pool.extra_nodes_needed for pool in pools if pool.extra_nodes_needed is not None]
     return Rehearsal(
         verdict=worst.verdict,

@@ -1,6 +1,7 @@
 """The message and the fix for each thing that a trial can meet."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from pdbctl.rehearsal.templates import Template
 from pdbctl.rehearsal.upgrade import Upgrade
 from pdbctl.surge import eligibility
 
+EXTRA_NODES_FLAG = "--extra-nodes"
 _ADD_A_NODE = "Add a node before the drain."
 _A_NODE_FOR_GOOD = (
     "Keep that node afterwards, and make it as large as the others, since other pods may fill it."
@@ -56,6 +58,17 @@ def _what_becomes_of(missing: Missing) -> tuple[str, str]:
         return f"{verb} made. {refusal.why}", refusal.remedy
     assert missing.no_room
     return f"fits no node: {missing.no_room.why}.", missing.no_room.remedy
+
+
+def with_the_room_of_all_trials(fix: str, missing_pods: Iterable[Missing | None]) -> str:
+    """The fix is one trial's. Where pods land otherwise, room may be lacking in another zone."""
+    no_rooms = [missing.no_room for missing in missing_pods if missing and missing.no_room]
+    remedies = dict.fromkeys(no_room.remedy for no_room in no_rooms if no_room.fits_a_copy)
+    steps = [phrases.as_a_clause(remedy) for remedy in remedies]
+    others = [step for step in steps if step.lower() not in fix.lower()]
+    if not others or others == steps:
+        return fix
+    return f"{fix} Some trials need other room, so to be sure also {others[0]}"
 
 
 def released(finding: Finding) -> Finding:
@@ -241,7 +254,7 @@ def add_nodes(upgrade: Upgrade, count: int, effects: list[Effect]) -> str:
         nodes=counted(count, "extra node"),
         more=counted(count - upgrade.extra_nodes, "more node"),
     )
-    sentence = f"{step} (--extra-nodes {count}), which {benefits}."
+    sentence = f"{step} ({EXTRA_NODES_FLAG} {count}), which {benefits}."
     if upgrade.fixed_at_a_time is None and count > 1:
         sentence += f" {platform.title} then drains {count} nodes at once."
     return sentence

@@ -13,7 +13,7 @@ from pdbctl.surge.owners import is_replica_of
 EXCEEDED = "exceeded quota"  # the API server's words
 REMEMBERED_FOR = 3600  # seconds after the surge's deadline
 _LONGEST_REFUSAL = 400
-_NAME_AND_REQUEST = re.compile(rf"{EXCEEDED}: (?P<name>\S+), requested: (?P<request>\S+), used")
+_NAME_AND_REQUEST = re.compile(rf"{EXCEEDED}: (\S+), requested: (\S+), used")
 
 
 def words_in(create_failure: str) -> str:
@@ -24,9 +24,11 @@ def words_in(create_failure: str) -> str:
 
 def step_to_make_room(words: str) -> str:
     """How to get one more pod past the quota that refused it in those words."""
-    if found := _NAME_AND_REQUEST.match(words):
-        return f"Raise the ResourceQuota {found['name']} until it has {found['request']} free"
-    return "Raise the ResourceQuota, which is full"
+    found = _NAME_AND_REQUEST.match(words)
+    if not found:
+        return "Raise the full ResourceQuota"
+    name, request = found.groups()
+    return f"Raise the ResourceQuota {name} until it has room for {request} more"
 
 
 def refusal_of(pod: Pod, now: float) -> str:

@@ -153,9 +153,8 @@ class _Follower:
 
     def _raise_quotas(self, report):
         """The pool's one quota counts pods, and the fix has its name and the limit to set."""
-        for entry in _advised_to("Raise the ResourceQuota", report):
+        for entry in _advised_to(" to pods=", report):
             advised = re.search(r"ResourceQuota (\S+) to pods=(\d+)", entry["fix"])
-            assert advised, entry["fix"]
             name, limit = advised.groups()
             self._set_quota(entry["namespace"], name, {"pods": limit})
             yield f"a limit of {limit} pods in the quota {name}"

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from pdbctl.rehearsal.run import ForWantOfRoom
 from tests.dumps import EKS, GKE, Dump, pool_of
 from tests.sandbox.objects import our_pdb
@@ -13,14 +15,19 @@ APPLIED = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "
 def test_a_pdb_that_would_keep_no_pod_is_not_advised_beside_a_second_replica(briefly):
     dump = Dump("a1", "a2").app("web", ["a1"]).pdb("web", APPLIED, minAvailable=1)
     ((fix,),) = briefly(dump.quota({"pods": "1"})).of("stuck", "fix")
+    assert "raise the ResourceQuota team until it has room for pods=1 more, then run" in fix
     assert "a second replica, and use minAvailable: 1." in fix
-    assert "Raise the ResourceQuota team until it has pods=1 free" in fix
 
 
 def test_a_lone_pods_full_quota_is_named_with_what_a_second_replica_takes(briefly):
     dump = Dump("a1", "a2").app("web", ["a1"], cpu="500m").quota({"cpu": "700m", "pods": "9"})
     ((fix,),) = briefly(dump, "--node=a1").of("dark", "fix")
-    assert fix.startswith("Raise the ResourceQuota team until it has cpu=500m free, and run two")
+    assert fix.startswith("Raise the ResourceQuota team until it has room for cpu=500m more, and")
+
+
+def test_a_workload_with_no_pdb_is_told_of_the_controller(briefly):
+    ((fix,),) = briefly(Dump("a1", "a2").app("web", ["a1", "a1"]), "--node=a1").of("dark", "fix")
+    assert "whether pdbctl's controller would give it one" in fix
 
 
 def test_a_workload_that_has_a_pdb_is_not_told_to_get_one(briefly):
@@ -58,6 +65,15 @@ def test_no_node_like_the_others_is_advised_for_a_pod_that_none_would_take(brief
     ((fix,),) = briefly(dump, "--node=a1").of("pending", "fix")
     assert fix.startswith("No copy of a present node")
     assert "Keep that node" not in fix
+
+
+@pytest.mark.parametrize("kind", ["pending", "dark", "stuck"])
+def test_room_is_advised_in_each_zone_that_some_trial_lacks_it_in(rehearse, kind):
+    dump = Dump("a1", "b1").app("db", ["a1", "b1"], kind="StatefulSet", zones=["a", "b"])
+    if kind == "stuck":
+        dump.pdb("db")
+    ((fix,),) = rehearse(dump, "--remove", "--trials=12").of(kind, "fix")
+    assert sorted(re.findall(r"dd a node in zone (\w)", fix)) == ["a", "b"]
 
 
 def test_the_quota_that_is_advised_is_enough(briefly):

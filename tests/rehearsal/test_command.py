@@ -95,7 +95,7 @@ def test_what_a_dump_does_not_show_gets_a_note(rehearse):
             "since a dump cannot be asked",
             "the start-up time of shop/Deployment/cart does not show, so it counts as 0 s",
             "the workload shop/StatefulSet/db was not read, so its pods count as an operator's",
-            "the node gone was not read, so it offers no room",
+            "a node that pods name is gone or was not read, so it offers no room: gone",
         ],
     )
 

@@ -50,6 +50,7 @@ def test_the_worst_pool_gives_the_verdict_and_the_largest_need(briefly):
     ]
     assert (done.code, done.json["verdict"], done.json["extra_nodes_needed"]) == (1, "sticks", 1)
     assert done.json["advice"].startswith("In the unnamed pool, upgrade with")
+    assert done.json["advice"].endswith("so rehearse this one alone, with -l.")
     assert ("calm", "Deployment/lone") in done.of("dark", "pool", "workload")
     assert done.of("stuck", "pool", "pdbs") == [("", ["web"])]
 

@@ -195,7 +195,7 @@ def no_headroom(facts: Facts, remedies: Remedies, blocked: Blocked) -> Finding:
     budget = selected.budget
     status = budget.status
     message = (
-        f"{status.current_healthy} of its pods are healthy, and "
+        f"It has {counted(status.current_healthy, 'healthy pod')}, and "
         f"{budget.spec.describe()} needs {status.desired_healthy + 1} before one may go."
     )
     if status.current_healthy > status.desired_healthy:
