@@ -197,7 +197,7 @@ class Tracker:
             departure.moment = moment_of(pod.terminating_since, now)
         elif is_late and new is None:
             departure.moment = moment_of(pod.grace_ends_at, now)
-        if self.outages.serves(old) and (new is None or not new.is_active):
+        if self.outages.serves(old) and (new is None or _is_taken_down(new)):
             departure.darkness = self.outages.begin_if_last(pod, departure.moment)
         if departure.darkness:
             departure.darkness.outage.approximate = is_late
@@ -271,6 +271,11 @@ class Tracker:
                 self.outages.forget_if_unclaimed(departure.darkness)
         while self._closed and self._closed[0].ended_at < now - _PREEMPTS_AFTER_A_DRAIN:
             self._closed.popleft()
+
+
+def _is_taken_down(pod: Pod) -> bool:
+    """Early schedulers of 1.29 to 1.31 wipe a victim's readiness just before they delete it."""
+    return not pod.is_active or (pod.was_preempted and not pod.ready)
 
 
 def _belongs_to(departure: Departure, cordon: Cordon, now: float) -> bool:

@@ -93,9 +93,9 @@ def test_a_surge_with_no_room_is_foretold_to_go_dark(plane, space, pool, start, 
 
 
 def test_a_surge_may_lose_the_race_for_room_but_karpenter_adds_some(plane, space, pool, cli):
-    pool.cordon(pool.nodes[1])
-    space.start(pool.app("cart", pod=needing("1"), metadata=SURGE), pool.app(pod=needing("2")))
-    pool.uncordon(pool.nodes[1])
+    pool.start_on(
+        pool.node, pool.app("cart", pod=needing("1"), metadata=SURGE), pool.app(pod=needing("2"))
+    )
     space.start(pool.app("other", pod=needing("2")))
     flags = for_a_command(surge_flags(plane, free_port()))
     dark = ("GoesDark", "Deployment/cart")
@@ -106,9 +106,7 @@ def test_a_surge_may_lose_the_race_for_room_but_karpenter_adds_some(plane, space
 
 
 def test_each_of_three_surges_may_be_the_one_that_finds_no_room(plane, space, pool, cli):
-    pool.cordon(pool.nodes[1])
-    space.start(*(pool.app(name, pod=needing("1")) for name in "abc"))
-    pool.uncordon(pool.nodes[1])
+    pool.start_on(pool.node, *(pool.app(name, pod=needing("1")) for name in "abc"))
     space.start(pool.app("other", pod=needing("2")))
     found = check_node(cli, pool.node, *for_a_command(surge_flags(plane, free_port())))
     assert all("(NoRoom)" in found["GoesDark", f"Deployment/{name}"]["message"] for name in "abc")
@@ -123,9 +121,7 @@ def test_a_nodes_pods_are_placed_together(plane, space, pool, cli, cause):
         pool.grow()
         space.start(pool.app(replicas=6, pod=pod))
     else:
-        pool.cordon(pool.nodes[1])
-        space.start(pool.app(replicas=2, pod=needing("2")))
-        pool.uncordon(pool.nodes[1])
+        pool.start_on(pool.node, pool.app(replicas=2, pod=needing("2")))
         space.start(pool.app("other", pod=needing("1")))
     space.start(pdb("web", selector({"app": "web"}), maxUnavailable=2))
     space.wait_until_protected_and_evictable("web", "web")
@@ -138,9 +134,7 @@ def test_a_nodes_pods_are_placed_together(plane, space, pool, cli, cause):
 def test_a_pod_fits_once_the_one_that_it_needs_beside_it_has_moved(space, pool, cli):
     beside_cache = {"topologyKey": HOST, "labelSelector": selector({"app": "cache"})}
     pod = {"affinity": {"podAffinity": {REQUIRED: [beside_cache]}}}
-    pool.cordon(pool.nodes[1])
-    space.start(pool.app("cache"), pool.app("api", pod=pod))
-    pool.uncordon(pool.nodes[1])
+    pool.start_on(pool.node, pool.app("cache"), pool.app("api", pod=pod))
     assert ("NowhereToGo", "Deployment/api") not in check_node(cli, pool.node)
     pool.drain(pool.node)
     until(lambda: [pod["spec"].get("nodeName") for pod in space.list("Pod")] == [pool.nodes[1]] * 2)

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 VERSION = os.environ.get("KUBE_VERSION") or "1.34"
+HAS_ADMISSION_POLICIES = tuple(map(int, VERSION.split("."))) >= (1, 30)
 # etcd is not pinned: Apple Silicon has only newer builds than Linux.
 PACKAGES = [
     f"kubernetes-server {VERSION}.*",

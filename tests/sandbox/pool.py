@@ -10,6 +10,10 @@ from tests.sandbox.kubelet import START_UP
 from tests.sandbox.objects import deployment
 
 
+def _is_a_daemon(pod):
+    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", []))
+
+
 class Pool:
     def __init__(self, plane, space, size, **options):
         self.plane = plane
@@ -56,6 +60,29 @@ class Pool:
     def uncordon(self, *nodes):
         for node in nodes:
             self.api.patch("Node", None, node, {"spec": {"unschedulable": None}})
+
+    def start_on(self, node, *manifests):
+        with self.placing_on(node):
+            self.space.start(*manifests)
+
+    @contextlib.contextmanager
+    def placing_on(self, node):
+        """The pods that start in the block end up on that node, as the others are cordoned."""
+        others = [name for name in self.nodes if name != node]
+        earlier = self._pods_on(others)
+        self.cordon(*others)
+        yield
+        # The scheduler may hear of a new pod before it hears of a cordon.
+        while strays := self._pods_on(others) - earlier:
+            for name in strays:
+                self.space.delete("Pod", name)
+            self.space.wait_until_quiet()
+        self.uncordon(*others)
+
+    def _pods_on(self, nodes):
+        """Without those of DaemonSets, which no cordon keeps away."""
+        pods = [pod for pod in self.space.list("Pod") if not _is_a_daemon(pod)]
+        return {pod["metadata"]["name"] for pod in pods if pod["spec"].get("nodeName") in nodes}
 
     def drain(self, node, *flags):
         done = self.kubectl("drain", node, *flags)

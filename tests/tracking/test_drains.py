@@ -87,6 +87,18 @@ def test_a_preemption_belongs_to_the_drain_that_last_lost_a_higher_pod(priority,
     assert all("was preempted on z" in item.outage.cause for item in told)
 
 
+def test_a_victim_whose_readiness_the_scheduler_wipes_first_is_an_outage_too():
+    rig = Rig()
+    rig.deploy("high", "az", pod_fields={"priority": 9})
+    rig.deploy("victim", "z")
+    rig.cordon()
+    rig.move("high-0")
+    rig.change("victim-0", ready=False, was_preempted=True)
+    rig.delete("victim-0")
+    (told,) = rig.told(WentDark)
+    assert "was preempted on z" in told.outage.cause
+
+
 def test_a_placeholder_has_no_outage():
     rig = Rig()
     low = {"priority": -1, "priority_class": "spare"}

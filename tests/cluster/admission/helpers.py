@@ -13,11 +13,9 @@ def name_of(workload):
 
 def start_on_the_first_node(pool, *workloads):
     """Each that has several replicas gets a PDB."""
-    pool.cordon(pool.nodes[1])
     protected = [name_of(workload) for workload in workloads if workload["spec"]["replicas"] > 1]
     budgets = [pdb(name, selector({"app": name})) for name in protected]
-    pool.space.start(*workloads, *budgets)
-    pool.uncordon(pool.nodes[1])
+    pool.start_on(pool.node, *workloads, *budgets)
     for name in protected:
         pool.space.wait_until_protected_and_evictable(f"{name}-", name)
 

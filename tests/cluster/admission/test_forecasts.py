@@ -11,6 +11,7 @@ from tests.cluster.admission.helpers import (
     start_on_the_first_node,
     wait_for_a_refusal,
 )
+from tests.sandbox.binaries import HAS_ADMISSION_POLICIES
 from tests.sandbox.darkness import maker_of
 from tests.sandbox.kubelet import is_ready
 from tests.sandbox.objects import manifest, selector, stateful_set
@@ -75,6 +76,7 @@ def last_failure(space, name):
     return until(message)
 
 
+@pytest.mark.skipif(not HAS_ADMISSION_POLICIES, reason="it has no admission policies")
 def test_each_refusal_is_foretold_in_the_servers_words(
     plane, space, pool, rehearse, check_node, create_in_the_cluster
 ):

@@ -23,11 +23,6 @@ class Night(Pool):
     def run_without_waiting(self, *flags, **options):
         return self._start(self._home, *flags, **options)
 
-    def on_the_first_node(self, *workloads):
-        self.cordon(*self.nodes[1:])
-        self.space.start(*workloads)
-        self.uncordon(*self.nodes[1:])
-
     def drains(self, *flags, **options):
         return self._cli("drains", self._home, *flags, namespace=None, **options)
 

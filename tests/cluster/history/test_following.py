@@ -21,8 +21,13 @@ def test_a_rolling_upgrade_is_recorded_as_it_happened(plane, space, night):
     unprotected = night.app("batch", 2, metadata={"annotations": {"pdbctl/enabled": "false"}})
     port = free_port()
     controller = night.run(*surge_flags(plane, port), "--no-surge")
-    night.on_the_first_node(
-        night.app("admin", start_up=3), night.app("web", 3, 2), surging, database, unprotected
+    night.start_on(
+        night.node,
+        night.app("admin", start_up=3),
+        night.app("web", 3, 2),
+        surging,
+        database,
+        unprotected,
     )
     space.wait_until_protected_and_evictable("web", "web-pdb-controller")
     assert not controller.logs("drain_started")  # those nodes had no pod to evict
@@ -74,7 +79,8 @@ def test_a_rolling_upgrade_is_recorded_as_it_happened(plane, space, night):
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_new_leader_carries_on_and_records_each_drain_once(plane, space, night, new_proxy, how):
-    night.on_the_first_node(
+    night.start_on(
+        night.node,
         night.app("early", start_up=10),
         night.app("late", start_up=2),
         night.app("held", start_up=0),
@@ -103,7 +109,7 @@ def test_a_new_leader_carries_on_and_records_each_drain_once(plane, space, night
 
 
 def test_a_drain_that_ends_while_no_replica_runs_is_not_given_an_invented_length(night, proxy):
-    night.on_the_first_node(night.app(start_up=0))
+    night.start_on(night.node, night.app(start_up=0))
     first = night.run()
     night.cordon(night.node)
     first.wait_for("drain_started")
@@ -120,8 +126,12 @@ def test_a_drain_that_ends_while_no_replica_runs_is_not_given_an_invented_length
 def test_an_outage_is_followed_after_its_node_has_gone(plane, space, night):
     report = job("report", {})
     report["spec"]["template"]["spec"] |= night.app()["spec"]["template"]["spec"]
-    night.on_the_first_node(
-        night.app(start_up=0), night.app("old", start_up=0), night.app("idle", start_up=0), report
+    night.start_on(
+        night.node,
+        night.app(start_up=0),
+        night.app("old", start_up=0),
+        night.app("idle", start_up=0),
+        report,
     )
     controller = night.run()
     night.cordon(*night.nodes)

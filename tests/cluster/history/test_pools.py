@@ -74,7 +74,7 @@ def filling_a_node(app):
 
 
 def test_a_pod_that_is_preempted_elsewhere_is_an_outage_of_the_drain(plane, space, night, urgent):
-    night.on_the_first_node(filling_a_node(night.app("api", pod=urgent)))
+    night.start_on(night.node, filling_a_node(night.app("api", pod=urgent)))
     night.cordon(night.nodes[2])
     space.start(filling_a_node(night.app("victim")))
     controller = night.run()

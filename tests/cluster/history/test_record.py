@@ -176,7 +176,9 @@ def test_since_chooses_the_drains_that_are_shown(space, night):
 
 
 def test_the_present_names_what_each_pod_waits_for(plane, space, night):
-    night.on_the_first_node(*(night.app(name, start_up=0) for name in ("free", "held", "skipped")))
+    night.start_on(
+        night.node, *(night.app(name, start_up=0) for name in ("free", "held", "skipped"))
+    )
     space.start(pdb("held", selector({"app": "held"}), minAvailable=1))
     assert night.report()["draining"] == []
     night.cordon(night.node)
@@ -222,7 +224,7 @@ def test_it_finds_the_record_of_a_controller_that_ran_from_the_same_kubeconfig(
     content = json.loads(kubeconfig.read_text())
     content["contexts"][0]["context"]["namespace"] = space.name
     kubeconfig.write_text(json.dumps(content))
-    night.on_the_first_node(night.app())
+    night.start_on(night.node, night.app())
     start(kubeconfig=kubeconfig).wait_until_following()
     night.drain(night.node)
     night.wait_until_recorded(1)

@@ -37,7 +37,7 @@ def test_without_the_right_it_warns_once_and_follows_once_that_is_granted(space,
     assert len(controller.warnings()) == 1
 
     proxy.clear()
-    night.on_the_first_node(night.app("admin", start_up=0))
+    night.start_on(night.node, night.app("admin", start_up=0))
     until(lambda: has_pods(controller), timeout=90)
     night.drain(night.node)
     assert controller.wait_for("workload_dark")["workload"] == "admin"
@@ -61,7 +61,7 @@ def test_short_of_memory_it_drops_the_cache_and_surge_still_moves_a_pod(plane, s
     lists = len(list(filter(is_for_all_pods, proxy.seen("list", "pods"))))
     assert_the_main_job_goes_on(space, controller)
 
-    night.on_the_first_node(night.app("cart"))
+    night.start_on(night.node, night.app("cart"))
     with evictions_go_to(plane, port, space.name):
         wait_until_called(plane.api, space.name, controller)
         darkness = Darkness(plane.api, space.name)

@@ -17,7 +17,7 @@ from tests.cluster.pins.helpers import (
     told,
     write_a_dump,
 )
-from tests.cluster.rehearsal.helpers import protect, start_on
+from tests.cluster.rehearsal.helpers import protect
 from tests.sandbox.api import PDB
 from tests.sandbox.objects import pdb, pod, selector
 from tests.sandbox.scenes import HOST
@@ -49,8 +49,8 @@ def pin_karpenters_nodes(pool, karpenter):
     annotated = add_node(pool, main, HELD)
     tied, training, overlapping, _free = (add_node(pool, main) for _ in range(4))
     pool.space.start(lone(pool, "tied", pod={"nodeSelector": {HOST: tied}}))
-    start_on(pool, training, annotated_app(pool, "train", HELD))
-    start_on(pool, overlapping, pool.app("web", 2, start_up=0))
+    pool.start_on(training, annotated_app(pool, "train", HELD))
+    pool.start_on(overlapping, pool.app("web", 2, start_up=0))
     protect(pool.space, "web")
     pool.space.create(pdb("web-again", selector({"app": "web"})))
     hidden = {frozen: ("Pinned", ""), tied: ("Pinned", "Deployment/tied")}
@@ -66,13 +66,13 @@ def pin_the_other_nodes(pool):
     space = pool.space
     shut, crashing, _free = (add_node(pool, EKS) for _ in range(3))
     uncounted = add_node(pool, {})
-    start_on(pool, pool.node, annotated_app(pool, "harmless", HELD))
-    start_on(pool, shut, pool.app("db", 2, start_up=0))
+    pool.start_on(pool.node, annotated_app(pool, "harmless", HELD))
+    pool.start_on(shut, pool.app("db", 2, start_up=0))
     protect(space, "db", maxUnavailable=0)
     bare = [pod(name, {"app": "bare"}, nodeName=uncounted) for name in ("bare-1", "bare-2")]
     space.start(*bare)
     protect(space, "bare")
-    start_on(pool, crashing, pool.app("sick", 2, start_up=0))
+    pool.start_on(crashing, pool.app("sick", 2, start_up=0))
     protect(space, "sick")
     for name in space.pods("sick"):
         crash_loop(space, name)
@@ -160,9 +160,9 @@ def test_cluster_autoscalers_rules_count_once_it_shows_that_it_runs(
 ):
     disabled = add_node(pool, EKS, {SCALE_DOWN_DISABLED: "true"})
     unsafe, unowned, caching = (add_node(pool, labels) for labels in (EKS, {}, {}))
-    start_on(pool, unsafe, annotated_app(pool, "unsafe", {SAFE_TO_EVICT: "false"}))
+    pool.start_on(unsafe, annotated_app(pool, "unsafe", {SAFE_TO_EVICT: "false"}))
     scratch = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
-    start_on(pool, caching, lone(pool, "cache", pod=scratch))
+    pool.start_on(caching, lone(pool, "cache", pod=scratch))
     space.start(pod("bare", {}, nodeName=unowned))
     assert pinned_in(nodes().json) == {}
 

@@ -1,6 +1,5 @@
 """Setting a pool up, upgrading its first node for real, and reading the forecasts."""
 
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from tests.sandbox import objects
@@ -32,32 +31,6 @@ def stateful_set(pool, name, policy):
     # A PDB that misses a pod's going counts its namesake as evicted for two minutes.
     body["spec"]["template"]["metadata"]["annotations"][SHUT_DOWN] = "2"
     return body
-
-
-@contextmanager
-def placing_on(pool, node):
-    others = [name for name in pool.nodes if name != node]
-    earlier = {pod["metadata"]["name"] for pod in pool.space.list("Pod")}
-    pool.cordon(*others)
-    yield
-    until(lambda: not _delete_strays(pool.space, others, earlier))
-    pool.uncordon(*others)
-
-
-def _delete_strays(space, cordoned, earlier):
-    """The scheduler may hear of a new pod before a cordon. Gives the pods that it misplaced."""
-    placed = [pod for pod in space.list("Pod") if pod["spec"].get("nodeName") in cordoned]
-    strays = {pod["metadata"]["name"] for pod in placed} - earlier
-    for name in strays:
-        space.delete("Pod", name)
-    if strays:
-        space.wait_until_quiet()
-    return strays
-
-
-def start_on(pool, node, *manifests):
-    with placing_on(pool, node):
-        pool.space.start(*manifests)
 
 
 def protect(space, name, **spec):

@@ -7,7 +7,6 @@ from tests.cluster.rehearsal.helpers import (
     assert_finishes,
     checked,
     protect,
-    start_on,
     stuck_in,
     upgrade_first_node,
 )
@@ -16,8 +15,8 @@ from tests.cluster.rehearsal.helpers import (
 @pytest.fixture
 def two_disks(space, pool, disk):
     """Both pods of `db` mount the same volume, so they need one slot between them."""
-    start_on(pool, pool.node, app(pool, "db", 2, pod=disk("db")))
-    start_on(pool, pool.nodes[1], app(pool, "files", pod=disk("files")))
+    pool.start_on(pool.node, app(pool, "db", 2, pod=disk("db")))
+    pool.start_on(pool.nodes[1], app(pool, "files", pod=disk("files")))
     protect(space, "db")
 
 

@@ -6,7 +6,6 @@ from tests.cluster.rehearsal.helpers import (
     app,
     assert_finishes,
     dark_in,
-    start_on,
     stuck_in,
     upgrade_first_node,
 )
@@ -16,8 +15,8 @@ TTL = "--non-ready-ttl=2s"
 
 @pytest.fixture(autouse=True)
 def full_pool(pool):
-    start_on(pool, pool.node, app(pool, "web", 2, "2"))
-    start_on(pool, pool.nodes[1], app(pool, "filler", 1, "4"))
+    pool.start_on(pool.node, app(pool, "web", 2, "2"))
+    pool.start_on(pool.nodes[1], app(pool, "filler", 1, "4"))
 
 
 @pytest.fixture

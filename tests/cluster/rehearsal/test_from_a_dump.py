@@ -4,10 +4,8 @@ from tests.cluster.rehearsal.helpers import (
     app,
     crash,
     dark_in,
-    placing_on,
     protect,
     set_quota,
-    start_on,
     stateful_set,
     stuck_in,
 )
@@ -19,10 +17,10 @@ def test_a_dump_gives_the_clusters_own_rehearsal(
 ):
     """Each cause leaves a mark of its own, so none can drop out of the dump unseen."""
     limited = priority("limited", 0)
-    start_on(pool, pool.nodes[1], stateful_set(pool, "ordered", "OrderedReady"))
+    pool.start_on(pool.nodes[1], stateful_set(pool, "ordered", "OrderedReady"))
     victim = app(pool, "victim", 1, "4", disk("files"))
-    start_on(pool, pool.nodes[1], victim, app(pool, "logs", pod=disk("logs")))
-    with placing_on(pool, pool.node):
+    pool.start_on(pool.nodes[1], victim, app(pool, "logs", pod=disk("logs")))
+    with pool.placing_on(pool.node):
         space.scale("ordered", 3, "StatefulSet")
         space.start(
             app(pool, "api", 1, "2", priority("important", 100)),

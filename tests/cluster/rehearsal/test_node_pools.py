@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cluster.rehearsal.helpers import app, dark_in, protect, start_on
+from tests.cluster.rehearsal.helpers import app, dark_in, protect
 from tests.sandbox.karpenter import Karpenter, all_rights_but_karpenters
 from tests.sandbox.process import pdbctl
 
@@ -12,7 +12,7 @@ from tests.sandbox.process import pdbctl
 @pytest.fixture(autouse=True)
 def karpenter(space, pool):
     """Only the NodeClaim lets a drift past the PDB, and only the NodePool's budget puts one off."""
-    start_on(pool, pool.node, app(pool, "lone"))
+    pool.start_on(pool.node, app(pool, "lone"))
     protect(space, "lone", minAvailable=1)
     with Karpenter(pool.api) as karpenter:
         for node, name, budget in zip(pool.nodes, ("open", "frozen"), ("1", "0"), strict=True):

@@ -4,9 +4,7 @@ from tests.cluster.rehearsal.helpers import (
     assert_finishes,
     checked,
     crash,
-    placing_on,
     protect,
-    start_on,
     stateful_set,
     stuck_in,
 )
@@ -19,8 +17,8 @@ UNTIL_IT_IS_RECOUNTED = 150
 def start_with_pod_0_unready(pool, name, policy):
     """Pods 1 and 2 are on the first node, and the PDB can spare one of them."""
     space = pool.space
-    start_on(pool, pool.nodes[1], stateful_set(pool, name, policy))
-    with placing_on(pool, pool.node):
+    pool.start_on(pool.nodes[1], stateful_set(pool, name, policy))
+    with pool.placing_on(pool.node):
         space.scale(name, 3, "StatefulSet")
         space.wait_until_quiet()
     crash(space, f"{name}-0")

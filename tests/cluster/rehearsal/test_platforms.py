@@ -8,7 +8,6 @@ from tests.cluster.rehearsal.helpers import (
     assert_finishes,
     dark_in,
     protect,
-    start_on,
     stuck_in,
     went_dark,
 )
@@ -112,7 +111,7 @@ def test_a_blocked_drain_is_an_outage_only_where_it_is_forced(
     space, pool, forecast, platform, name, ending, dark
 ):
     put_on(platform, pool)
-    start_on(pool, pool.node, app(pool, "lone"))
+    pool.start_on(pool.node, app(pool, "lone"))
     protect(space, "lone", minAvailable=1)
     report = forecast(pool.node, expect=1)
     assert [(entry["name"], entry["platform"]) for entry in report["pools"]] == [("main", name)]
@@ -134,7 +133,7 @@ def test_gke_forces_a_drain_that_is_only_slow_at_its_limit(
 ):
     put_on(Gke, pool)
     slow = pool.app("slow", 2, start_up=4, pod={"terminationGracePeriodSeconds": 1})
-    start_on(pool, pool.node, slow)
+    pool.start_on(pool.node, slow)
     protect(space, "slow")
     report = forecast(pool.node, f"--drain-timeout={limit}s")
     assert set(dark_in(report)) == dark, report

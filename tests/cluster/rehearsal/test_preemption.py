@@ -6,7 +6,6 @@ from tests.cluster.rehearsal.helpers import (
     checked,
     dark_in,
     protect,
-    start_on,
     stuck_in,
     upgrade_first_node,
 )
@@ -14,8 +13,8 @@ from tests.cluster.rehearsal.helpers import (
 
 def fill_with_placeholders(pool, priority, policy):
     important = priority("important", 100, preemptionPolicy=policy)
-    start_on(pool, pool.node, app(pool, "web", 2, "2", important))
-    start_on(pool, pool.nodes[1], app(pool, "placeholder", 2, "2", priority("spare", -10)))
+    pool.start_on(pool.node, app(pool, "web", 2, "2", important))
+    pool.start_on(pool.nodes[1], app(pool, "placeholder", 2, "2", priority("spare", -10)))
     protect(pool.space, "web")
 
 
@@ -39,10 +38,10 @@ def test_a_pod_that_never_preempts_sticks_beside_placeholders(pool, priority, fo
 
 def start_rivals(pool, priority, of_cart, of_mail):
     """One of the two on the second node has to go, if `api` is to run there."""
-    start_on(pool, pool.node, app(pool, "api", 1, "2", priority("api", 100)))
+    pool.start_on(pool.node, app(pool, "api", 1, "2", priority("api", 100)))
     cart = app(pool, "cart", 1, "2", priority("cart", of_cart))
     mail = app(pool, "mail", 1, "2", priority("mail", of_mail))
-    start_on(pool, pool.nodes[1], cart, mail)
+    pool.start_on(pool.nodes[1], cart, mail)
 
 
 def test_the_victim_is_the_pod_with_the_lowest_priority(pool, priority, forecast, cli):

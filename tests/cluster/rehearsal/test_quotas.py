@@ -7,7 +7,6 @@ from tests.cluster.rehearsal.helpers import (
     dark_in,
     protect,
     set_quota,
-    start_on,
     stuck_in,
     upgrade_first_node,
 )
@@ -19,7 +18,7 @@ def test_each_lowered_quota_sticks_the_pods_in_its_scope(space, pool, priority, 
     pool.grow(cpu="4")
     classes = {name: priority(name, 0) for name in RESOURCES}
     limited = [app(pool, name, 2, "600m", classes[name]) for name in RESOURCES]
-    start_on(pool, pool.node, app(pool, "free", 2), *limited)
+    pool.start_on(pool.node, app(pool, "free", 2), *limited)
     protect(space, "free")
     for name, resource in RESOURCES.items():
         protect(space, name)
@@ -37,7 +36,7 @@ def test_each_lowered_quota_sticks_the_pods_in_its_scope(space, pool, priority, 
 def test_a_quota_that_is_just_full_or_for_other_pods_holds_nothing(
     space, pool, priority, forecast, cli
 ):
-    start_on(pool, pool.node, app(pool, "web", 2, "1"))
+    pool.start_on(pool.node, app(pool, "web", 2, "1"))
     protect(space, "web")
     set_quota(space, "full", {"pods": "2", "requests.cpu": "2", "limits.cpu": "2"})
     set_quota(space, "none", {"pods": "0"}, only=priority("batch", 0))

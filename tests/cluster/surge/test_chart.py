@@ -2,12 +2,12 @@
 
 import base64
 import json
-import os
 from functools import partial
 
 import pytest
 
 from tests.sandbox import objects
+from tests.sandbox.binaries import HAS_ADMISSION_POLICIES
 from tests.sandbox.darkness import Darkness
 from tests.sandbox.helm import CHART, Release
 from tests.sandbox.space import Space
@@ -15,7 +15,6 @@ from tests.sandbox.waiting import until
 from tests.sandbox.webhook import evictions_go_to, wait_until_called
 
 KIND = "ValidatingWebhookConfiguration"
-HAS_POLICIES = os.environ.get("KUBE_VERSION") != "1.29"
 TIMING = {"lease_duration": "4s", "lease_renew_deadline": "3s", "lease_retry_period": "300ms"}
 
 
@@ -93,7 +92,7 @@ def test_an_upgrade_that_turns_surge_off_ends_the_detached_pod(plane, space, bar
     with installed.held_at_hook("pdbctl-upgrade", upgrade) as run_the_job:
         assert not plane.api.get(KIND, None, "pdbctl-webhook")
         assert (may_patch_pods("pdbctl"), may_patch_pods("pdbctl-upgrade")) == (False, True)
-        if HAS_POLICIES:
+        if HAS_ADMISSION_POLICIES:
             account = f"--as=system:serviceaccount:{installed.namespace}:pdbctl-upgrade"
             attempt = ("set", "image", f"pod/{pod}", "main=other", account, "--dry-run=server")
             until(lambda: "may not change" in shop.kubectl(*attempt, check=False).stderr)
@@ -119,7 +118,7 @@ def test_an_upgrade_that_turns_surge_off_ends_the_detached_pod(plane, space, bar
     assert "ClusterRole" in [hook["kind"] for hook in hooks]
 
 
-@pytest.mark.skipif(not HAS_POLICIES, reason="it has no admission policies")
+@pytest.mark.skipif(not HAS_ADMISSION_POLICIES, reason="it has no admission policies")
 def test_the_account_can_do_nothing_else_to_a_pod(space, bare_shop, installed):
     account = f"--as=system:serviceaccount:{installed.namespace}:pdbctl"
 

@@ -51,7 +51,7 @@ def restore(night, folder):
     space = night.space
     then = drain_in(*read(folder / "record.yaml", {}))
     renamed = {then["dark"][0]["namespace"]: space.name}  # a node is named after its namespace
-    night.on_the_first_node(*read(folder / "workloads.yaml", renamed))
+    night.start_on(night.node, *read(folder / "workloads.yaml", renamed))
     night.cordon(*night.nodes)
     restore_the_detached_pod(space, folder)
     night.api.really_evict(space.name, *space.pods("admin"))
