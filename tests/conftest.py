@@ -52,13 +52,16 @@ def _share_the_cores(worker):
 def pytest_collection_modifyitems(items):
     """Orders the tests so that the cores are seldom idle, and seldom overrun.
 
-    Cluster tests go first, and are mixed, since those of one file all wait or all work. The pure
-    ones are short, so the processes end together.
+    Cluster tests go first, and the pure ones, which are short, let the processes end together.
+    Each kind is mixed, since the tests of one file all wait, or all work, or all fill one cache.
     """
     on_a_cluster = [item for item in items if item.nodeid.startswith(_CLUSTER_TESTS)]
     pure = [item for item in items if not item.nodeid.startswith(_CLUSTER_TESTS)]
-    on_a_cluster.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
-    items[:] = on_a_cluster + pure
+    items[:] = _mixed(on_a_cluster) + _mixed(pure)
+
+
+def _mixed(items):
+    return sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode()))
 
 
 @pytest.fixture(scope="session", autouse=True)

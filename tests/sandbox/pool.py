@@ -10,10 +10,6 @@ from tests.sandbox.kubelet import START_UP
 from tests.sandbox.objects import deployment
 
 
-def _is_a_daemon(pod):
-    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", []))
-
-
 class Pool:
     def __init__(self, plane, space, size, **options):
         self.plane = plane
@@ -80,8 +76,7 @@ class Pool:
         self.uncordon(*others)
 
     def _pods_on(self, nodes):
-        """Without those of DaemonSets, which no cordon keeps away."""
-        pods = [pod for pod in self.space.list("Pod") if not _is_a_daemon(pod)]
+        pods = self.space.list("Pod")
         return {pod["metadata"]["name"] for pod in pods if pod["spec"].get("nodeName") in nodes}
 
     def drain(self, node, *flags):

@@ -50,7 +50,7 @@ def test_each_workload_that_moves_gets_one_dry_run_and_nothing_changes(
     placed = pool.app()["spec"]["template"]["spec"]
     batch = job("batch", {"app": "batch"})
     batch["spec"]["template"]["spec"] |= placed | {"nodeName": pool.node}
-    space.create(batch, pool.app("stays", start_up=0, pod={"nodeName": pool.nodes[1]}))
+    space.start(batch, pool.app("stays", start_up=0, pod={"nodeName": pool.nodes[1]}))
     start_on_the_first_node(pool, pool.app("web", 3, start_up=0), pool.app("api", start_up=0))
     space.create(manifest("ResourceQuota", "roomy", {"hard": {"pods": "20"}}))
     until(lambda: space.get("ResourceQuota", "roomy")["status"].get("used") == {"pods": "6"})

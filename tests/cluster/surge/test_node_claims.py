@@ -3,7 +3,6 @@
 import time
 from datetime import UTC, datetime
 
-from tests.cluster.rehearsal.helpers import start_on
 from tests.sandbox.karpenter import Karpenter, all_rights_but_karpenters
 
 SPOT = {"metadata": {"labels": {"karpenter.sh/capacity-type": "spot"}}}
@@ -18,7 +17,7 @@ def ending_at(moment):
 
 def start_app(shop, name, node):
     pod = {"terminationGracePeriodSeconds": GRACE}
-    start_on(shop, node, shop.app(name, start_up=0, pod=pod))
+    shop.start_on(node, shop.app(name, start_up=0, pod=pod))
 
 
 def disrupt_every_node(shop):
