@@ -33,6 +33,12 @@ def configure(level: str = "info", style: str = "auto") -> None:
     # Libraries stay above debug, where they would log the bodies of requests.
     logging.basicConfig(handlers=[handler], level=max(threshold, logging.INFO), force=True)
     logging.captureWarnings(capture=True)
+    logging.getLogger("asyncio").addFilter(_is_not_a_broken_connection)
+
+
+def _is_not_a_broken_connection(record: logging.LogRecord) -> bool:
+    """uvloop calls a broken TLS connection fatal, but its request reports that and is retried."""
+    return not record.getMessage().startswith("Fatal error on SSL protocol")
 
 
 def printable(text: str) -> str:
