@@ -12,7 +12,7 @@ from pdbctl.check.codes import Code
 from pdbctl.creation import refusals
 from pdbctl.creation.quotas import Quota
 from pdbctl.model.no_replacement import Refusal
-from pdbctl.rehearsal.replicas import Action, Awaited, Replica, Unmade
+from pdbctl.rehearsal.replicas import Action, Awaited, Replica, WhyUnmade
 from pdbctl.rehearsal.templates import ControllerKey, Counted, Template, Templates
 from pdbctl.rehearsal.upgrade import Luck, Upgrade
 
@@ -71,7 +71,7 @@ class Controllers:
             self._ledgers[quota].charge(template.pod.usage)
         self._on_made(pod)
 
-    def why_not(self, template: Template) -> Unmade | None:
+    def why_not(self, template: Template) -> WhyUnmade | None:
         """The first refusal of a new pod that counts in this trial and is not waived."""
         for refused in self._causes(template):
             if not (refused.refusal.is_certain or self._luck.doubts_turn_out_badly):
@@ -125,26 +125,26 @@ class Controllers:
             del self._awaiting[pod.refused.awaits][pod]
             self.make(pod)
 
-    def _causes(self, template: Template) -> Iterator[Unmade]:
+    def _causes(self, template: Template) -> Iterator[WhyUnmade]:
         """Every refusal of a new pod, in the order in which the pod would meet them."""
         if template.ordinal is not None:
             unready = self._unready[template.controller]
             lowest = min(unready, default=template.ordinal)
             if lowest < template.ordinal:
-                yield Unmade(refusals.by_order(unready[lowest]), awaits=template.controller)
+                yield WhyUnmade(refusals.by_order(unready[lowest]), awaits=template.controller)
         if template.refusal:
-            yield Unmade(template.refusal)
+            yield WhyUnmade(template.refusal)
         for webhook in template.webhooks:
             if not self._ready[webhook]:
-                yield Unmade(refusals.by_a_webhook(webhook), awaits=webhook)
+                yield WhyUnmade(refusals.by_a_webhook(webhook), awaits=webhook)
         for quota in template.quotas:
             ledger = self._ledgers[quota]
             if words := ledger.words_against(template.pod.usage):
                 needed = ledger.limits_to_admit(template.pod.usage, self._ledgers_today[quota])
                 for_a_surge = bool(self.detached.get(template.controller))
                 refusal = refusals.by_a_full_quota(quota, words, needed, for_a_surge=for_a_surge)
-                yield Unmade(refusal, awaits=quota)
+                yield WhyUnmade(refusal, awaits=quota)
         unmodelled = template.profile.placement.unmodelled
         if unmodelled and template.budgets:
             why = f"The model leaves out {' and '.join(unmodelled)}."
-            yield Unmade(Refusal(why, _UNMODELLED, is_certain=False), code=Code.NOT_MODELLED)
+            yield WhyUnmade(Refusal(why, _UNMODELLED, is_certain=False), code=Code.NOT_MODELLED)

@@ -38,7 +38,7 @@ class FromTrials:
             awaited = (block.missing for block in blocks)
             finding = replace(
                 finding,
-                fix=wording.with_the_room_of_all_trials(finding.fix, awaited),
+                fix=wording.with_room_for_other_trials(finding.fix, awaited),
                 pdbs=key.pdbs,
                 workloads=tuple(workloads),
                 namespace=key.namespace,
@@ -86,7 +86,7 @@ class FromTrials:
             finding = Finding(
                 first.code,
                 texts.message,
-                wording.with_the_room_of_all_trials(texts.fix, pods),
+                wording.with_room_for_other_trials(texts.fix, pods),
                 pdbs=first.template.group.budgets,
                 workloads=(owner.name,),
                 namespace=owner.namespace,
@@ -120,7 +120,7 @@ class FromTrials:
                 stranded=worst.stranded_by is not None,
                 seconds=seconds,
                 message=texts.message,
-                fix=wording.with_the_room_of_all_trials(
+                fix=wording.with_room_for_other_trials(
                     texts.fix, (outage.stranded_by for outage in stranded)
                 ),
             )

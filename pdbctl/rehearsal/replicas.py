@@ -25,7 +25,7 @@ from pdbctl.rehearsal.templates import Counted, Template
 Awaited = Quota | Counted | None
 
 
-class Unmade(NamedTuple):
+class WhyUnmade(NamedTuple):
     """Why a pod has not been made."""
 
     refusal: Refusal
@@ -42,7 +42,7 @@ class Replica:
     host: Host | None = None
     started_at: float = math.inf
     ready: bool = False
-    refused: Unmade | None = None
+    refused: WhyUnmade | None = None
     wanted_since: float = 0  # when its controller first tried to make it
     found_no_room: bool = False  # at some time, so it started late or not at all
     deleted: bool = False

@@ -153,9 +153,9 @@ class Templates:
         all_webhooks = self._admission.webhooks
         standing_refusals = StandingRefusals(self._admission, siblings, now)
         for group in groups:
-            controller = (
-                ControllerKey(facts.namespace, group.controller) if group.controller else None
-            )
+            controller = None
+            if group.controller:
+                controller = ControllerKey(facts.namespace, group.controller)
             controllers = [controller] if controller else []
             own_budgets = tuple(terms[name] for name in group.budgets)
             waived_codes = _waived_codes(group, own_budgets)

@@ -60,13 +60,14 @@ def _what_becomes_of(missing: Missing) -> tuple[str, str]:
     return f"fits no node: {missing.no_room.why}.", missing.no_room.remedy
 
 
-def with_the_room_of_all_trials(fix: str, missing_pods: Iterable[Missing | None]) -> str:
-    """The fix is one trial's. Where pods land otherwise, room may be lacking in another zone."""
+def with_room_for_other_trials(fix: str, missing_pods: Iterable[Missing | None]) -> str:
+    """The fix is one trial's. This adds the first other node that some trial needs, if any."""
     no_rooms = [missing.no_room for missing in missing_pods if missing and missing.no_room]
     remedies = dict.fromkeys(no_room.remedy for no_room in no_rooms if no_room.fits_a_copy)
     steps = [phrases.as_a_clause(remedy) for remedy in remedies]
     others = [step for step in steps if step.lower() not in fix.lower()]
-    if not others or others == steps:
+    is_about_room = len(others) < len(steps)
+    if not (is_about_room and others):
         return fix
     return f"{fix} Some trials need other room, so to be sure also {others[0]}"
 

@@ -56,18 +56,20 @@ def borrow_requirements(package, site):
         borrow_requirements(library, site)
 
 
+def contents(folder, paths):
+    return {path.relative_to(folder): path.read_bytes() for path in paths if path.is_file()}
+
+
 def our_files(site):
     """The package's files, its requirements and its commands."""
     (info,) = site.glob("pdbctl-*.dist-info")
     paths = [*(site / "pdbctl").rglob("*"), info / "METADATA", info / "entry_points.txt"]
-    files = [path for path in paths if path.is_file() and path.suffix != ".pyc"]
-    return {file.relative_to(site): file.read_bytes() for file in files}
+    return contents(site, paths)
 
 
 def chart_files(folder):
     """Without Chart.yaml, which helm writes anew."""
-    files = [path for path in folder.rglob("*") if path.is_file() and path.name != "Chart.yaml"]
-    return {file.relative_to(folder): file.read_bytes() for file in files}
+    return contents(folder, [path for path in folder.rglob("*") if path.name != "Chart.yaml"])
 
 
 @pytest.fixture

@@ -17,7 +17,6 @@ from pdbctl.model.taints import CORDON, Taint, Toleration
 from pdbctl.model.values import pods_in, whole_number
 from pdbctl.policy.config import Config
 
-_LONGEST_NAME = 253
 _MOST_VOLUMES = 200
 REVISION = "deployment.kubernetes.io/revision"  # on a Deployment and on its ReplicaSets
 _Percent = Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%\Z")]
@@ -110,7 +109,7 @@ def deployment(workload: Workload, source: WholeWorkload, config: Config) -> Wor
         allows_an_extra_pod=allows_an_extra_pod,
         restarts_safely=allows_an_extra_pod and would_roll and not may_stop_first,
         stays_on_node=bool(pod.node_name) or _tolerates_a_drain(pod.tolerations, config),
-        claims=tuple(claim.claim_name[:_LONGEST_NAME] for claim in claims if claim),
+        claims=tuple(claim.claim_name[: fields.LONGEST_NAME] for claim in claims if claim),
         min_ready_seconds=spec.min_ready_seconds,
         paused=spec.paused,
         revision=_revision(meta),
